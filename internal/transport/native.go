@@ -1,0 +1,198 @@
+package transport
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/target"
+)
+
+const (
+	nativeFailureExit = 255
+	stderrTailBytes   = 2048
+	// stderrGrace bounds the wait for the end of stderr, which a ControlPersist master holds open.
+	stderrGrace = 500 * time.Millisecond
+
+	// The ssh command copies terminal modes from its own stdin, which is a pipe here. So the
+	// target sets raw mode itself, and says when input is safe to send.
+	rawModePrefix = "stty raw -echo; echo rivet-raw'-'mode; "
+	rawModeMark   = "rivet-raw-mode\n"
+)
+
+var (
+	nativeHostKeyFailure = regexp.MustCompile(`Host key verification failed|IDENTIFICATION HAS CHANGED|REVOKED HOST KEY`)
+	nativeAuthFailure    = regexp.MustCompile(`Permission denied \(|Too many authentication failures`)
+	nativeSetupFailure   = regexp.MustCompile(`(?i)bad configuration option|bad owner or permissions|unable to negotiate|` +
+		`usage: ssh|contains invalid characters|can't open user config|bad ssh2|unsupported kex|command-line line`)
+)
+
+// nativeArguments is the whole ssh command line. OpenSSH keeps the first value that it sees for
+// an option, so those in ssh-command win over ours.
+func nativeArguments(options target.Options, command string) []string {
+	args := slices.Clone(options.SSHCommand)
+	if len(args) == 0 {
+		args = []string{"ssh"}
+	}
+	for _, setting := range append(nativeConnectSettings(options), nativeTrustSettings(options)...) {
+		args = append(args, "-o", setting)
+	}
+	if options.User != "" {
+		args = append(args, "-l", options.User)
+	}
+	if options.PrivateKey != "" {
+		args = append(args, "-i", options.PrivateKey)
+	}
+	terminal := "-T"
+	if options.TTY {
+		terminal, command = "-tt", rawModePrefix+command
+	}
+	return append(args, terminal, "-e", "none", "--", options.Host, command)
+}
+
+func nativeConnectSettings(options target.Options) []string {
+	settings := []string{
+		"LogLevel=ERROR",
+		"ConnectTimeout=" + strconv.Itoa(int(connectTimeout(options).Seconds())),
+		"ServerAliveInterval=5", "ServerAliveCountMax=3",
+	}
+	if enabled(options.BatchMode) {
+		settings = append(settings, "BatchMode=yes")
+	}
+	if options.Port != 0 {
+		settings = append(settings, "Port="+strconv.Itoa(options.Port))
+	}
+	if options.ProxyJump != "" {
+		settings = append(settings, "ProxyJump="+options.ProxyJump)
+	}
+	return settings
+}
+
+func nativeTrustSettings(options target.Options) []string {
+	noFiles := []string{"UserKnownHostsFile=/dev/null", "GlobalKnownHostsFile=/dev/null"}
+	switch {
+	case len(options.HostKeys) > 0:
+		command := `KnownHostsCommand=/usr/bin/env printf "%%s\\n"`
+		for _, key := range options.HostKeys {
+			command += ` "* ` + strings.Join(strings.Fields(key)[:2], " ") + `"`
+		}
+		return append(noFiles, "StrictHostKeyChecking=yes", command)
+	case !enabled(options.HostKeyCheck):
+		return append(noFiles, "StrictHostKeyChecking=no")
+	case options.AcceptNewHostKey:
+		return []string{"StrictHostKeyChecking=accept-new"}
+	case options.HostKeyCheck != nil:
+		return []string{"StrictHostKeyChecking=yes"}
+	}
+	return nil
+}
+
+func startNative(ctx context.Context, t *target.Target, command, user string) (*Session, error) {
+	if t.Options.KeyData != "" {
+		return nil, fault.New(fault.Validation, "%s uses native-ssh, so its private-key must be a path, not key-data.", t.Name)
+	}
+	args := nativeArguments(t.Options, command)
+	cmd := exec.Command(args[0], args[1:]...)
+	// Outside batch mode ssh asks its questions on the terminal, so it has to keep it.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: enabled(t.Options.BatchMode)}
+	p, err := startProcess(cmd)
+	if err != nil {
+		return nil, spawnError(args[0], err)
+	}
+	stderr, toCaller := io.Pipe()
+	complaints := watchStderr(p.stderr, toCaller)
+	session := &Session{
+		Stdin: p.stdin, Stdout: p.stdout, Stderr: stderr, User: user,
+		wait: func() (int, error) {
+			code, err := p.wait()
+			if code == nativeFailureExit {
+				return code, nativeError(t.Name, complaints.text())
+			}
+			return code, err
+		},
+		release: func() {
+			p.terminate()
+			_ = stderr.Close()
+		},
+	}
+	if t.Options.TTY {
+		defer context.AfterFunc(ctx, session.Close)()
+		session.Stdout = afterRawMode(p.stdout)
+	}
+	return session, nil
+}
+
+// afterRawMode skips to the command's own output. If ssh ends first, Wait tells why.
+func afterRawMode(stdout io.Reader) io.Reader {
+	lines := bufio.NewReader(stdout)
+	for {
+		line, err := lines.ReadString('\n')
+		if err != nil || strings.HasSuffix(strings.ReplaceAll(line, "\r", ""), rawModeMark) {
+			return lines
+		}
+	}
+}
+
+func nativeError(name, stderr string) error {
+	if stderr == "" {
+		stderr = "ssh exited with status 255"
+	}
+	switch {
+	case nativeHostKeyFailure.MatchString(stderr):
+		return connectError(fault.CodeHostKey, "Host key verification failed for %s: %s", name, stderr)
+	case nativeAuthFailure.MatchString(stderr):
+		return connectError(fault.CodeAuth, "Authentication failed for %s: %s", name, stderr)
+	}
+	failure := connectError(fault.CodeConnect, "Failed to connect to %s: %s", name, stderr)
+	failure.Transient = !nativeSetupFailure.MatchString(stderr)
+	return failure
+}
+
+// stderrTail keeps the last words of a child process, for an error message.
+type stderrTail struct {
+	mu    sync.Mutex
+	bytes []byte
+	ended chan struct{}
+}
+
+// watchStderr reads stderr to its end, passing it on to forward unless that is nil.
+func watchStderr(stderr io.Reader, forward *io.PipeWriter) *stderrTail {
+	tail := &stderrTail{ended: make(chan struct{})}
+	go func() {
+		defer close(tail.ended)
+		if forward == nil {
+			_, _ = io.Copy(tail, stderr)
+			return
+		}
+		_, err := io.Copy(io.MultiWriter(tail, forward), stderr)
+		forward.CloseWithError(err)
+	}()
+	return tail
+}
+
+func (t *stderrTail) Write(chunk []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.bytes = append(t.bytes, chunk...)
+	t.bytes = t.bytes[max(0, len(t.bytes)-stderrTailBytes):]
+	return len(chunk), nil
+}
+
+func (t *stderrTail) text() string {
+	select {
+	case <-t.ended:
+	case <-time.After(stderrGrace):
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.Join(strings.Fields(strings.ToValidUTF8(string(t.bytes), "?")), " ")
+}
