@@ -1,0 +1,63 @@
+package yamlfile
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+var (
+	libraryMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	unknownAnchor  = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	// The library counts lines from 0 for these problems, and from 1 for the others.
+	grammarProblem = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+	tabIndent      = regexp.MustCompile(`^[ -]*\t`)
+)
+
+// syntaxError turns the library's complaint into a place and a remedy.
+func syntaxError(name string, text []byte, err error) error {
+	parts := libraryMessage.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	problem := parts[2]
+	remedy := "Check the indentation, quotes and brackets from this line on, and quote values that hold ': ' or start with a symbol."
+
+	switch anchor := unknownAnchor.FindStringSubmatch(problem); {
+	case anchor != nil:
+		// The name is left out because it is often an unquoted password.
+		line = lineAt(text, max(0, bytes.Index(text, []byte("*"+anchor[1]))))
+		problem, remedy = "an alias refers to no anchor", "Define the anchor first, or quote a value that starts with '*'."
+	case strings.Contains(problem, "exceeded max depth"):
+		return tooDeep(name, max(line, 1))
+	case strings.Contains(problem, "control characters"):
+		line = lineAt(text, max(0, bytes.IndexFunc(text, isControl)))
+		remedy = "Remove them, and save the file as UTF-8."
+	case grammarProblem.MatchString(problem):
+		line++
+	case strings.Contains(problem, "tab character") || strings.Contains(problem, "cannot start any token"):
+		if tab := firstTabIndent(text, line); tab == line || tab > 0 && strings.Contains(problem, "tab character") {
+			line, problem, remedy = tab, "the line is indented with a tab", "Indent with spaces."
+		}
+	}
+	line = cmp.Or(line, 1)
+	return fileError(name, "%s:%d: invalid YAML: %s. %s", name, line, problem, remedy).With("line", line)
+}
+
+func isControl(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
+
+// firstTabIndent returns the first line at or after from that is indented with a tab, or 0.
+func firstTabIndent(text []byte, from int) int {
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; number >= from && tabIndent.Match(line) {
+			return number
+		}
+	}
+	return 0
+}
+
+func tooDeep(name string, line int) error {
+	return fileError(name, "%s:%d: values are nested deeper than the limit of %d levels. Flatten them.", name, line, MaxDepth)
+}
