@@ -85,11 +85,18 @@ func Parse(name string, text []byte, warn Warn) (*Document, error) {
 	if document.Value, err = newConverter(name, warn.Limited()).value(root.Content[0], 0); err != nil {
 		return nil, err
 	}
-	var next any
-	if err := decoder.Decode(&next); next != nil || err != nil && !errors.Is(err, io.EOF) {
+	if hasMore(decoder) {
 		warn.Printf("%s: only the first YAML document is read. Remove the '---' line that starts the second.", name)
 	}
 	return document, nil
+}
+
+func hasMore(decoder *yaml.Decoder) bool {
+	var next yaml.Node
+	if err := decoder.Decode(&next); err != nil {
+		return !errors.Is(err, io.EOF)
+	}
+	return len(next.Content) > 0 && next.Content[0].Tag != "!!null"
 }
 
 // Map returns the settings of a file that must hold a map. An empty file has none.
