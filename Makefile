@@ -1,0 +1,39 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X github.com/rivet/rivet/internal/version.Version=$(VERSION)
+
+# Every target compiles with the same settings. Any difference, such as -trimpath, would compile
+# the embedded Temporal server again, which takes minutes.
+export CGO_ENABLED := 0
+export CHECKPOINT_DISABLE := 1
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: build demo lint test chaos bench dist clean
+
+build:
+	go build -ldflags "$(LDFLAGS)" -o bin/ ./starter ./worker
+
+demo:
+	@scripts/demo
+
+lint:
+	scripts/install-deps lint
+	scripts/lint
+
+test:
+	scripts/install-deps test
+	scripts/lint
+	go test -timeout 25m -p 2 ./...
+
+chaos:
+	scripts/install-deps test
+	go test ./e2e/chaos -run Chaos -timeout 0 -v -args -faults=500
+
+bench:
+	scripts/install-deps bench
+	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 0
+
+dist:
+	packaging/dist
+
+clean:
+	rm -rf bin dist
