@@ -1,0 +1,68 @@
+package inventory
+
+import (
+	"io"
+	"strings"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/yamlfile"
+)
+
+// ExpandArguments replaces each "@file" and "-" among the values of --targets with the patterns
+// that the file or stdin lists. A relative path is taken from the working directory.
+func ExpandArguments(values []string, stdin io.Reader) ([]string, error) {
+	patterns := []string{}
+	for _, value := range values {
+		if value != "-" && !strings.HasPrefix(value, "@") {
+			patterns = append(patterns, value)
+			continue
+		}
+		listed, err := readList(value, stdin)
+		if err != nil {
+			return nil, err
+		}
+		patterns = append(patterns, listed...)
+	}
+	return patterns, nil
+}
+
+func readList(argument string, stdin io.Reader) ([]string, error) {
+	var raw []byte
+	var err error
+	name, isFile := strings.CutPrefix(argument, "@")
+	if isFile {
+		raw, err = yamlfile.ReadFile(name)
+	} else {
+		name = "standard input"
+		raw, err = yamlfile.ReadAll(name, stdin)
+	}
+	if err != nil {
+		return nil, err
+	}
+	text, err := yamlfile.Text(raw)
+	if err != nil {
+		return nil, fault.New(fault.File, "%s: %v", name, err)
+	}
+	return splitList(name, string(text))
+}
+
+// splitList keeps each line whole, so that HasPassword sees a password that holds a separator.
+func splitList(name, text string) ([]string, error) {
+	var lines []string
+	seen := map[string]bool{}
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		// No target starts with '#', and the words of a comment must not become hosts.
+		if comment := strings.Index(" "+strings.ReplaceAll(line, "\t", " "), " #"); comment >= 0 {
+			line = strings.TrimSpace(line[:comment])
+		}
+		if line == "" || seen[line] {
+			continue
+		}
+		if seen[line] = true; len(seen) > maxTargets {
+			return nil, fault.New(fault.Limit, "%s lists more targets than the limit of %d. Split it among several runs.", name, maxTargets)
+		}
+		lines = append(lines, line)
+	}
+	return lines, nil
+}

@@ -1,0 +1,73 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/schema"
+	"github.com/rivet/rivet/internal/yamlfile"
+)
+
+func hasReference(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, hasReference)
+	case data.Map:
+		for key, inner := range value {
+			if key == "_plugin" || hasReference(inner) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// resolve returns value with its references replaced. It hands them to the plugins one by one,
+// in a fixed order, so that a failure has a line and prompts do not swap places between runs.
+func (i *Inventory) resolve(ctx context.Context, value any, at *yamlfile.Place) (any, error) {
+	if schema.IsReference(value) {
+		return i.ask(ctx, Resolver.Resolve, value, at)
+	}
+	if !hasReference(value) {
+		return value, nil
+	}
+	var err error
+	if list, isList := value.([]any); isList {
+		resolved := make([]any, len(list))
+		for index := 0; index < len(list) && err == nil; index++ {
+			resolved[index], err = i.resolve(ctx, list[index], at.Item(index))
+		}
+		return resolved, err
+	}
+	resolved := maps.Clone(value.(data.Map))
+	for _, key := range slices.Sorted(maps.Keys(resolved)) {
+		if resolved[key], err = i.resolve(ctx, resolved[key], at.Key(key)); err != nil {
+			return nil, err
+		}
+	}
+	return resolved, nil
+}
+
+func (i *Inventory) resolveTop(ctx context.Context, value any, at *yamlfile.Place) (any, error) {
+	return i.ask(ctx, Resolver.ResolveTop, value, at)
+}
+
+func (i *Inventory) ask(ctx context.Context, method func(Resolver, context.Context, any) (any, error), value any, at *yamlfile.Place) (any, error) {
+	if i.source.Plugins == nil {
+		return nil, fault.New(fault.Plugin, "%s: plugins are not available here. Write the value itself.", at)
+	}
+	resolved, err := method(i.source.Plugins, ctx, value)
+	if err == nil {
+		return resolved, nil
+	}
+	if ctx.Err() != nil {
+		return nil, err
+	}
+	placed := *fault.From(err) // a copy, because resolvers cache their errors
+	placed.Msg = fmt.Sprintf("%s: %s", at, placed.Msg)
+	return nil, &placed
+}
