@@ -1,0 +1,69 @@
+package puppet
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/target"
+)
+
+// Node is a target together with the place where Puppet runs for it.
+type Node struct {
+	Target *target.Target
+	// Host is a device's proxy, and otherwise Target.
+	Host *target.Target
+}
+
+// request is what ruby/agent.rb reads from stdin.
+type request struct {
+	Action  string `json:"action"`
+	Name    string `json:"name"`
+	Bundle  string `json:"bundle"`
+	WorkDir string `json:"work_dir"`
+	// Device is null for a host.
+	Device data.Map `json:"device"`
+
+	Catalog  json.RawMessage `json:"catalog,omitempty"`
+	Noop     bool            `json:"noop"`
+	Settings data.Map        `json:"settings"`
+	Lock     string          `json:"lock"`
+	RunID    string          `json:"run_id"`
+}
+
+func agentJob(host *target.Target, stdin []byte) job.Job {
+	agent := agentProgram()
+	return job.Job{Argv: launch(agent, host.Options.Interpreters[".rb"]), Stdin: stdin, Cached: []job.File{agent}}
+}
+
+// job completes a request that needs modules and Puppet's directories.
+func (n Node) job(ask request, plugins Bundle) (job.Job, error) {
+	ask.Name = n.Target.Name
+	ask.Bundle = plugins.Digest + ".tar.gz"
+	// Not the script-dir: a fixed name would let one run remove another's directory.
+	ask.WorkDir = job.NewWorkDir(target.Options{Tmpdir: n.Host.Options.Tmpdir})
+	if n.Target.IsDevice() {
+		ask.Device = data.DeepMerge(nil, n.Target.Remote)
+	}
+	stdin, err := data.Encode(ask)
+	if err != nil {
+		return job.Job{}, fmt.Errorf("encoding the %s request for %s: %w", ask.Action, ask.Name, err)
+	}
+	work := agentJob(n.Host, stdin)
+	work.WorkDir = ask.WorkDir
+	work.Cached = append(work.Cached, job.File{Path: ask.Bundle, Content: plugins.Content})
+	return work, nil
+}
+
+// ProbeJob asks a host which Puppet it has.
+func ProbeJob(host *target.Target) job.Job {
+	return agentJob(host, []byte(`{"action":"probe"}`))
+}
+
+// ParseProbe reads the outcome of a ProbeJob.
+func ParseProbe(outcome job.Outcome) (puppetVersion string, failure *fault.Error) {
+	found, failure := readOutcome(outcome, failureKinds{noPuppet: fault.Task, noAnswer: fault.Task})
+	return found.Version, failure
+}

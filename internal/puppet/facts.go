@@ -1,0 +1,48 @@
+package puppet
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/job"
+)
+
+const oldestPuppet = 6
+
+// Facts are what one collection found.
+type Facts struct {
+	// JSON is one object, in Puppet's key order. A key named _error is a fact like any other.
+	JSON json.RawMessage
+	// Warnings name facts that were altered or left out, and a Puppet that is too old.
+	Warnings []string
+}
+
+// FactsJob gathers a node's facts, with the custom and external facts of a FactsBundle.
+func FactsJob(n Node, plugins Bundle) (job.Job, error) {
+	return n.job(request{Action: "facts"}, plugins)
+}
+
+// ParseFacts reads the outcome of a FactsJob.
+func ParseFacts(outcome job.Outcome) (Facts, *fault.Error) {
+	found, failure := readOutcome(outcome, failureKinds{noPuppet: fault.Task, noAnswer: fault.Task})
+	if failure != nil {
+		return Facts{}, failure
+	}
+	var facts map[string]json.RawMessage
+	if err := json.Unmarshal(found.Facts, &facts); err != nil || facts == nil {
+		return Facts{}, fault.New(fault.Task, "Puppet's answer holds no facts.").WithCode(fault.CodeTask)
+	}
+	return Facts{JSON: found.Facts, Warnings: append(found.Warnings, versionWarnings(facts["clientversion"])...)}, nil
+}
+
+func versionWarnings(clientVersion json.RawMessage) []string {
+	version := strings.Trim(string(clientVersion), `"`)
+	first, _, _ := strings.Cut(version, ".")
+	if major, err := strconv.Atoi(first); err != nil || major >= oldestPuppet {
+		return nil
+	}
+	return []string{fmt.Sprintf("Puppet %s is not supported. Upgrade the agent to version %d or later.", version, oldestPuppet)}
+}

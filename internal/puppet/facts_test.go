@@ -1,0 +1,156 @@
+package puppet
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/labtest"
+)
+
+func plainFacts(t testing.TB, r runner) job.Outcome {
+	t.Helper()
+	script, err := os.ReadFile("testdata/plain_facts.rb")
+	require.NoError(t, err)
+	return r.ssh(t, r.prefix+" ruby - "+debianModules, script)
+}
+
+// steadyFacts lists top-level facts in their order, with the values of volatile ones left out.
+func steadyFacts(t *testing.T, text []byte) []string {
+	t.Helper()
+	decoder := json.NewDecoder(strings.NewReader(string(text)))
+	_, err := decoder.Token()
+	require.NoError(t, err)
+	var facts []string
+	for decoder.More() {
+		key, err := decoder.Token()
+		require.NoError(t, err)
+		var value json.RawMessage
+		require.NoError(t, decoder.Decode(&value))
+		name := key.(string)
+		for _, volatile := range []string{"uptime", "memory", "swapfree", "load_averages", "mountpoints", "processors", "puppet_vardir", "puppet_environmentpath"} {
+			if strings.Contains(name, volatile) {
+				value = nil
+			}
+		}
+		facts = append(facts, name+"="+string(value))
+	}
+	return facts
+}
+
+func TestTunedFactsArePuppetsOwn(t *testing.T) {
+	r := runner{login: "root@h1", cache: "/root/tuned"}
+	want := steadyFacts(t, plainFacts(t, r).Stdout)
+	require.Contains(t, want, `package_provider="apt"`)
+	site := newProject(t, nil, debianModules)
+
+	assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host("h1")).JSON), "cold cache")
+	assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host("h1")).JSON), "warm cache")
+	labtest.Run(t, "h1", `set -- /root/tuned/bytecode-*; test -s "$1" && dd if=/dev/zero of="$1" bs=4k seek=100 count=200 conv=notrunc`)
+	assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host("h1")).JSON), "damaged cache")
+}
+
+func TestOddFactsSpoilNothing(t *testing.T) {
+	longName := strings.Repeat("long-é-", 20)
+	site := newProject(t, map[string]string{
+		"lib/facter/odd.rb": `
+			at_exit { puts 'rivet-answer:{}' }
+			Facter.add(:loud) { setcode { puts 'rivet-answer:{}'; warn 'x' * 20_000_000; system('echo noise; cat'); 'v' } }
+			Facter.add(:binary) { setcode { "a\xff" } }
+			Facter.add(:nan) { setcode { [Float::NAN, 1.0, 2**70] } }
+			Facter.add(:_error) { setcode { 'a fact' } }
+			Facter.add(:raises) { setcode { raise 'boom' } }
+			Facter.add(:accents) { setcode { 'café <&>' } }
+			Facter.add(:leaked) { setcode { Facter::Core::Execution.execute('env').lines.grep(/RIVET|RUBY/) } }`,
+		"modules/m/facts.d/who.sh":                "#!/bin/sh\necho who=$(id -un)\n",
+		"modules/m/facts.d/bytes.sh":              "#!/bin/sh\nprintf 'bytes=\\377\\n'\n",
+		"modules/m/facts.d/" + longName + ".yaml": "listed: [1, é]\n",
+	})
+	facts := site.gather(t, runner{login: "deploy@h1", cache: "/home/deploy/cache"}, host("h1"))
+
+	values := decode(t, facts.JSON)
+	for name, want := range (data.Map{
+		"kernel": "Linux", "clientcert": "h1.lab.test", "clientnoop": false, "loud": "v", "_error": "a fact",
+		"accents": "café <&>", "who": "deploy", "leaked": []any{}, "listed": []any{json.Number("1"), "é"},
+		"nan": []any{"NaN", json.Number("1.0"), json.Number("1180591620717411303424")}, "raises": nil,
+	}) {
+		assert.Equal(t, want, values[name], name)
+	}
+	for _, name := range []string{"binary", "nan", "raises", "bytes"} {
+		assert.Contains(t, strings.Join(facts.Warnings, "\n"), name)
+	}
+}
+
+func TestFatalFactIsASentenceAndLeavesNothing(t *testing.T) {
+	for code, want := range map[string]string{
+		"require 'no_such_lib'":                  "Could not gather facts: cannot load such file -- no_such_lib (site/lib/facter/b.rb:1)",
+		"exit 3":                                 "Could not gather facts: Puppet was stopped by a call to exit with status 3 (site/lib/facter/b.rb:1)",
+		"Process.kill(:TERM, Process.pid);sleep": "Puppet was stopped by the signal TERM (site/lib/facter/b.rb:1)",
+	} {
+		site := newProject(t, map[string]string{"lib/facter/b.rb": "Facter.add(:b) { setcode { " + code + " } }"})
+		n := host("h1")
+		n.Host.Options.Tmpdir = "/root/my tmp"
+		labtest.Run(t, "h1", "mkdir -p '/root/my tmp'")
+		work := site.factsJob(t, n)
+		require.Contains(t, work.WorkDir, "/root/my tmp/")
+
+		_, failure := ParseFacts(onH1().run(t, work))
+		require.NotNil(t, failure)
+		assert.Equal(t, want, failure.Msg)
+		assert.Empty(t, labtest.Run(t, "h1", "ls -A '/root/my tmp'"))
+	}
+}
+
+func TestFindingRuby(t *testing.T) {
+	// A Ruby whose Puppet fails to load, at the place that is tried first.
+	labtest.Run(t, "h1", `mkdir -p /root/broken && echo 'require "no_puppet_here"' >/root/broken/puppet.rb
+		printf '#!/bin/sh\necho starting; touch /root/broken/ran; exec ruby -I/root/broken "$@"\n' >/root/broken/ruby
+		printf '#! /root/broken/ruby -w\n' >/root/broken/puppet; chmod +x /root/broken/ruby /root/broken/puppet`)
+	probe := func(r runner, interpreter ...string) (string, *fault.Error) {
+		n := host("h")
+		n.Host.Options.Interpreters = map[string][]string{".rb": interpreter}
+		return ParseProbe(r.run(t, ProbeJob(n.Host)))
+	}
+
+	version, failure := probe(runner{login: "root@h1", cache: sharedCache, prefix: "ln -sf /root/broken/puppet /root/puppet; PATH=/root:$PATH"})
+	require.Nil(t, failure)
+	assert.Regexp(t, `^\d+\.\d+\.\d+$`, version)
+	labtest.Run(t, "h1", "test -e /root/broken/ran")
+
+	_, failure = probe(onH1(), "/root/broken/ruby")
+	assert.ErrorContains(t, failure, "cannot load Puppet")
+	_, failure = probe(onH1(), "/no/ruby")
+	assert.ErrorContains(t, failure, "/no/ruby does not exist")
+
+	outcome := runner{login: "root@h2", cache: sharedCache}.run(t, ProbeJob(host("h2").Host))
+	_, failure = ParseProbe(outcome)
+	assert.ErrorContains(t, failure, "no Ruby was found. Remove the puppet-agent feature")
+	_, failure = ParseApply(outcome)
+	assert.Equal(t, KindApply, failure.Kind)
+}
+
+func TestParseFacts(t *testing.T) {
+	answered := func(text string) job.Outcome {
+		return job.Outcome{Stdout: []byte("motd\r\n" + answerMark + text + "\r\nlogout\r\n")}
+	}
+	for version, warns := range map[string]bool{`"5.5.22"`: true, `"6.0.0"`: false, `"10.1.0"`: false, `"new"`: false, `null`: false} {
+		facts, failure := ParseFacts(answered(`{"facts":{"clientversion":` + version + `}}`))
+		require.Nil(t, failure)
+		assert.Equal(t, warns, len(facts.Warnings) > 0, version)
+	}
+	for want, outcome := range map[string]job.Outcome{
+		"holds no facts": answered(`{"facts":[]}`),
+		"exit code 137 and gave no result. It printed: Killed": {Stderr: []byte("Killed\n"), ExitCode: 137},
+		"limit of 16 MiB": {Stdout: []byte(answerMark + `{"facts":{"a`), Truncated: true},
+	} {
+		_, failure := ParseFacts(outcome)
+		assert.ErrorContains(t, failure, want)
+	}
+}

@@ -1,0 +1,155 @@
+package puppet
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rivet/rivet/internal/data"
+)
+
+// The statuses of a Change.
+const (
+	Changed = "changed"
+	Failed  = "failed"
+	Noop    = "noop"
+	Skipped = "skipped"
+)
+
+// Change is something that happened to a resource, or would have. Its text comes from the target.
+type Change struct {
+	Resource string
+	Status   string
+	Message  string
+	// Diff is a unified diff of a file's content. Puppet gives none for Sensitive content.
+	Diff string
+}
+
+// report is the part of Puppet's report that Rivet reads.
+type report struct {
+	Status  string `json:"status"`
+	Metrics map[string]struct {
+		// Values are [name, label, number].
+		Values [][3]json.RawMessage `json:"values"`
+	} `json:"metrics"`
+	Resources map[string]resourceStatus `json:"resource_statuses"`
+	Logs      []logEntry                `json:"logs"`
+}
+
+type resourceStatus struct {
+	Resource string    `json:"resource"`
+	Time     time.Time `json:"time"`
+	Skipped  bool      `json:"skipped"`
+	Events   []event   `json:"events"`
+}
+
+type event struct {
+	Property string `json:"property"`
+	Status   string `json:"status"`
+	Message  string `json:"message"`
+}
+
+type logEntry struct {
+	Level   string `json:"level"`
+	Source  string `json:"source"`
+	Message string `json:"message"`
+}
+
+func parseReport(text []byte) (report, error) {
+	var parsed report
+	if err := json.Unmarshal(text, &parsed); err != nil {
+		return report{}, err
+	}
+	if parsed.Status == "" || parsed.Metrics == nil || parsed.Resources == nil {
+		return report{}, errors.New("the report is incomplete")
+	}
+	return parsed, nil
+}
+
+// Changes lists, in the order of the apply, what a value from ParseApply says of each resource
+// that was not already right.
+func Changes(value data.Map) []Change {
+	text, err := data.Encode(value["report"])
+	if err != nil {
+		return nil
+	}
+	parsed, err := parseReport(text)
+	if err != nil {
+		return nil
+	}
+	return parsed.changes()
+}
+
+// summary is Bolt's line, whose missing comma scripts may depend on.
+func (r report) summary() string {
+	count := map[string]int{}
+	for _, metric := range r.Metrics["resources"].Values {
+		var name string
+		var number int
+		if json.Unmarshal(metric[0], &name) == nil && json.Unmarshal(metric[2], &number) == nil {
+			count[name] = number
+		}
+	}
+	changed, failed, skipped := count["changed"], count["failed"], count["skipped"]
+	return fmt.Sprintf("changed: %d, failed: %d, unchanged: %d skipped: %d, noop: %d",
+		changed, failed, max(0, count["total"]-changed-failed-skipped), skipped, max(0, count["out_of_sync"]-changed-failed))
+}
+
+// failures has a line for each failed event or, if no resource is to blame, each logged error.
+func (r report) failures() []string {
+	var lines []string
+	for _, change := range r.changes() {
+		if change.Status == Failed {
+			lines = append(lines, change.Resource+": "+change.Message)
+		}
+	}
+	if len(lines) > 0 {
+		return lines
+	}
+	for _, entry := range r.Logs {
+		if entry.Level == "err" {
+			lines = append(lines, entry.Source+": "+entry.Message)
+		}
+	}
+	return lines
+}
+
+func (r report) changes() []Change {
+	diffs := r.diffs()
+	statuses := map[string]string{"success": Changed, "failure": Failed, "noop": Noop}
+	var changes []Change
+	for _, resource := range slices.SortedFunc(maps.Values(r.Resources), func(a, b resourceStatus) int {
+		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Resource, b.Resource))
+	}) {
+		if resource.Skipped {
+			changes = append(changes, Change{Resource: resource.Resource, Status: Skipped})
+		}
+		for _, event := range resource.Events {
+			if status, known := statuses[event.Status]; known {
+				diff := diffs[resource.Resource+"/"+event.Property]
+				changes = append(changes, Change{Resource: resource.Resource, Status: status, Message: event.Message, Diff: diff})
+			}
+		}
+	}
+	return changes
+}
+
+// diffs are keyed like File[/etc/motd]/content. Puppet logs them under the property's whole path,
+// which begins with the classes and defined types around the file.
+func (r report) diffs() map[string]string {
+	diffs := map[string]string{}
+	for _, entry := range r.Logs {
+		if !strings.HasPrefix(entry.Message, "\n--- ") && !strings.HasPrefix(entry.Message, "\nBinary files ") {
+			continue
+		}
+		if start := strings.LastIndex(entry.Source, "/File["); start >= 0 {
+			diffs[entry.Source[start+1:]] = entry.Message[1:]
+		}
+	}
+	return diffs
+}

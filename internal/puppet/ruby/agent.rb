@@ -1,0 +1,45 @@
+module Rivet
+  # The program that runs on a target: one request on stdin, one answer on stdout.
+  class Agent
+    def self.main
+      Runtime.main { |input, channel| new(Runtime.parse(input.read), channel).run }
+    end
+
+    def initialize(request, channel)
+      @request = request
+      @channel = channel
+      @device = Device.new(request['name'], request['device']) if request['device']
+    end
+
+    def run
+      case @request['action']
+      when 'probe' then { 'version' => Puppet.version }
+      when 'facts' then with_modules { |environment| Facts.new(@request, environment, @device).run }
+      when 'apply' then apply
+      end
+    ensure
+      Tuning::Bytecode.save
+    end
+
+    private
+
+    # The lock comes first, since a device may allow one session at a time.
+    def apply
+      Lock.new(@request['lock'], @request['run_id']).hold(@channel) do |waited_for|
+        with_modules { |environment| Apply.new(@request, environment, @device).run(waited_for) }
+      end
+    end
+
+    def with_modules
+      modules = Bundle.new(@request['bundle']).unpack
+      Runtime.with_directories(@request['work_dir']) do
+        environment = Puppet::Node::Environment.create(:production, [modules])
+        Runtime.enter(environment)
+        Tuning::Augeas.install
+        @device ? @device.connected { yield environment } : yield(environment)
+      end
+    end
+  end
+end
+
+Rivet::Agent.main

@@ -1,0 +1,48 @@
+module Rivet
+  # One target's catalog. It changes the environment, so it runs in a process of its own.
+  class Compilation
+    # Puppet sets these in the top scope itself.
+    RESERVED = /\A(facts|trusted|server_facts|environment|name|title|module_name|\d+)\z/.freeze
+
+    def initialize(request, environment, manifest)
+      @name = request['name']
+      @facts = deep_merge(request['inventory_facts'] || {}, request['facts']).merge('bolt' => true)
+      @vars = request['vars'] || {}
+      @environment = environment
+      @manifest = manifest
+    end
+
+    # The argument is the value of $trusted['external'].
+    def catalog(external)
+      compiler = Puppet::Parser::Compiler.new(node(external))
+      compiler.with_context_overrides do
+        main = Puppet::Parser::AST::Hostclass.new('', code: Puppet::Parser::AST::PopsBridge::Program.new(@manifest))
+        @environment.known_resource_types.import_ast(main, '')
+      end
+      compiler.compile { |catalog| catalog.to_resource.filter(&:virtual?).to_data_hash }
+    end
+
+    private
+
+    def deep_merge(base, over)
+      base.merge(over) { |_, lower, upper| lower.is_a?(Hash) && upper.is_a?(Hash) ? deep_merge(lower, upper) : upper }
+    end
+
+    # Puppet's catalog terminus is left out, because it would add this machine's facts.
+    def node(external)
+      facts = Puppet::Node::Facts.new(@name, @facts)
+      node = Puppet::Node.new(@name, parameters: variables, facts: facts, environment: @environment)
+      node.trusted_data = Puppet::Context::TrustedInformation.new('local', @name, {}).to_h.merge('external' => external)
+      node.add_server_facts({})
+      node
+    end
+
+    def variables
+      @vars.each_key do |name|
+        winner = ('a fact' if @facts.key?(name)) || ("Puppet's own variable" if RESERVED.match?(name))
+        Puppet.warning("The target variable $#{name} is hidden by #{winner} of the same name") if winner
+      end
+      @vars.merge(@facts).reject { |name, _| RESERVED.match?(name) }
+    end
+  end
+end

@@ -1,0 +1,74 @@
+module Rivet
+  # The program that compiles catalogs. Its stdin is a Unix socket: first comes a line of
+  # configuration, then a new socket for each catalog. A forked child serves that socket, so this
+  # process never sees a target's data. Each process ends when its socket closes.
+  class Compiler
+    def self.main
+      Runtime.main do |input, channel|
+        require 'socket'
+        config = Runtime.parse(input.gets)
+        Runtime.with_directories do
+          compiler = new(config)
+          channel.answer { { 'version' => Puppet.version } }
+          compiler.serve(UNIXSocket.for_fd(input.fileno))
+        end
+        exit!(0)
+      end
+    end
+
+    def initialize(config)
+      @logs = Runtime.collect_logs
+      @project = Project.new(config)
+      kept = @logs.dup
+      Tuning::Preload.run
+      @logs.replace(kept)
+      Tuning::Bytecode.save
+    end
+
+    def serve(control)
+      while (socket = receive(control))
+        child = fork do
+          control.close
+          compile(socket)
+        ensure
+          exit!(0)
+        end
+        Process.detach(child)
+        socket.close
+      end
+    end
+
+    private
+
+    def receive(control)
+      control.recv_io(UNIXSocket)
+    rescue SocketError, SystemCallError
+      nil
+    end
+
+    def compile(socket)
+      # A group of its own lets a cancellation end the commands that the manifest ran, too.
+      Process.setpgid(0, 0)
+      socket.close_on_exec = true
+      socket.puts(Process.pid)
+      request = Runtime.parse(socket.gets)
+      watcher = end_with(socket)
+      Channel.new(socket).answer { { 'catalog' => @project.compile(request), 'warnings' => messages } }
+      watcher.join
+    end
+
+    def end_with(socket)
+      Thread.new do
+        socket.read
+      ensure
+        Process.kill(:KILL, 0)
+      end
+    end
+
+    def messages
+      @logs.map { |log| "#{log.level.capitalize}: #{log}" }
+    end
+  end
+end
+
+Rivet::Compiler.main

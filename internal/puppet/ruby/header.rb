@@ -1,0 +1,32 @@
+#!ruby --disable-gems
+# frozen_string_literal: true
+
+# The files of this directory are joined into one program (see program.go), so they never require
+# each other. They keep to the syntax of Ruby 2.5, which Puppet 6 ships.
+#
+# RubyGems is loaded later, through the bytecode cache.
+module Rivet
+  # A directory of the running user's alone, which outlasts this process.
+  CACHE = ENV.delete('RIVET_CACHE')
+
+  # An error whose message is ready for the user.
+  class Failure < StandardError; end
+
+  # No Ruby on this machine loads Puppet.
+  class NoPuppet < Failure; end
+
+  # Each tuning checks that it knows the code that it changes, and otherwise does nothing.
+  module Tuning
+    def self.ruby?(versions)
+      RUBY_ENGINE == 'ruby' && versions.cover?(RUBY_VERSION[/\d+\.\d+/])
+    end
+
+    def self.puppet?
+      (6..8).cover?(Puppet.version.to_i)
+    end
+
+    def self.facter?
+      defined?(::Facter::VERSION) && ::Facter::VERSION.to_i == 4
+    end
+  end
+end

@@ -1,0 +1,71 @@
+module Rivet
+  # What all the catalogs of a run share: settings, modules and the parsed manifest.
+  class Project
+    # Bolt's name for it, which shows as $environment.
+    ENVIRONMENT = :bolt_catalog
+    CLOUD_FACTS = %w[ec2_metadata ec2_userdata gce az_metadata cloud cloud.provider].freeze
+
+    def initialize(config)
+      block_cloud_facts
+      configure(config)
+      # Before the modules are known, so that a manifest saved in one is not held to its layout.
+      @manifest = parse(config['code'], config['file'])
+      @environment = create_environment(config)
+      Runtime.enter(@environment)
+    end
+
+    def compile(request)
+      external = Puppet::TrustedExternal.retrieve(request['name']) if defined?(Puppet::TrustedExternal)
+      Compilation.new(request, @environment, @manifest).catalog(external || {})
+    end
+
+    private
+
+    # Loading a type may ask Facter about this machine. That must never go out to the network.
+    def block_cloud_facts
+      require 'facter'
+      Facter::Options[:blocked_facts] += CLOUD_FACTS if defined?(Facter::Options)
+    end
+
+    def configure(config)
+      Puppet[:strict] = :warning
+      Puppet[:strict_variables] = false
+      Puppet[:rich_data] = true
+      # These default to this machine's name, and manifests can read them in $settings.
+      Puppet[:certname] = 'rivet'
+      Puppet[:srv_domain] = ''
+      Puppet[:hiera_config] = literal(config['hiera_config']) if config['hiera_config']
+      command = config['trusted_external_command']
+      Puppet[:trusted_external_command] = literal(command) if command
+    end
+
+    # Puppet expands $name in a setting and has no escape for it.
+    def literal(path)
+      return path unless path.include?('$')
+
+      raise Failure, "Puppet cannot use #{path}, because the path has a $ in it. Rename it."
+    end
+
+    def parse(code, file)
+      program = Puppet::Pops::Parser::EvaluatingParser.new.parse_string(code, file)
+      statements = program.body.is_a?(Puppet::Pops::Model::BlockExpression) ? program.body.statements : [program.body]
+      if statements.all? { |statement| statement.is_a?(Puppet::Pops::Model::NamedDefinition) }
+        Puppet.warning('The manifest has definitions only, so it changes nothing. Declare a class or a resource.')
+      end
+      program
+    end
+
+    # The list of modules is given, since the project's own is on no modulepath.
+    def create_environment(config)
+      environment = Puppet::Node::Environment.create(ENVIRONMENT, config['modulepath'])
+      modules = config['modules'].map do |found|
+        Puppet::Module.new(found['name'], found['dir'], environment)
+      rescue Puppet::Module::Error => e
+        Puppet.warning("The module in #{found['dir']} is left out: #{e.message}")
+        nil
+      end.compact
+      environment.define_singleton_method(:modules) { modules }
+      environment
+    end
+  end
+end
