@@ -42,10 +42,7 @@ module Rivet
       catalog.environment = @environment.name.to_s
       catalog.environment_instance = @environment
       resolve_deferred(facts, catalog)
-      catalog.to_ral.tap do |ral|
-        ral.host_config = false # keeps no state between runs
-        ral.finalize
-      end
+      catalog.to_ral
     end
 
     def deferred?(data)
