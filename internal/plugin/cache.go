@@ -41,7 +41,7 @@ func (r *Resolver) askCached(ctx context.Context, asked request) (any, error) {
 		return nil, invalid(asked.plugin, "its settings are not plain data")
 	}
 	key := digest(identity)
-	if entry, ok := r.readCache()[key]; ok && r.now().Unix()-entry.Saved < ttl {
+	if entry, ok := r.readCache()[key]; ok && !r.config.Fresh && r.now().Unix()-entry.Saved < ttl {
 		return entry.Result, nil
 	}
 	value, err := ask(ctx, asked)

@@ -31,6 +31,8 @@ type Config struct {
 	Settings data.Map
 	// CacheTTL is `plugin-cache.ttl`, in seconds; 0 caches only references that ask for it.
 	CacheTTL int
+	// Fresh ignores what earlier runs cached, as is needed after Terraform has changed the fleet.
+	Fresh bool
 	// Prompt reads a secret from the user. Nil means that nobody can be asked.
 	Prompt func(ctx context.Context, message string) (string, error)
 	// Warn may be nil.

@@ -37,7 +37,7 @@ func (r *Regexp) Match(text string) (bool, error) {
 
 var rubyToken = regexp.MustCompile(`(?s)\\.|\[:\^?[a-z]+:\]|\{,\d+\}|\(\?[imx]*-?[imx]*[:)]|.`)
 
-// fromRuby rewrites what Ruby spells differently: \h, {,n}, nested classes and the m flag.
+// fromRuby rewrites what Ruby spells differently: \h, \Z, {,n}, nested classes and the m flag.
 func fromRuby(source string) string {
 	classDepth := 0
 	return rubyToken.ReplaceAllStringFunc(source, func(token string) string {
@@ -51,6 +51,8 @@ func fromRuby(source string) string {
 			return "[[:xdigit:]]"
 		case token == `\H`:
 			return "[^[:xdigit:]]"
+		case token == `\Z` && !inClass:
+			return `(?=\n?\z)`
 		case token == "[":
 			if classDepth++; inClass {
 				return ""
