@@ -53,6 +53,8 @@ func fromRuby(source string) string {
 			return "[^[:xdigit:]]"
 		case token == `\Z` && !inClass:
 			return `(?=\n?\z)`
+		case inClass && unicodeClass(token) != "":
+			return unicodeClass(token)
 		case token == "[":
 			if classDepth++; inClass {
 				return ""
@@ -68,6 +70,21 @@ func fromRuby(source string) string {
 		}
 		return token
 	})
+}
+
+// unicodeClass spells the POSIX classes that Ruby extends beyond ASCII.
+func unicodeClass(token string) string {
+	switch token {
+	case "[:alpha:]":
+		return `\p{L}`
+	case "[:alnum:]":
+		return `\p{L}\p{Nd}`
+	case "[:upper:]":
+		return `\p{Lu}`
+	case "[:lower:]":
+		return `\p{Ll}`
+	}
+	return ""
 }
 
 func pattern(arguments []expression) (checker, error) {
