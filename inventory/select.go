@@ -60,8 +60,9 @@ func (i *Inventory) selectToken(chosen *selection, token string) error {
 		return nil
 	}
 	exact := i.hosts[token]
-	inUse := exact != nil && exact.selected
-	if !inUse && i.aliases[token] == nil && isGlob(token) {
+	// A listed IPv6 address is no glob: a long list of them would scan the inventory for each.
+	literal := exact != nil && (exact.selected || isIPv6(token))
+	if !literal && i.aliases[token] == nil && isGlob(token) {
 		if i.selectGlob(chosen, token) {
 			return nil
 		}
@@ -104,9 +105,14 @@ func (i *Inventory) selectGlob(chosen *selection, token string) bool {
 	return hit
 }
 
+func isIPv6(token string) bool {
+	uri, err := parseURI(token)
+	return err == nil && strings.Contains(uri.host, ":")
+}
+
 func noMatch(token string) error {
 	remedy := "Run 'starter inventory show' to see the names."
-	if _, err := parseURI(token); err == nil && strings.Contains(token, "[") && strings.Contains(token, ":") {
+	if isIPv6(token) {
 		remedy = "Give an IPv6 address a scheme, as in ssh://[2001:db8::1]."
 	}
 	return fault.New(kindWildcard, "The pattern %s matches no group, target or alias. %s", shown(token), remedy)

@@ -34,6 +34,8 @@ func syntaxError(name string, text []byte, err error) error {
 	case strings.Contains(problem, "control characters"):
 		line = lineAt(text, max(0, bytes.IndexFunc(text, isControl)))
 		remedy = "Remove them, and save the file as UTF-8."
+	case strings.Contains(problem, "escape") || strings.Contains(problem, "hexdecimal"):
+		remedy = `Put a value that holds backslashes in single quotes, and write '/' for '\/'.`
 	case grammarProblem.MatchString(problem):
 		line++
 	case strings.Contains(problem, "tab character") || strings.Contains(problem, "cannot start any token"):
