@@ -3,6 +3,7 @@ package puppet
 import (
 	"encoding/json"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,33 +23,24 @@ func plainFacts(t testing.TB, r runner) job.Outcome {
 	return r.ssh(t, r.prefix+" ruby - "+debianModules, script)
 }
 
-// steadyFacts lists top-level facts in their order, with the values of volatile ones left out.
-func steadyFacts(t *testing.T, text []byte) []string {
+// steadyFacts blanks the values that change by themselves.
+func steadyFacts(t *testing.T, text []byte) data.Map {
 	t.Helper()
-	decoder := json.NewDecoder(strings.NewReader(string(text)))
-	_, err := decoder.Token()
-	require.NoError(t, err)
-	var facts []string
-	for decoder.More() {
-		key, err := decoder.Token()
-		require.NoError(t, err)
-		var value json.RawMessage
-		require.NoError(t, decoder.Decode(&value))
-		name := key.(string)
-		for _, volatile := range []string{"uptime", "memory", "swapfree", "load_averages", "mountpoints", "processors", "puppet_vardir", "puppet_environmentpath"} {
-			if strings.Contains(name, volatile) {
-				value = nil
-			}
+	volatile := regexp.MustCompile(`uptime|^memory(free.*)?$|^swapfree|^load_averages$|^mountpoints$|^puppet_(vardir|environmentpath)$`)
+	facts := decode(t, text)
+	for name := range facts {
+		if volatile.MatchString(name) {
+			facts[name] = nil
 		}
-		facts = append(facts, name+"="+string(value))
 	}
+	delete(facts["processors"].(data.Map), "speed")
 	return facts
 }
 
 func TestTunedFactsArePuppetsOwn(t *testing.T) {
 	r := runner{login: "root@h1", cache: "/root/tuned"}
 	want := steadyFacts(t, plainFacts(t, r).Stdout)
-	require.Contains(t, want, `package_provider="apt"`)
+	require.Equal(t, "apt", want["package_provider"])
 	site := newProject(t, nil, debianModules)
 
 	assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host("h1")).JSON), "cold cache")

@@ -101,8 +101,8 @@ func spawn(config CompilerConfig, output *os.File) (*server, error) {
 		// Otherwise macOS aborts a forked Ruby that looks up a host name.
 		cmd.Env = append(cmd.Env, "OBJC_DISABLE_INITIALIZE_FORK_SAFETY=YES")
 	}
-	// Its own group keeps a terminal's Ctrl-C away from it: the run decides when it ends.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// Its own session keeps a terminal's Ctrl-C away from it: the run decides when it ends.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel, cmd.WaitDelay = control.Close, stopGrace
 	finish := func() {
 		s.cancel()

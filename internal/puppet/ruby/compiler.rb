@@ -47,14 +47,19 @@ module Rivet
     end
 
     def compile(socket)
-      # A group of its own lets a cancellation end the commands that the manifest ran, too.
-      Process.setpgid(0, 0)
+      lead_process_group
       socket.close_on_exec = true
       socket.puts(Process.pid)
       request = Runtime.parse(socket.gets)
       watcher = end_with(socket)
       Channel.new(socket).answer { { 'catalog' => @project.compile(request), 'warnings' => messages } }
       watcher.join
+    end
+
+    # Lets a cancellation end the commands that the manifest runs, which Puppet would detach.
+    def lead_process_group
+      Process.setpgid(0, 0)
+      Process.define_singleton_method(:setsid) { getpgrp }
     end
 
     def end_with(socket)

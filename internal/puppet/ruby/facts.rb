@@ -31,7 +31,7 @@ module Rivet
 
     def clean(name, value, warnings)
       Text.clean([name, value]) do
-        warnings << "The fact #{name.inspect} holds bytes that are not UTF-8, or a number that is not finite; they were replaced."
+        warnings << "The fact #{name.to_s.inspect} holds bytes that are not UTF-8, or a number that is not finite; they were replaced."
       end
     end
 

@@ -48,6 +48,8 @@ module Rivet
 
     def parse(code, file)
       program = Puppet::Pops::Parser::EvaluatingParser.new.parse_string(code, file)
+      # Puppet labels each definition with a URI, and cannot make one from a relative name.
+      program.locator.define_singleton_method(:to_uri) { |_| URI('') } unless file&.start_with?('/')
       statements = program.body.is_a?(Puppet::Pops::Model::BlockExpression) ? program.body.statements : [program.body]
       if statements.all? { |statement| statement.is_a?(Puppet::Pops::Model::NamedDefinition) }
         Puppet.warning('The manifest has definitions only, so it changes nothing. Declare a class or a resource.')
