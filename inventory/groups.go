@@ -64,7 +64,7 @@ func (i *Inventory) build(ctx context.Context, content data.Map, at *yamlfile.Pl
 		}
 	}
 	if version := content["version"]; version != nil && version != json.Number("2") {
-		return i.root.invalid(at.Key("version"), "only inventory version 2 is supported. Write 'version: 2', or leave the key out.")
+		return i.root.invalid(at.Key("version"), "only inventory version 2 is supported. Write 'version: 2' without quotes, or leave the key out.")
 	}
 	if err := i.checker.Check(content, i.shapes.file, at); err != nil {
 		return err

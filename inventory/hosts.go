@@ -130,7 +130,9 @@ func (i *Inventory) hostNamed(g *group, name string, at *yamlfile.Place) (*host,
 		return nil, err
 	}
 	if len(i.hosts) == maxTargets {
-		return nil, fault.New(fault.Limit, "%s: there are more targets than the limit of %d. Split them among several inventories.", at, maxTargets)
+		// No line is given, because finding one would parse an oversized file again.
+		return nil, fault.New(fault.Limit, "%s: there are more targets than the limit of %d, ad hoc ones included. Split them among several inventories.",
+			i.path, maxTargets)
 	}
 	h := &host{name: name, origin: at}
 	i.hosts[name] = h

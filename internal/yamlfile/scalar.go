@@ -31,7 +31,7 @@ func plainScalar(text string) any {
 			return false
 		}
 	}
-	if !strings.Contains("+-.0123456789", text[:1]) || len(text) > maxNumberLength || strings.Count(text, ".") > 1 {
+	if !strings.ContainsAny(text[:1], "+-.0123456789") || len(text) > maxNumberLength || strings.Count(text, ".") > 1 {
 		return text
 	}
 	switch {

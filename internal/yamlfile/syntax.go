@@ -2,19 +2,25 @@ package yamlfile
 
 import (
 	"bytes"
-	"cmp"
+	"fmt"
 	"regexp"
+	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"gopkg.in/yaml.v3"
 )
 
 var (
 	libraryMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 	unknownAnchor  = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 	// The library counts lines from 0 for these problems, and from 1 for the others.
-	grammarProblem = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
-	tabIndent      = regexp.MustCompile(`^[ -]*\t`)
+	grammarProblem = regexp.MustCompile(`^did not find expected (node content|',' or|<document start>)`)
+	// For these it gives the start of the enclosing block, which can be far from the slip.
+	blockProblem = regexp.MustCompile(`^did not find expected (key|'-' indicator)`)
+	tabIndent    = regexp.MustCompile(`^[ -]*\t`)
 )
 
 // syntaxError turns the library's complaint into a place and a remedy.
@@ -22,7 +28,7 @@ func syntaxError(name string, text []byte, err error) error {
 	parts := libraryMessage.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	problem := parts[2]
-	remedy := "Check the indentation, quotes and brackets from this line on, and quote values that hold ': ' or start with a symbol."
+	remedy := "Check the indentation, quotes and brackets near this line, and quote values that hold ': ' or start with a symbol."
 
 	switch anchor := unknownAnchor.FindStringSubmatch(problem); {
 	case anchor != nil:
@@ -38,13 +44,34 @@ func syntaxError(name string, text []byte, err error) error {
 		remedy = `Put a value that holds backslashes in single quotes, and write '/' for '\/'.`
 	case grammarProblem.MatchString(problem):
 		line++
+	case blockProblem.MatchString(problem):
+		line = max(line+1, firstFailingLine(text, err))
+	case bytes.HasPrefix(text, []byte("```")):
+		remedy = "Remove the Markdown fences (```) around the text."
 	case strings.Contains(problem, "tab character") || strings.Contains(problem, "cannot start any token"):
-		if tab := firstTabIndent(text, line); tab == line || tab > 0 && strings.Contains(problem, "tab character") {
+		line = max(line, 1)
+		if tab := firstTabIndent(text, line); tab > 0 && (tab == line || strings.Contains(problem, "tab character")) {
 			line, problem, remedy = tab, "the line is indented with a tab", "Indent with spaces."
 		}
 	}
-	line = cmp.Or(line, 1)
+	line = max(1, min(line, lineAt(text, len(bytes.TrimRight(text, "\r\n")))))
+	if space := bytes.IndexRune(text, '\u00a0'); space >= 0 && lineAt(text, space) <= line {
+		remedy += fmt.Sprintf(" Line %d has a no-break space, which YAML does not take for a space.", lineAt(text, space))
+	}
 	return fileError(name, "%s:%d: invalid YAML: %s. %s", name, line, problem, remedy).With("line", line)
+}
+
+// firstFailingLine bisects for the shortest start of the text that fails as the whole did. It
+// returns 0 for a text too long to parse many times.
+func firstFailingLine(text []byte, failure error) int {
+	if len(text) > 1<<20 {
+		return 0
+	}
+	lines := slices.Collect(bytes.Lines(text))
+	return 1 + sort.Search(len(lines), func(last int) bool {
+		err := yaml.Unmarshal(bytes.Join(lines[:last+1], nil), new(yaml.Node))
+		return err != nil && err.Error() == failure.Error()
+	})
 }
 
 func isControl(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }

@@ -102,7 +102,11 @@ func doubling(seed string, times int) string {
 func TestRefusals(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"unclosed list":     {"a: 1\nb: [x\n", "f.yaml:2: invalid YAML"},
-		"first line":        {"b: [x", "f.yaml:"},
+		"first line":        {"b: [x\n", "f.yaml:1: invalid YAML"},
+		"slip in a block":   {"a: 1\nb:\n  - x: 1\n    y: 1\n  - x: 2\n   y: 2\nc: 1\n", "f.yaml:6: invalid YAML"},
+		"no-break space":    {"a:\u00a01\nb: 2\n", "Line 1 has a no-break space"},
+		"Markdown":          {"```yaml\na: 1\n```\n", "Remove the Markdown fences"},
+		"stray symbol":      {"a: @x\n", "f.yaml:1: invalid YAML: found character that cannot start"},
 		"stray colon":       {"a: 1\nb: hunter2: x\n", "f.yaml:2: invalid YAML"},
 		"tab":               {"a:\n\tb: 1\n", "f.yaml:2: invalid YAML: the line is indented with a tab. Indent with spaces."},
 		"tab after a value": {"x: 1\na:\n  b: c\n\td: 1\n", "f.yaml:4: invalid YAML: the line is indented with a tab"},
