@@ -5,6 +5,8 @@ package job
 
 import (
 	"crypto/rand"
+	"io"
+	"io/fs"
 	"path"
 	"strings"
 
@@ -44,6 +46,12 @@ type File struct {
 	Path       string
 	Content    []byte
 	Executable bool
+
+	// Open, if set, supplies Size bytes in place of Content, for files too large to hold.
+	Open func() (io.ReadCloser, error)
+	Size int64
+	// Mode, if set, is given to the file; a directory's mode makes a directory.
+	Mode fs.FileMode
 }
 
 // Outcome is how a process ended. Death by signal n is exit code 128+n.

@@ -1,0 +1,163 @@
+package journal
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/rivet/rivet/internal/fault"
+)
+
+// attempt takes the operation as far as one connection allows.
+func (e *execution) attempt(ctx context.Context) error {
+	approach, release := e.untilStopped(ctx)
+	defer release()
+	remote, err := e.connect(approach)
+	if err != nil {
+		return stopOr(approach, err)
+	}
+	defer remote.Close()
+
+	result, err := e.advance(ctx, approach, remote)
+	if err != nil {
+		return err
+	}
+	if err := e.Keep(result); err != nil {
+		return controllerError{err}
+	}
+	remote.release(ctx, e.ReadOnly)
+	return nil
+}
+
+// untilStopped bounds the steps before the launch, which a cancel or timeout can simply cut off.
+// Once the job may be running, stopping it needs the connection.
+func (e *execution) untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	approach, stop := context.WithCancelCause(ctx)
+	if e.confirmed && !e.ReadOnly {
+		return approach, func() { stop(nil) }
+	}
+	go func() {
+		select {
+		case <-e.Cancel:
+			stop(Cancelled)
+		case <-e.deadline():
+			stop(TimedOut)
+		case <-approach.Done():
+		}
+	}()
+	if reason := e.stopReason(); reason != "" {
+		stop(reason)
+	}
+	return approach, func() { stop(nil) }
+}
+
+func stopOr(approach context.Context, err error) error {
+	if approach.Err() != nil {
+		return context.Cause(approach)
+	}
+	return err
+}
+
+func (e *execution) advance(ctx, approach context.Context, remote *remote) (Result, error) {
+	found, err := remote.claim(approach, e.Job.Cached)
+	if err != nil {
+		return Result{}, stopOr(approach, err)
+	}
+	e.lastContact = time.Now()
+	if found.state == collected {
+		return Result{}, ErrCollected
+	}
+
+	var unfit *fault.Error
+	if found.state == claimed && e.stopReason() == "" {
+		err := remote.stage(approach, e.Job, found.missing)
+		// Only a failure that the shell itself reported leaves it fit to withdraw the claim.
+		if err != nil && !fault.Is(err, fault.TaskFile) {
+			return Result{}, stopOr(approach, err)
+		}
+		unfit, _ = errors.AsType[*fault.Error](err)
+	}
+	if verdict, err := e.confirm(ctx, found); verdict != nil || err != nil {
+		return valueOf(verdict), err
+	}
+
+	if found.state == claimed {
+		if reason := e.stopReason(); reason != "" || unfit != nil {
+			return e.withdraw(ctx, remote, reason, unfit)
+		}
+		if err := remote.launch(ctx, e.Operation); err != nil {
+			return Result{}, err
+		}
+	}
+	return e.follow(ctx, remote, found.state == claimed)
+}
+
+func valueOf(result *Result) Result {
+	if result == nil {
+		return Result{}
+	}
+	return *result
+}
+
+// confirm checks the target's claim against the ledger, and gives a verdict if they disagree.
+func (e *execution) confirm(ctx context.Context, found status) (*Result, error) {
+	if e.ReadOnly {
+		return nil, nil
+	}
+	claim, err := e.runner.Ledger.Confirm(ctx, e.ID, found.token+" "+found.boot)
+	if err != nil {
+		return nil, controllerError{err}
+	}
+	token, boot, _ := strings.Cut(claim.Token, " ")
+	var verdict Result
+	switch {
+	case token == string(abandoned):
+		verdict = e.neverStarted(e.stopReason(), nil)
+	case token != found.token:
+		verdict = e.unknown("its record in the journal there is gone.")
+	case found.state == claimed && boot != found.boot:
+		// The journal is not synced to disk, so a power cut may have taken the record of a start.
+		verdict = e.unknown("the host restarted just then.")
+	default:
+		e.confirmed, e.since = true, claim.At
+		return nil, nil
+	}
+	return &verdict, nil
+}
+
+// withdraw keeps every attempt from starting the job, unless one just has.
+func (e *execution) withdraw(ctx context.Context, remote *remote, reason Reason, unfit *fault.Error) (Result, error) {
+	if reason == "" {
+		reason = abandoned
+	}
+	now, err := remote.requestStop(ctx, reason)
+	if err != nil {
+		return Result{}, err
+	}
+	if now.state == withdrawn || now.state == claimed {
+		return e.neverStarted(reason, unfit), nil
+	}
+	return e.follow(ctx, remote, false)
+}
+
+func (e *execution) neverStarted(reason Reason, unfit *fault.Error) Result {
+	switch {
+	case unfit != nil:
+		return Result{Failure: unfit}
+	case reason == Cancelled || reason == TimedOut:
+		return Result{Stopped: reason}
+	}
+	return Result{Failure: fault.New(fault.Connect, "Nothing ran on %s: an earlier attempt could not start the work.",
+		e.Host.Name).WithCode(fault.CodeExec)}
+}
+
+func (e *execution) deadline() <-chan time.Time {
+	if e.Timeout == 0 {
+		return nil
+	}
+	return time.After(time.Until(e.since.Add(e.Timeout)))
+}
+
+func newToken() string { return strings.ToLower(rand.Text()) }

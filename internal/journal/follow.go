@@ -1,0 +1,99 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/rivet/rivet/internal/fault"
+)
+
+const (
+	firstPoll   = 100 * time.Millisecond
+	slowestPoll = time.Second
+	// quietPoll serves a job whose output nobody watches and whose end will wake the shell.
+	quietPoll = 5 * time.Second
+)
+
+// follow collects a job's output until it ends. Only the shell that launched it is woken at the
+// end; any other has to poll.
+func (e *execution) follow(ctx context.Context, remote *remote, launchedHere bool) (Result, error) {
+	pause, stopping, woken := firstPoll, false, false
+	if launchedHere && e.Output == nil {
+		pause = quietPoll
+	}
+	for first := true; ; first = false {
+		if launchedHere || !first {
+			ended, err := e.wait(ctx, remote, pause, stopping)
+			if err != nil {
+				return Result{}, err
+			}
+			if woken = woken || ended; woken {
+				pause = min(pause, slowestPoll)
+			}
+			pause = max(pause, min(pause*5/4, slowestPoll))
+		}
+		now, err := remote.poll(ctx, &e.spool, e.Output)
+		if err != nil {
+			return Result{}, err
+		}
+		e.lastContact = time.Now()
+		if now.state != running && (now.state != claimed || woken) {
+			return e.conclude(ctx, remote, now)
+		}
+		reason := e.stopReason()
+		if now.stop != "" {
+			reason = now.stop // An earlier attempt began to stop it.
+		}
+		if reason != "" && !stopping {
+			stopping, pause = true, firstPoll
+			if ended, err := e.stop(ctx, remote, reason); err != nil {
+				return Result{}, err
+			} else if !ended {
+				return e.unknown("some of its processes survived being killed."), nil
+			}
+		}
+	}
+}
+
+// wait reports whether the runner that this shell launched has ended.
+func (e *execution) wait(ctx context.Context, remote *remote, pause time.Duration, stopping bool) (bool, error) {
+	cancel, deadline := e.Cancel, e.deadline()
+	if stopping {
+		cancel, deadline = nil, nil
+	}
+	select {
+	case <-remote.Woken():
+		return true, nil
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	case <-cancel:
+	case <-deadline:
+	case <-time.After(pause):
+	}
+	return false, nil
+}
+
+func (e *execution) conclude(ctx context.Context, remote *remote, now status) (Result, error) {
+	switch {
+	case now.state == exited:
+		result := e.spool.result()
+		result.ExitCode, result.Stopped = now.exitCode, now.stop
+		return result, nil
+	case now.state == withdrawn:
+		return e.neverStarted(now.stop, nil), nil
+	case now.state == collected:
+		return Result{}, ErrCollected
+	case now.state == claimed && now.token != "":
+		return e.withdraw(ctx, remote, "", fault.New(fault.TaskFile,
+			"Could not start the work on %s, as its journal cannot be written. Is the disk full?", e.Host.Name).
+			WithCode(fault.CodeWrite))
+	case e.ReadOnly:
+		remote.release(ctx, true)
+		e.spool = spool{}
+		return Result{}, fault.New(fault.Connect, "The process on %s vanished, as it would in a reboot.", e.Host.Name).
+			WithCode(fault.CodeExec).Retryable()
+	case now.token == "":
+		return e.unknown("its record in the journal there is gone."), nil
+	}
+	return e.unknown("its process is gone and left no exit status, as after a reboot."), nil
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Owner decides how long a blob lives.
+type Owner string
+
+// Scratch blobs go when the run ends: tarballs, saved plans and answers to prompts.
+func Scratch(run string) Owner { return Owner("scratch/" + run) }
+
+// OfRun blobs are pruned with the run.
+func OfRun(run string) Owner { return Owner("run/" + run) }
+
+// OfRequest blobs are pruned with the request.
+func OfRequest(id string) Owner { return Owner("request/" + id) }
+
+// PutBlob stores content under a name, replacing any that was there.
+func (s *Store) PutBlob(ctx context.Context, owner Owner, name string, content []byte) error {
+	return s.exec(ctx, `INSERT INTO blobs VALUES ($1, $2, $3) ON CONFLICT (owner, name) DO UPDATE SET content = excluded.content`,
+		owner, name, s.sealer.seal(content))
+}
+
+// Blob returns stored content.
+func (s *Store) Blob(ctx context.Context, owner Owner, name string) ([]byte, error) {
+	sealed, err := one[[]byte](ctx, s, `SELECT content FROM blobs WHERE owner = $1 AND name = $2`, owner, name)
+	if err != nil {
+		return nil, err
+	}
+	return s.sealer.open(sealed)
+}
+
+// DeleteBlob removes a blob, if it is there.
+func (s *Store) DeleteBlob(ctx context.Context, owner Owner, name string) error {
+	return s.exec(ctx, `DELETE FROM blobs WHERE owner = $1 AND name = $2`, owner, name)
+}
+
+const partSize = 1 << 20
+
+func partName(name string, part int) string { return fmt.Sprintf("%s#%d", name, part) }
+
+// PutStream stores content of any size, in parts. The last part is always a short one.
+func (s *Store) PutStream(ctx context.Context, owner Owner, name string, content io.Reader) error {
+	var buffer bytes.Buffer
+	for part := 0; ; part++ {
+		buffer.Reset()
+		if _, err := io.CopyN(&buffer, content, partSize); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if err := s.PutBlob(ctx, owner, partName(name, part), buffer.Bytes()); err != nil || buffer.Len() < partSize {
+			return err
+		}
+	}
+}
+
+// OpenStream reads what PutStream stored.
+func (s *Store) OpenStream(ctx context.Context, owner Owner, name string) io.Reader {
+	return &streamReader{fetch: func(part int) ([]byte, error) { return s.Blob(ctx, owner, partName(name, part)) }}
+}
+
+type streamReader struct {
+	fetch  func(part int) ([]byte, error)
+	next   int
+	unread []byte
+	ended  bool
+}
+
+func (r *streamReader) Read(buffer []byte) (int, error) {
+	if len(r.unread) == 0 && !r.ended {
+		part, err := r.fetch(r.next)
+		if err != nil {
+			return 0, err
+		}
+		r.unread, r.next, r.ended = part, r.next+1, len(part) < partSize
+	}
+	if len(r.unread) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(buffer, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/rivet/rivet/internal/fault"
+)
+
+// FactKey names a target's facts within the project.
+type FactKey struct {
+	Inventory, Target string
+}
+
+// Gathering is one attempt to collect a target's facts.
+type Gathering struct {
+	FactKey
+	// At is when the attempt began. An earlier one never overwrites a later one.
+	At    time.Time
+	Facts json.RawMessage
+	// Version stays the same while only volatile facts change. A new one makes history.
+	Version string
+	Error   *fault.Error
+}
+
+// Facts is what is known of a target.
+type Facts struct {
+	Target string
+	// Values are the last good facts. They are nil if no attempt has succeeded.
+	Values     json.RawMessage
+	GatheredAt time.Time
+	// Error is that of the last attempt, if it failed.
+	Error    *fault.Error
+	FailedAt time.Time
+}
+
+const factKeyIs = `project = $1 AND inventory = $2 AND target = $3`
+
+func (s *Store) recordGathering(ctx context.Context, tx *sql.Tx, g Gathering) error {
+	var previous string
+	var gatheredAt int64
+	// The update changes nothing, but locks the row and returns it.
+	if err := tx.QueryRowContext(ctx, `
+		INSERT INTO facts (project, inventory, target) VALUES ($1, $2, $3)
+		ON CONFLICT (project, inventory, target) DO UPDATE SET version = facts.version
+		RETURNING version, gathered_at`, s.project, g.Inventory, g.Target).Scan(&previous, &gatheredAt); err != nil {
+		return err
+	}
+	at := g.At.UnixMicro()
+	if at <= gatheredAt {
+		return nil
+	}
+	if g.Error != nil {
+		sealed, err := sealJSON(s.sealer, g.Error)
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `UPDATE facts SET failure = $4, failed_at = $5 WHERE `+factKeyIs+` AND failed_at < $5`,
+				s.project, g.Inventory, g.Target, sealed, at)
+		}
+		return err
+	}
+	sealed := s.sealer.seal(g.Facts)
+	if _, err := tx.ExecContext(ctx, `UPDATE facts SET content = $4, gathered_at = $5, version = $6 WHERE `+factKeyIs,
+		s.project, g.Inventory, g.Target, sealed, at, g.Version); err != nil || g.Version == previous {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `INSERT INTO fact_history VALUES ($1, $2, $3, $4, $5)`, s.project, g.Inventory, g.Target, at, sealed)
+	return err
+}
+
+// Facts returns what is known of one target, which may be nothing.
+func (s *Store) Facts(ctx context.Context, key FactKey) (Facts, error) {
+	facts := Facts{Target: key.Target}
+	var gatheredAt, failedAt int64
+	var content, failure []byte
+	err := s.reader.QueryRowContext(ctx, `SELECT gathered_at, failed_at, failure, content FROM facts WHERE `+factKeyIs,
+		s.project, key.Inventory, key.Target).Scan(&gatheredAt, &failedAt, &failure, &content)
+	if errors.Is(err, sql.ErrNoRows) {
+		return facts, nil
+	}
+	if err == nil && content != nil {
+		facts.GatheredAt = timeOf(gatheredAt)
+		facts.Values, err = s.sealer.open(content)
+	}
+	if err == nil && failedAt > gatheredAt {
+		facts.FailedAt = timeOf(failedAt)
+		facts.Error, err = openJSON[*fault.Error](s.sealer, failure)
+	}
+	return facts, err
+}
+
+// FactAges returns when the facts of each target that has some were gathered.
+func (s *Store) FactAges(ctx context.Context, inventory string) (map[string]time.Time, error) {
+	ages := map[string]time.Time{}
+	return ages, s.each(ctx, func(row scanner) error {
+		var name string
+		var at int64
+		err := row.Scan(&name, &at)
+		ages[name] = timeOf(at)
+		return err
+	}, `SELECT target, gathered_at FROM facts WHERE project = $1 AND inventory = $2 AND gathered_at > 0`, s.project, inventory)
+}
+
+// FactVersions returns the times at which a target's facts changed, oldest first.
+func (s *Store) FactVersions(ctx context.Context, key FactKey) (times []time.Time, err error) {
+	err = s.each(ctx, func(row scanner) error {
+		var at int64
+		err := row.Scan(&at)
+		times = append(times, timeOf(at))
+		return err
+	}, `SELECT gathered_at FROM fact_history WHERE `+factKeyIs+` ORDER BY gathered_at`, s.project, key.Inventory, key.Target)
+	return times, err
+}
+
+// FactsAt returns the version from one of the times that FactVersions gave.
+func (s *Store) FactsAt(ctx context.Context, key FactKey, at time.Time) (json.RawMessage, error) {
+	return oneSealed[json.RawMessage](ctx, s, `SELECT content FROM fact_history WHERE `+factKeyIs+` AND gathered_at = $4`,
+		s.project, key.Inventory, key.Target, at.UnixMicro())
+}

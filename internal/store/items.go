@@ -1,0 +1,67 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/rivet/rivet/internal/work"
+)
+
+// Item is one target's part in a run, without its result, which StepResult reads.
+type Item struct {
+	Position int
+	Target   string
+	Status   work.Status
+	// Step has the result that speaks for the target. It is empty if none does.
+	Step work.Step
+	// Completed lists the steps that succeeded, in order.
+	Completed []work.Step
+}
+
+// Items returns each of a run's targets once, in order.
+func (s *Store) Items(ctx context.Context, run Run) (items []Item, err error) {
+	final := run.Command.FinalStep()
+	err = s.each(ctx, func(row scanner) error {
+		var item Item
+		var step, status sql.NullString
+		if err := row.Scan(&item.Position, &item.Target, &step, &status); err != nil {
+			return err
+		}
+		if len(items) == 0 || items[len(items)-1].Position != item.Position {
+			item.Status, item.Completed = work.Skipped, []work.Step{}
+			items = append(items, item)
+		}
+		if step.Valid {
+			items[len(items)-1].take(work.Step(step.String), work.Status(status.String), final)
+		}
+		return nil
+	}, `SELECT targets.position, name, step, status
+		FROM targets LEFT JOIN steps ON steps.run = targets.run AND steps.position = targets.position
+		WHERE targets.run = $1 AND NOT proxy_only ORDER BY targets.position, try, finished_at`, run.ID)
+	return items, err
+}
+
+func (i *Item) take(step work.Step, status work.Status, final work.Step) {
+	if status == work.Success && step != work.StepHook {
+		i.Completed = append(i.Completed, step)
+	}
+	// A failure is never outranked by a later skip.
+	if status == work.Failure || (i.Status != work.Failure && (status == work.Skipped || step == final)) {
+		i.Status, i.Step = status, step
+	}
+}
+
+// CountItems adds up items by status.
+func CountItems(items []Item) (counts work.Counts) {
+	for _, item := range items {
+		switch item.Status {
+		case work.Success:
+			counts.Succeeded++
+		case work.Failure:
+			counts.Failed++
+		case work.Skipped:
+			counts.Skipped++
+		}
+	}
+	return counts
+}

@@ -1,0 +1,206 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	_ "modernc.org/sqlite" // The "sqlite" driver.
+
+	"github.com/rivet/rivet/internal/fault"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// KindStore is the kind of an error in reaching or opening the store.
+const KindStore fault.Kind = "rivet/store-error"
+
+const (
+	keyCheckSetting = "key check"
+	minKeyLength    = 16
+	databaseFile    = "store.db"
+	keyFile         = "store.key"
+)
+
+// Config says which store to open.
+type Config struct {
+	Project string
+	// Dir is a private directory for SQLite and its key.
+	Dir string
+	// URL names a PostgreSQL database to use instead. It needs Key.
+	URL string
+	Key string
+}
+
+// Open opens the store, creating or migrating it as needed.
+func Open(ctx context.Context, config Config) (*Store, error) {
+	s := &Store{project: config.Project}
+	connect := s.connectSQLite
+	if config.URL != "" {
+		connect = s.connectPostgres
+	}
+	key, err := connect(ctx, config)
+	if err == nil {
+		err = s.adoptKey(ctx, key)
+	}
+	if err == nil {
+		return s, nil
+	}
+	for _, db := range []*sql.DB{s.reader, s.writer} {
+		if db != nil {
+			_ = db.Close()
+		}
+	}
+	if fault.Is(err, KindStore) {
+		return nil, err
+	}
+	return nil, fault.New(KindStore, "Could not open the store at %s: %v", s.Location, err)
+}
+
+func (s *Store) connectSQLite(ctx context.Context, config Config) (key string, err error) {
+	s.Location = filepath.Join(config.Dir, databaseFile)
+	// The lock lets only one of several first starts make the key and the tables.
+	setup := flock.New(s.Location+".lock", flock.SetPermissions(0o600))
+	if _, err := setup.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return "", err
+	}
+	defer setup.Close()
+
+	_, statErr := os.Stat(s.Location)
+	isNew := errors.Is(statErr, fs.ErrNotExist)
+	if key = config.Key; key == "" {
+		if key, err = loadKey(filepath.Join(config.Dir, keyFile), isNew); err != nil {
+			return "", err
+		}
+	}
+	if isNew {
+		// SQLite would make it readable by all, and gives its journals the same mode.
+		if err := os.WriteFile(s.Location, nil, 0o600); err != nil {
+			return "", err
+		}
+	}
+	source := url.URL{Scheme: "file", Path: s.Location, RawQuery: "_txlock=immediate&_pragma=busy_timeout(30000)" +
+		"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(on)"}
+	if s.writer, err = sql.Open("sqlite", source.String()); err != nil {
+		return "", err
+	}
+	if s.reader, err = sql.Open("sqlite", source.String()); err != nil {
+		return "", err
+	}
+	// SQLite takes one writer at a time, and a queue in this process beats its busy loop.
+	limitConnections(s.writer, 1)
+	limitConnections(s.reader, 6)
+	return key, migrate(ctx, s, goose.DialectSQLite3)
+}
+
+func (s *Store) connectPostgres(ctx context.Context, config Config) (key string, err error) {
+	settings, err := pgx.ParseConfig(config.URL)
+	if err != nil {
+		// pgx's message may quote the password.
+		return "", fault.New(KindStore, "RIVET_STORE_URL is not a PostgreSQL URL. Write it as postgres://USER:PASSWORD@HOST/DATABASE.")
+	}
+	s.Location = fmt.Sprintf("postgres://%s@%s:%d/%s", settings.User, settings.Host, settings.Port, settings.Database)
+	if config.Key == "" {
+		return "", fault.New(KindStore, "RIVET_STORE_URL needs RIVET_STORE_KEY, the same for every starter and worker. "+
+			"Make one with: openssl rand -base64 32")
+	}
+	if settings.ConnectTimeout == 0 {
+		settings.ConnectTimeout = 10 * time.Second
+	}
+	// A frozen worker must not keep its row locks from the worker that takes over.
+	settings.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
+	s.reader, s.writer = stdlib.OpenDB(*settings), stdlib.OpenDB(*settings)
+	limitConnections(s.writer, 4)
+	limitConnections(s.reader, 6)
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 120))
+	if err != nil {
+		return "", err
+	}
+	return config.Key, migrate(ctx, s, goose.DialectPostgres, goose.WithSessionLocker(locker))
+}
+
+func limitConnections(db *sql.DB, count int) {
+	db.SetMaxOpenConns(count)
+	db.SetMaxIdleConns(count)
+}
+
+func migrate(ctx context.Context, s *Store, dialect goose.Dialect, options ...goose.ProviderOption) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, s.writer, files,
+		append(options, goose.WithTableName("rivet_schema"), goose.WithDisableGlobalRegistry(true))...)
+	if err != nil {
+		return err
+	}
+	current, known, err := provider.GetVersions(ctx)
+	switch {
+	case err != nil:
+		return err
+	case current > known:
+		return fault.New(KindStore, "The store at %s has format %d, from a newer Rivet; this one reads up to %d. Upgrade Rivet.",
+			s.Location, current, known)
+	case current < known:
+		_, err = provider.Up(ctx)
+	}
+	return err
+}
+
+func loadKey(path string, mayCreate bool) (string, error) {
+	key, err := os.ReadFile(path)
+	switch {
+	case !errors.Is(err, fs.ErrNotExist):
+		return string(key), err
+	case !mayCreate:
+		return "", fault.New(KindStore, "The store's key, %s, is missing. Restore it, or set RIVET_STORE_KEY if the store was made with that.", path)
+	}
+	fresh := rand.Text() + rand.Text()
+	file, err := os.CreateTemp(filepath.Dir(path), keyFile)
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(fresh + "\n")
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return "", err
+	}
+	return fresh, os.Rename(file.Name(), path)
+}
+
+// adoptKey refuses any key but the one that the store was first opened with.
+func (s *Store) adoptKey(ctx context.Context, key string) (err error) {
+	if key = strings.TrimSpace(key); len(key) < minKeyLength {
+		return fault.New(KindStore, "The store's key is shorter than %d characters. Make one with: openssl rand -base64 32", minKeyLength)
+	}
+	if s.sealer, err = newSealer(key); err != nil {
+		return err
+	}
+	ours := s.Fingerprint([]byte(keyCheckSetting))
+	theirs, err := s.setting(ctx, keyCheckSetting)
+	if errors.Is(err, ErrNotFound) {
+		if err = s.exec(ctx, `INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING`, keyCheckSetting, ours); err == nil {
+			theirs, err = s.setting(ctx, keyCheckSetting)
+		}
+	}
+	if err == nil && theirs != ours {
+		return fault.New(KindStore, "The store at %s was sealed with a different key. "+
+			"Give every starter and worker the same RIVET_STORE_KEY.", s.Location)
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// Retention says what Prune keeps. Open runs and each target's latest facts always stay.
+type Retention struct {
+	// Age applies to finished runs and to fact history.
+	Age time.Duration
+	// ScheduledRuns is the most runs kept for one schedule, since each holds a fleet's facts.
+	ScheduledRuns int
+}
+
+// Pruned counts what Prune removed.
+type Pruned struct {
+	Runs         int `json:"runs"`
+	FactVersions int `json:"fact_versions"`
+}
+
+// Prune removes what is past its retention, in steps short enough not to hold up runs.
+func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
+	cutoff := time.Now().Add(-keep.Age).UnixMicro()
+	runs, err := s.column(ctx, `
+		SELECT id FROM (
+			SELECT id, schedule, finished_at, row_number() OVER (PARTITION BY schedule ORDER BY created_at DESC) AS recency
+			FROM runs WHERE project = $1 AND root = id) AS ranked
+		WHERE finished_at > 0 AND (finished_at < $2 OR (schedule <> '' AND recency > $3))`, s.project, cutoff, keep.ScheduledRuns)
+	if err != nil {
+		return Pruned{}, err
+	}
+	for _, run := range runs {
+		if err := s.deleteWithBlobs(ctx, run,
+			`DELETE FROM blobs WHERE owner IN (SELECT 'run/' || id FROM runs WHERE root = $1 UNION SELECT 'scratch/' || id FROM runs WHERE root = $1)`,
+			`DELETE FROM runs WHERE root = $1`); err != nil {
+			return Pruned{}, err
+		}
+	}
+	if err := s.pruneRequests(ctx, cutoff); err != nil {
+		return Pruned{}, err
+	}
+	// The last version before the cutoff stays: it is what the facts were at that time.
+	result, err := s.writer.ExecContext(ctx, `
+		DELETE FROM fact_history WHERE project = $1 AND gathered_at < (
+			SELECT max(gathered_at) FROM fact_history AS later
+			WHERE later.project = fact_history.project AND later.inventory = fact_history.inventory
+			AND later.target = fact_history.target AND later.gathered_at <= $2)`, s.project, cutoff)
+	if err != nil {
+		return Pruned{}, err
+	}
+	versions, err := result.RowsAffected()
+	return Pruned{Runs: len(runs), FactVersions: int(versions)}, err
+}
+
+func (s *Store) pruneRequests(ctx context.Context, cutoff int64) error {
+	// A request is stored a moment before the run that uses it.
+	cutoff = min(cutoff, time.Now().Add(-time.Hour).UnixMicro())
+	requests, err := s.column(ctx, `
+		SELECT id FROM requests WHERE project = $1 AND schedule = '' AND created_at < $2
+		AND id NOT IN (SELECT request FROM runs)`, s.project, cutoff)
+	for _, request := range requests {
+		if err == nil {
+			err = s.deleteWithBlobs(ctx, request,
+				`DELETE FROM blobs WHERE owner = 'request/' || $1`, `DELETE FROM requests WHERE id = $1`)
+		}
+	}
+	return err
+}
+
+func (s *Store) deleteWithBlobs(ctx context.Context, id, deleteBlobs, deleteOwner string) error {
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, deleteBlobs, id); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, deleteOwner, id)
+		return err
+	})
+}
+
+func (s *Store) column(ctx context.Context, query string, args ...any) (values []string, err error) {
+	err = s.each(ctx, func(row scanner) error {
+		var value string
+		err := row.Scan(&value)
+		values = append(values, value)
+		return err
+	}, query, args...)
+	return values, err
+}
+
+// PruneIfDue prunes at most once an hour, across all processes.
+func (s *Store) PruneIfDue(ctx context.Context, keep Retention) error {
+	name, hour := "pruned "+s.project, time.Now().UTC().Format("2006-01-02T15")
+	if last, _ := s.setting(ctx, name); last == hour { // Any error shows again just below.
+		return nil
+	}
+	due, err := changedRows(s.writer.ExecContext(ctx, `
+		INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value
+		WHERE settings.value <> excluded.value`, name, hour))
+	if due {
+		_, err = s.Prune(ctx, keep)
+	}
+	return err
+}

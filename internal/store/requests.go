@@ -1,0 +1,37 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/rivet/rivet/internal/work"
+)
+
+// NewRequestID returns an ID for PutRequest, and for blobs that are stored ahead of it.
+func NewRequestID() string { return strings.ToLower(rand.Text()) }
+
+// PutRequest stores the private part of an input. One that a schedule uses is never pruned.
+func (s *Store) PutRequest(ctx context.Context, id, schedule string, request work.Request) error {
+	sealed, err := sealJSON(s.sealer, request)
+	if err != nil {
+		return err
+	}
+	return s.exec(ctx, `INSERT INTO requests VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+		id, s.project, schedule, time.Now().UnixMicro(), sealed)
+}
+
+// Request returns a stored request. The empty ID gives an empty one.
+func (s *Store) Request(ctx context.Context, id string) (work.Request, error) {
+	if id == "" {
+		return work.Request{}, nil
+	}
+	return oneSealed[work.Request](ctx, s, `SELECT content FROM requests WHERE id = $1 AND project = $2`, id, s.project)
+}
+
+// ReleaseRequests lets a schedule's requests be pruned, all but the one that it still uses.
+func (s *Store) ReleaseRequests(ctx context.Context, schedule, inUse string) error {
+	return s.exec(ctx, `UPDATE requests SET schedule = '' WHERE project = $1 AND schedule = $2 AND id <> $3`,
+		s.project, schedule, inUse)
+}

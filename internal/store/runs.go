@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"time"
+
+	"github.com/rivet/rivet/internal/work"
+)
+
+// Run is the record of one workflow execution.
+type Run struct {
+	ID      string
+	Project string
+	Command work.Command
+	// Execution is Temporal's ID of the execution. It is empty until a worker has opened the run.
+	WorkflowID, Execution string
+	// Root is the outermost run that this one is part of, or its own ID.
+	Root     string
+	Schedule string
+	Request  string
+
+	Status                work.RunStatus
+	CreatedAt, FinishedAt time.Time
+	TargetCount           int
+	// Resolved says that the input was accepted, and the targets are fixed.
+	Resolved bool
+
+	Origin Origin
+	// Review is set while the run waits for approval.
+	Review *Review
+	Ending work.Ending
+}
+
+// Origin says who started a run, and with what.
+type Origin struct {
+	By string `json:"by"`
+	// Arguments is the command line, less its secrets.
+	Arguments []string `json:"arguments,omitempty"`
+	// Fingerprint tells whether a repeated command asks for the same run.
+	Fingerprint string `json:"fingerprint,omitempty"`
+
+	// Workflow, Input and Queue let anyone start the workflow, should the starter die first.
+	Workflow string          `json:"workflow,omitempty"`
+	Input    json.RawMessage `json:"input,omitempty"`
+	Queue    string          `json:"queue,omitempty"`
+	Summary  string          `json:"summary,omitempty"`
+	// OwnWorker says that the queue is the run's own, served from inside a starter.
+	OwnWorker bool `json:"own_worker,omitempty"`
+}
+
+// Review is a plan that waits for an answer.
+type Review struct {
+	Plan work.Plan `json:"plan"`
+	// Run holds the plan, and WorkflowID takes the answer.
+	Run        string `json:"run"`
+	WorkflowID string `json:"workflow_id"`
+}
+
+// CreateRun adds a running run unless one has its ID, and returns the one on record.
+func (s *Store) CreateRun(ctx context.Context, run Run) (Run, error) {
+	origin, err := sealJSON(s.sealer, run.Origin)
+	if err != nil {
+		return Run{}, err
+	}
+	if err := s.exec(ctx, `
+		INSERT INTO runs (id, project, command, workflow_id, execution, root, schedule, request, status, created_at, origin)
+		VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING`,
+		run.ID, s.project, run.Command, run.WorkflowID, run.Root, run.Schedule, run.Request, work.Running,
+		time.Now().UnixMicro(), origin); err != nil {
+		return Run{}, err
+	}
+	return s.Run(ctx, run.ID)
+}
+
+// AdoptRun binds a run to an execution, and reports whether it is that execution's.
+func (s *Store) AdoptRun(ctx context.Context, id, execution string, spec work.Spec) (bool, error) {
+	sealed, err := sealJSON(s.sealer, spec)
+	if err != nil {
+		return false, err
+	}
+	return changedRows(s.writer.ExecContext(ctx, `
+		UPDATE runs SET execution = $2, spec = $3
+		WHERE id = $1 AND project = $4 AND (execution = $2 OR (execution = '' AND finished_at = 0 AND request = $5))`,
+		id, execution, sealed, s.project, spec.Request))
+}
+
+const runColumns = `id, project, command, workflow_id, execution, root, schedule, request, status,
+	created_at, finished_at, target_count, resolved, origin, review, ending`
+
+func (s *Store) scanRun(row scanner) (run Run, err error) {
+	var created, finished int64
+	var origin, review, ending []byte
+	if err := row.Scan(&run.ID, &run.Project, &run.Command, &run.WorkflowID, &run.Execution, &run.Root, &run.Schedule,
+		&run.Request, &run.Status, &created, &finished, &run.TargetCount, &run.Resolved, &origin, &review, &ending); err != nil {
+		return Run{}, notFound(err)
+	}
+	run.CreatedAt, run.FinishedAt = timeOf(created), timeOf(finished)
+	if run.Origin, err = openJSON[Origin](s.sealer, origin); err != nil {
+		return Run{}, err
+	}
+	if run.Review, err = openJSON[*Review](s.sealer, review); err != nil {
+		return Run{}, err
+	}
+	run.Ending, err = openJSON[work.Ending](s.sealer, ending)
+	return run, err
+}
+
+// Run returns one run. In a shared database it may be another project's.
+func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+	return s.scanRun(s.reader.QueryRowContext(ctx, `SELECT `+runColumns+` FROM runs WHERE id = $1`, id))
+}
+
+// RunOfWorkflow returns the latest run with a workflow ID.
+func (s *Store) RunOfWorkflow(ctx context.Context, workflowID string) (Run, error) {
+	return s.scanRun(s.reader.QueryRowContext(ctx,
+		`SELECT `+runColumns+` FROM runs WHERE workflow_id = $1 AND project = $2 ORDER BY created_at DESC LIMIT 1`, workflowID, s.project))
+}
+
+// RunFilter narrows Runs.
+type RunFilter struct {
+	Schedule string
+	Limit    int
+}
+
+// Runs lists the newest runs that are not part of another, and all of those that are open.
+func (s *Store) Runs(ctx context.Context, filter RunFilter) (runs []Run, err error) {
+	const matching = ` FROM runs WHERE project = $1 AND root = id AND ($2 = '' OR schedule = $2)`
+	err = s.each(ctx, func(row scanner) error {
+		run, err := s.scanRun(row)
+		runs = append(runs, run)
+		return err
+	}, `SELECT `+runColumns+matching+` AND (finished_at = 0 OR id IN (SELECT id`+matching+` ORDER BY created_at DESC LIMIT $3))
+		ORDER BY created_at DESC`, s.project, filter.Schedule, filter.Limit)
+	return runs, err
+}
+
+// LatestPart returns the newest run that is part of root.
+func (s *Store) LatestPart(ctx context.Context, root string) (Run, error) {
+	return s.scanRun(s.reader.QueryRowContext(ctx,
+		`SELECT `+runColumns+` FROM runs WHERE root = $1 AND id <> $1 ORDER BY created_at DESC LIMIT 1`, root))
+}
+
+// Spec returns a run's input.
+func (s *Store) Spec(ctx context.Context, run string) (work.Spec, error) {
+	return oneSealed[work.Spec](ctx, s, `SELECT spec FROM runs WHERE id = $1`, run)
+}
+
+// RequestCancel tells the activities of a run to stop.
+func (s *Store) RequestCancel(ctx context.Context, run string) error {
+	return s.exec(ctx, `UPDATE runs SET cancel_requested = TRUE WHERE id = $1`, run)
+}
+
+// CancelRequested reports whether RequestCancel was called for the run.
+func (s *Store) CancelRequested(ctx context.Context, run string) (bool, error) {
+	return one[bool](ctx, s, `SELECT cancel_requested FROM runs WHERE id = $1`, run)
+}
+
+// SetReview marks a run and its root as waiting for approval, or with nil as running again.
+func (s *Store) SetReview(ctx context.Context, run Run, review *Review) (err error) {
+	status, sealed := work.Running, []byte(nil)
+	if review != nil {
+		status = work.Waiting
+		if sealed, err = sealJSON(s.sealer, review); err != nil {
+			return err
+		}
+	}
+	return s.exec(ctx, `UPDATE runs SET status = $3, review = $4 WHERE id IN ($1, $2) AND finished_at = 0`,
+		run.ID, run.Root, status, sealed)
+}
+
+// SetEnding keeps the error that is about to end an open run.
+func (s *Store) SetEnding(ctx context.Context, run string, ending work.Ending) error {
+	sealed, err := sealJSON(s.sealer, ending)
+	if err != nil {
+		return err
+	}
+	return s.exec(ctx, `UPDATE runs SET ending = $2 WHERE id = $1 AND finished_at = 0`, run, sealed)
+}
+
+// FinishRun closes a run, gives up its turn and drops its scratch blobs. The first call counts.
+func (s *Store) FinishRun(ctx context.Context, run string, status work.RunStatus, targetCount int, ending work.Ending) error {
+	sealed, err := sealJSON(s.sealer, ending)
+	if err != nil {
+		return err
+	}
+	return s.transactWithEvents(ctx, func(tx *sql.Tx) ([]Event, error) {
+		if _, err := tx.ExecContext(ctx, `
+			UPDATE runs SET status = $2, ending = $3, finished_at = $4, target_count = $5, review = NULL
+			WHERE id = $1 AND finished_at = 0`, run, status, sealed, time.Now().UnixMicro(), targetCount); err != nil {
+			return nil, err
+		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM turns WHERE run = $1`, run); err != nil {
+			return nil, err
+		}
+		_, err := tx.ExecContext(ctx, `DELETE FROM blobs WHERE owner = $1`, Scratch(run))
+		return nil, err
+	})
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// StepResult is the end of one step on one target.
+type StepResult struct {
+	Position int
+	Step     work.Step
+	// Try orders the results of a step that a workflow repeats. A later try replaces an earlier
+	// one; within a try the first result stands.
+	Try    int
+	Result work.Result
+
+	// Facts and Event are written with the result, or not at all.
+	Facts *Gathering
+	Event *Event
+}
+
+// SaveSteps stores results in one transaction.
+func (s *Store) SaveSteps(ctx context.Context, run string, results ...StepResult) error {
+	return s.transactWithEvents(ctx, func(tx *sql.Tx) (events []Event, err error) {
+		for _, result := range results {
+			first, err := s.insertStep(ctx, tx, run, result)
+			if err == nil && first && result.Facts != nil {
+				err = s.recordGathering(ctx, tx, *result.Facts)
+			}
+			if err != nil {
+				return nil, err
+			}
+			if first && result.Event != nil {
+				events = append(events, *result.Event)
+			}
+		}
+		return events, nil
+	})
+}
+
+func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step StepResult) (bool, error) {
+	sealed, err := sealJSON(s.sealer, step.Result)
+	if err != nil {
+		return false, err
+	}
+	return changedRows(tx.ExecContext(ctx, `
+		INSERT INTO steps VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (run, position, step) DO UPDATE
+		SET try = excluded.try, status = excluded.status, finished_at = excluded.finished_at, result = excluded.result
+		WHERE excluded.try > steps.try`,
+		run, step.Position, step.Step, step.Try, step.Result.Status, time.Now().UnixMicro(), sealed))
+}
+
+// StepResult returns the result of a step, if it is of the given try or a later one.
+func (s *Store) StepResult(ctx context.Context, run string, position int, step work.Step, try int) (work.Result, error) {
+	return oneSealed[work.Result](ctx, s,
+		`SELECT result FROM steps WHERE run = $1 AND position = $2 AND step = $3 AND try >= $4`, run, position, step, try)
+}
+
+// Ledger returns the journal's memory for one run.
+func (s *Store) Ledger(run string) journal.Ledger { return ledger{store: s, run: run} }
+
+type ledger struct {
+	store *Store
+	run   string
+}
+
+func (l ledger) Confirm(ctx context.Context, operation, token string) (claim journal.Claim, err error) {
+	var at int64
+	// The update changes nothing; it is there so that the existing row is returned.
+	err = l.store.transact(ctx, func(tx *sql.Tx) error {
+		return tx.QueryRowContext(ctx, `
+			INSERT INTO claims VALUES ($1, $2, $3, $4) ON CONFLICT (run, operation) DO UPDATE SET token = claims.token
+			RETURNING token, claimed_at`, l.run, operation, token, time.Now().UnixMicro()).Scan(&claim.Token, &at)
+	})
+	claim.At = timeOf(at)
+	return claim, err
+}
+
+// Claimed reports whether an operation may have been started.
+func (s *Store) Claimed(ctx context.Context, run, operation string) (bool, error) {
+	return one[bool](ctx, s, `SELECT count(*) > 0 FROM claims WHERE run = $1 AND operation = $2`, run, operation)
+}

@@ -1,0 +1,118 @@
+// Package store keeps what Temporal's history must not: targets, results, output, catalogs and
+// facts. The same SQL serves SQLite and PostgreSQL. Whatever could hold a secret is sealed with a
+// key that is kept outside the database.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// ErrNotFound says that the store has no such thing.
+var ErrNotFound = errors.New("not in the store")
+
+// Store is one project's view of a database. It is safe for concurrent use.
+type Store struct {
+	// Location says where the database is, without any password.
+	Location string
+
+	project        string
+	reader, writer *sql.DB
+	sealer         *sealer
+	events         eventBuffer
+}
+
+// Close writes the events that are still buffered.
+func (s *Store) Close() error {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return errors.Join(s.Flush(ctx), s.reader.Close(), s.writer.Close())
+}
+
+// Ping checks that the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	_, err := s.setting(ctx, keyCheckSetting)
+	return err
+}
+
+func (s *Store) transact(ctx context.Context, change func(*sql.Tx) error) error {
+	tx, err := s.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := change(tx); err != nil {
+		_ = tx.Rollback() // The first error is the one that explains.
+		return err
+	}
+	return tx.Commit()
+}
+
+func (s *Store) exec(ctx context.Context, query string, args ...any) error {
+	_, err := s.writer.ExecContext(ctx, query, args...)
+	return err
+}
+
+// scanner is a row of either a single-row or a many-row query.
+type scanner interface{ Scan(into ...any) error }
+
+// each calls visit for every row of a query.
+func (s *Store) each(ctx context.Context, visit func(scanner) error, query string, args ...any) error {
+	rows, err := s.reader.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := visit(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// one reads the single column of a single row.
+func one[T any](ctx context.Context, s *Store, query string, args ...any) (T, error) {
+	var value T
+	err := s.reader.QueryRowContext(ctx, query, args...).Scan(&value)
+	return value, notFound(err)
+}
+
+// oneSealed reads and unseals the single column of a single row.
+func oneSealed[T any](ctx context.Context, s *Store, query string, args ...any) (T, error) {
+	sealed, err := one[[]byte](ctx, s, query, args...)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return openJSON[T](s.sealer, sealed)
+}
+
+func notFound(err error) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return ErrNotFound
+	}
+	return err
+}
+
+func changedRows(result sql.Result, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	count, err := result.RowsAffected()
+	return count > 0, err
+}
+
+func (s *Store) setting(ctx context.Context, name string) (string, error) {
+	return one[string](ctx, s, `SELECT value FROM settings WHERE name = $1`, name)
+}
+
+// timeOf reads a time column, in which 0 means never.
+func timeOf(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros)
+}

@@ -1,0 +1,82 @@
+package work
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/rivet/rivet/internal/fault"
+)
+
+// Result is what one step did on one target, in Bolt's terms. It is stored sealed.
+type Result struct {
+	Status Status          `json:"status"`
+	Action string          `json:"action,omitempty"`
+	Object string          `json:"object,omitempty"`
+	Value  json.RawMessage `json:"value,omitempty"`
+	// Error is also in Value, under "_error". It stands apart since a fact may have that name.
+	Error *fault.Error `json:"error,omitempty"`
+
+	// Files lists a download that waits in the store.
+	Files []FileEntry `json:"files,omitempty"`
+	// Terraform is what the workflow was told of a Terraform step.
+	Terraform *TerraformReport `json:"terraform,omitempty"`
+}
+
+// Ending is how a run ended. It is stored sealed.
+type Ending struct {
+	Error *fault.Error `json:"error,omitempty"`
+	// FailedStep is the stage that a bolt/run-failure speaks of.
+	FailedStep Step `json:"failed_step,omitempty"`
+	// ItemsFrom and ValueFrom name the child runs that hold the results, if any do.
+	ItemsFrom string `json:"items_from,omitempty"`
+	ValueFrom string `json:"value_from,omitempty"`
+}
+
+// Brief is an error as history may show it: short, and free of anything that a user's own code
+// printed, since that may be a secret.
+type Brief struct {
+	Kind   fault.Kind `json:"kind"`
+	Reason string     `json:"reason"`
+}
+
+// BriefOf reduces an error to a Brief.
+func BriefOf(err *fault.Error) Brief {
+	const maxKind, maxReason = 80, 300
+	return Brief{Kind: fault.Kind(Shorten(string(err.Kind), maxKind)), Reason: Shorten(safeReason(err), maxReason)}
+}
+
+func safeReason(err *fault.Error) string {
+	switch err.Kind {
+	case fault.Connect, fault.Escalate, fault.TaskFile, fault.OutcomeUnknown, fault.Unsupported, fault.Limit,
+		fault.Timeout, fault.Cancelled, fault.Engine, fault.Usage, fault.UnknownPlugin, fault.UnsupportedHook,
+		"bolt/unknown-task", "bolt/no-implementation", "bolt.inventory/wildcard-error", "terraform/validation-error":
+		return err.Msg
+	case "bolt/resource-failure":
+		return "Puppet could not apply some resources."
+	}
+	if code, isNumber := exitCode(err); isNumber {
+		return "It ended with exit code " + code + "."
+	}
+	return "`starter run show` has the message."
+}
+
+func exitCode(err *fault.Error) (string, bool) {
+	switch code := err.Details["exit_code"].(type) {
+	case int, json.Number:
+		return fmt.Sprint(code), true
+	}
+	return "", false
+}
+
+// Shorten cuts text to at most limit characters.
+func Shorten(text string, limit int) string {
+	text = strings.TrimSpace(text)
+	count := 0
+	for offset := range text {
+		if count++; count == limit && len([]rune(text[offset:])) > 1 {
+			return text[:offset] + "…"
+		}
+	}
+	return text
+}
