@@ -1,0 +1,45 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rivet/rivet/internal/work"
+)
+
+// ApplyInput is the input of Apply.
+type ApplyInput struct {
+	Fleet
+	Options
+	// Manifest is a file, relative to the project. Code is the manifest's text instead.
+	Manifest string `json:"manifest,omitempty"`
+	Code     string `json:"code,omitempty"`
+	// Noop reports what would change, and installs nothing.
+	Noop bool `json:"noop,omitempty"`
+	// RequiredModules limits what is sent to the targets.
+	RequiredModules List `json:"required_modules,omitempty"`
+	// PreparedBy is the RunID of an ApplyPrep. Its targets and facts are used instead of Targets.
+	PreparedBy string `json:"prepared_by,omitempty"`
+}
+
+// UnmarshalJSON refuses unknown parameters.
+func (in *ApplyInput) UnmarshalJSON(text []byte) error {
+	type fields ApplyInput
+	return decodeInput(text, (*fields)(in))
+}
+
+// Apply prepares the targets, compiles a catalog for each on the worker, and applies it there.
+// A target that fails does not stop the others.
+func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
+	spec := in.Fleet.spec(work.Apply, in.Options)
+	spec.Object, spec.Code, spec.Noop = in.Manifest, in.Code, in.Noop
+	spec.RequiredModules, spec.PreparedBy = in.RequiredModules, in.PreparedBy
+
+	r := openFleet(ctx, spec, in.Options)
+	if !in.Noop {
+		r.installAgents()
+	}
+	r.gatherFacts(0)
+	r.read(work.Stage{Step: work.StepCompile})
+	r.change(work.Stage{Step: work.StepApply, Tarball: r.tarball(work.StepApply)})
+	return r.conclude(work.StepApply)
+}

@@ -1,0 +1,64 @@
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rivet/rivet/internal/work"
+)
+
+const (
+	// heartbeatTimeout is how soon a dead worker's activities go to another.
+	heartbeatTimeout = 10 * time.Second
+	// unbounded stands in for no limit: activities enforce their own, where they can stop the work.
+	unbounded = 365 * 24 * time.Hour
+)
+
+// untilDone retries without limit. Activities return a target's failure as data, so an error
+// means a lost worker or an unreachable store, and the journal makes the repeat safe.
+func untilDone() *temporal.RetryPolicy {
+	return &temporal.RetryPolicy{
+		InitialInterval: time.Second, BackoffCoefficient: 1.5, MaximumInterval: 5 * time.Second,
+		NonRetryableErrorTypes: []string{"PanicError"},
+	}
+}
+
+// call is one activity, labelled for the Web UI. An empty queue means the workflow's own.
+type call struct {
+	activity work.Activity
+	summary  string
+	queue    string
+}
+
+func start[In any](ctx workflow.Context, c call, input In) workflow.Future {
+	const maxSummary = 90 // Temporal allows 400 bytes, and escaping grows the text.
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		TaskQueue:           c.queue,
+		Summary:             plain(work.Shorten(c.summary, maxSummary)),
+		StartToCloseTimeout: unbounded,
+		HeartbeatTimeout:    heartbeatTimeout,
+		RetryPolicy:         untilDone(),
+	}), string(c.activity), input)
+}
+
+func execute[Out, In any](ctx workflow.Context, c call, input In) (Out, error) {
+	var output Out
+	err := start(ctx, c, input).Get(ctx, &output)
+	return output, err
+}
+
+// bookkeep runs a short, repeatable store operation as a local activity, which costs no round
+// trip through Temporal.
+func bookkeep[Out, In any](ctx workflow.Context, activity work.Activity, input In) (Out, error) {
+	var output Out
+	err := workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		StartToCloseTimeout: time.Minute,
+		RetryPolicy:         untilDone(),
+	}), string(activity), input).Get(ctx, &output)
+	return output, err
+}
+
+// nothing is the output of an activity that has none.
+type nothing struct{}

@@ -1,0 +1,44 @@
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rivet/rivet/internal/work"
+)
+
+// FactRefreshInput is the input of FactRefresh. Errors are always caught.
+type FactRefreshInput struct {
+	Fleet
+	Options
+	// Install runs the install hooks first, as ApplyPrep does.
+	Install bool `json:"install,omitempty"`
+	// MaxAge skips the targets whose stored facts are younger.
+	MaxAge Duration `json:"max_age,omitempty"`
+	// TimeLimit bounds the gathering as a whole, so that hung hosts cannot hold up a schedule.
+	TimeLimit Duration `json:"time_limit,omitempty"`
+}
+
+// UnmarshalJSON refuses unknown parameters.
+func (in *FactRefreshInput) UnmarshalJSON(text []byte) error {
+	type fields FactRefreshInput
+	return decodeInput(text, (*fields)(in))
+}
+
+// FactRefresh gathers and stores facts. It fails only if every target does.
+func FactRefresh(ctx workflow.Context, in FactRefreshInput) (Result, error) {
+	in.CatchErrors = true
+	spec := in.Fleet.spec(work.FactRefresh, in.Options)
+	spec.MaxAge = time.Duration(in.MaxAge)
+
+	r := openFleet(ctx, spec, in.Options)
+	if in.Install {
+		r.installAgents()
+	}
+	r.gatherFacts(time.Duration(in.TimeLimit))
+	if r.tally.Failed >= r.fleet.Targets {
+		r.failIfAnyFailed(work.StepFacts)
+	}
+	return r.conclude(work.StepFacts)
+}

@@ -1,0 +1,117 @@
+package workflows
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rivet/rivet/internal/work"
+)
+
+// Options are part of every workflow's input.
+type Options struct {
+	// CatchErrors goes on with the surviving targets, and ends the run as partial instead of failed.
+	CatchErrors bool `json:"catch_errors,omitempty"`
+	// Retries bounds the extra attempts after a fault that may pass. Nil means 2.
+	Retries *int `json:"retries,omitempty"`
+	// Timeout bounds each step on each target. Zero means none, or 10 minutes for facts.
+	Timeout Duration `json:"timeout,omitempty"`
+	// Request refers to values that `starter` has sealed in the store. Inline values beat them.
+	Request string `json:"request,omitempty"`
+}
+
+// Fleet selects the targets of a workflow, and sets its pace.
+type Fleet struct {
+	// Targets are names, groups, aliases, globs or URIs.
+	Targets List `json:"targets,omitempty"`
+	// Where keeps the targets whose stored facts satisfy a jq filter.
+	Where string `json:"where,omitempty"`
+	// InventoryFile and Modulepath replace the project's own. They are relative to the project.
+	InventoryFile string `json:"inventoryfile,omitempty"`
+	Modulepath    List   `json:"modulepath,omitempty"`
+	RunAs         string `json:"run_as,omitempty"`
+	// AcceptNewHostKeys records first-seen host keys. A changed key is still refused.
+	AcceptNewHostKeys bool `json:"accept_new_host_keys,omitempty"`
+
+	// Concurrency bounds the targets in flight. Zero means the project's setting.
+	Concurrency int `json:"concurrency,omitempty"`
+	// Canary targets take each change first, and any failure among them stops the run.
+	Canary int `json:"canary,omitempty"`
+	// BatchSize targets finish a change before the next ones start it.
+	BatchSize Amount `json:"batch_size,omitempty"`
+	// MaxFailures is how many targets may fail before the rest are skipped.
+	MaxFailures Amount `json:"max_failures,omitempty"`
+}
+
+func (o Options) spec(command work.Command) work.Spec {
+	return work.Spec{Command: command, Request: o.Request, Retries: o.Retries, Timeout: time.Duration(o.Timeout)}
+}
+
+func (f Fleet) spec(command work.Command, options Options) work.Spec {
+	spec := options.spec(command)
+	spec.Targets, spec.Where, spec.InventoryFile, spec.Modulepath = f.Targets, f.Where, f.InventoryFile, f.Modulepath
+	spec.RunAs, spec.AcceptNewHostKeys = f.RunAs, f.AcceptNewHostKeys
+	spec.Concurrency, spec.Canary = f.Concurrency, f.Canary
+	spec.BatchSize, spec.MaxFailures = work.Amount(f.BatchSize), work.Amount(f.MaxFailures)
+	return spec
+}
+
+// List is one string or many.
+type List []string
+
+// UnmarshalJSON accepts "a" as well as ["a", "b"].
+func (l *List) UnmarshalJSON(text []byte) error {
+	if bytes.HasPrefix(text, []byte(`"`)) {
+		*l = List{""}
+		return json.Unmarshal(text, &(*l)[0])
+	}
+	return json.Unmarshal(text, (*[]string)(l))
+}
+
+// Amount is a number of targets, "5", or a share of them, "10%".
+type Amount string
+
+// UnmarshalJSON accepts 5 as well as "5".
+func (a *Amount) UnmarshalJSON(text []byte) error {
+	*a = Amount(scalarText(text))
+	return nil
+}
+
+// Duration is a length of time. In JSON it is a string such as "90s" or "7d", or seconds.
+type Duration time.Duration
+
+// MarshalJSON writes the string form.
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(d).String()) }
+
+// UnmarshalJSON reads either form.
+func (d *Duration) UnmarshalJSON(text []byte) error {
+	if scalarText(text) == "" {
+		return nil
+	}
+	parsed, err := work.ParseDuration(scalarText(text))
+	*d = Duration(parsed)
+	return err
+}
+
+func scalarText(text []byte) string {
+	if string(text) == "null" {
+		return ""
+	}
+	return strings.Trim(string(text), `"`)
+}
+
+// decodeInput refuses unknown names, as a mistyped "noop" must not be ignored, and keeps users'
+// numbers whole whichever data converter is in use.
+func decodeInput[T any](text []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %s; see docs/workflows.md", mismatch.Field, mismatch.Value)
+	}
+	return err
+}

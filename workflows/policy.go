@@ -1,0 +1,53 @@
+package workflows
+
+import (
+	"fmt"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// The result policy. Activities report a target's failure as data, and these decide what it
+// means for the run.
+
+// The kinds of error with which a rolling change stops early.
+const (
+	kindCanary fault.Kind = "rivet/canary-failed"
+	kindBudget fault.Kind = "rivet/too-many-failures"
+)
+
+// failAfter ends the run as failed if any target has failed, unless errors are caught.
+func (r *run) failAfter(step work.Step) {
+	if !r.catchErrors {
+		r.failIfAnyFailed(step)
+	}
+}
+
+func (r *run) failIfAnyFailed(step work.Step) {
+	if r.tally.Failed > 0 && !r.stopped() {
+		r.ending.FailedStep = step
+		r.stop(work.Failed, &work.Brief{
+			Kind:   fault.RunFailure,
+			Reason: fmt.Sprintf("%s failed on %s.", r.spec.Command, plural(r.tally.Failed, "target")),
+		})
+	}
+}
+
+// conclude finishes a run whose last stage was step.
+func (r *run) conclude(step work.Step) (Result, error) {
+	r.failAfter(step)
+	if r.tally.Failed > 0 {
+		r.stop(work.Partial, nil)
+	}
+	return r.finish()
+}
+
+// halt stops a rolling change. Catching errors does not override it: the limit was asked for.
+func (r *run) halt(kind fault.Kind, budget *int) {
+	reason := "A canary failed, so the other targets were skipped."
+	if kind == kindBudget {
+		reason = fmt.Sprintf("%s failed, and at most %d may, so any targets not yet tried were skipped.",
+			plural(r.tally.Failed, "target"), *budget)
+	}
+	r.stop(work.Failed, &work.Brief{Kind: kind, Reason: reason})
+}

@@ -1,0 +1,143 @@
+package workflows
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// run is what every workflow shares: its record in the store, cancellation, and its ending.
+// Once it has stopped, each later step does nothing, so a workflow reads as a plain list.
+type run struct {
+	// ctx is never cancelled. Activities learn of a cancel through the store, and so get to stop
+	// their work and report on it, even if their worker was dead when the cancel came.
+	ctx workflow.Context
+	// cancellable ends when the run is cancelled. Children, timers and waits use it.
+	cancellable workflow.Context
+
+	work.Opened
+	spec        work.Spec
+	catchErrors bool
+
+	ending  work.Closing // Its Status is empty until the run has stopped.
+	tally   work.Tally   // Its failures are those of the whole run.
+	outputs map[string]json.RawMessage
+}
+
+func openRun(ctx workflow.Context, spec work.Spec, options Options) *run {
+	r := &run{cancellable: ctx, spec: spec, catchErrors: options.CatchErrors}
+	r.ctx, _ = workflow.NewDisconnectedContext(ctx)
+
+	info := workflow.GetInfo(ctx)
+	opening := work.Opening{Spec: spec, WorkflowID: info.WorkflowExecution.ID, Execution: info.FirstRunID}
+	if info.ParentWorkflowExecution != nil {
+		opening.Parent = info.ParentWorkflowExecution.ID
+	}
+	opening.Schedule, _ = workflow.GetTypedSearchAttributes(ctx).GetKeyword(temporal.NewSearchAttributeKeyKeyword("TemporalScheduledById"))
+
+	var err error
+	r.Opened, err = bookkeep[work.Opened](r.ctx, work.OpenRun, opening)
+	if r.accept(err, r.Refusal) {
+		r.label(work.Running)
+		workflow.Go(r.ctx, r.relayCancel)
+	}
+	return r
+}
+
+func (r *run) relayCancel(ctx workflow.Context) {
+	r.cancellable.Done().Receive(ctx, nil)
+	// It is retried until it works, and the run cannot be any more cancelled than it is.
+	_, _ = bookkeep[nothing](ctx, work.RequestCancel, r.Run)
+}
+
+func (r *run) cancelled() bool { return r.cancellable.Err() != nil }
+
+func (r *run) stopped() bool { return r.ending.Status != "" || r.cancelled() }
+
+// stop ends the run at the next step. The first reason stands.
+func (r *run) stop(status work.RunStatus, why *work.Brief) {
+	if r.ending.Status == "" {
+		r.ending.Status, r.ending.Error = status, why
+	}
+}
+
+// accept reports whether an activity let the run go on, and stops the run if not.
+func (r *run) accept(err error, refusal *work.Brief) bool {
+	if err != nil {
+		refusal = brokenActivity(err)
+	}
+	if refusal != nil {
+		r.stop(work.Failed, refusal)
+	}
+	return refusal == nil
+}
+
+func brokenActivity(err error) *work.Brief {
+	if cause, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		err = errors.New(cause.Message())
+	}
+	brief := work.BriefOf(fault.New(fault.Engine, "Rivet could not take this step: %v", err))
+	return &brief
+}
+
+// label makes the run findable in the Web UI.
+func (r *run) label(outcome work.RunStatus) {
+	if !r.SearchAttributes {
+		return
+	}
+	keyword := temporal.NewSearchAttributeKeyKeyword
+	// It fails only for a value of the wrong type.
+	_ = workflow.UpsertTypedSearchAttributes(r.ctx,
+		keyword(work.AttributeProject).ValueSet(r.Project),
+		keyword(work.AttributeCommand).ValueSet(string(r.spec.Command)),
+		keyword(work.AttributeOutcome).ValueSet(string(outcome)))
+}
+
+// finish records the ending, and turns it into the workflow's.
+func (r *run) finish() (Result, error) {
+	if r.cancelled() {
+		r.ending.Status, r.ending.FailedStep = work.Cancelled, ""
+		r.ending.Error = &work.Brief{Kind: fault.Cancelled, Reason: "The run was cancelled."}
+	}
+	r.stop(work.Completed, nil)
+
+	var counts work.Counts
+	if r.ending.Run = r.Run; r.Run != "" {
+		var err error
+		if counts, err = bookkeep[work.Counts](r.ctx, work.FinishRun, r.ending); err != nil {
+			return Result{}, err
+		}
+	}
+	r.label(r.ending.Status)
+	result := r.result(counts)
+	r.describe(fmt.Sprintf("**%s**: %s", result.Status, countsText(counts.Succeeded, counts.Failed, counts.Skipped)))
+
+	switch {
+	case r.cancelled():
+		return result, temporal.NewCanceledError(result)
+	case result.Error != nil:
+		return result, temporal.NewNonRetryableApplicationError(failureText(result), result.Error.Kind, nil, result)
+	}
+	return result, nil
+}
+
+func (r *run) result(counts work.Counts) Result {
+	result := Result{
+		RunID: r.Run, Status: Status(r.ending.Status), Outputs: r.outputs,
+		TargetCount: counts.Succeeded + counts.Failed + counts.Skipped,
+		Succeeded:   counts.Succeeded, Failed: counts.Failed, Skipped: counts.Skipped,
+	}
+	for _, failure := range r.tally.First {
+		result.Failures = append(result.Failures, Failure{Target: failure.Target, Kind: string(failure.Kind), Reason: failure.Reason})
+	}
+	if why := r.ending.Error; why != nil {
+		result.Error = &Failure{Kind: string(why.Kind), Reason: why.Reason}
+	}
+	return result
+}

@@ -1,0 +1,28 @@
+// Package workflows holds Rivet's Temporal workflows. They are deterministic and do no I/O.
+//
+// Each takes one JSON input and returns a bounded Result. To use one as a child, start it on the
+// task queue of the project's worker, which TaskQueue names.
+package workflows
+
+import "go.temporal.io/sdk/workflow"
+
+// TaskQueue returns the queue that `worker` serves for a project.
+func TaskQueue(projectName string) string { return "rivet-" + projectName }
+
+// Register adds every workflow to a worker, or to a replayer, under its function's name.
+func Register(registry WorkflowRegistry) {
+	for _, definition := range []any{
+		ApplyPrep, FactRefresh, Apply,
+		RunCommand, RunScript, RunTask, UploadFile, DownloadFile,
+		TerraformApply, TerraformPlan, TerraformRefresh, TerraformOutput, TerraformDestroy,
+		Provision,
+	} {
+		registry.RegisterWorkflowWithOptions(definition, workflow.RegisterOptions{})
+	}
+	registry.RegisterWorkflowWithOptions(runShard, workflow.RegisterOptions{Name: shardWorkflow})
+}
+
+// WorkflowRegistry is what workers, replayers and test environments have in common.
+type WorkflowRegistry interface {
+	RegisterWorkflowWithOptions(definition any, options workflow.RegisterOptions)
+}
