@@ -11,7 +11,7 @@ const (
 	// filesPerTarget is a child process's three pipes and handle, plus one idle connection.
 	filesPerTarget = 5
 	// idleCeiling bounds the memory and remote processes that idle connections hold.
-	idleCeiling = 1000
+	idleCeiling = 512
 )
 
 // MaxConcurrency lowers wanted to the number of targets that the limit on open files allows.

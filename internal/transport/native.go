@@ -2,9 +2,11 @@ package transport
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,6 +17,8 @@ import (
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/target"
+	"github.com/rivet/rivet/internal/transport/hostkeys"
+	"github.com/rivet/rivet/internal/transport/sshconfig"
 )
 
 const (
@@ -30,6 +34,7 @@ const (
 )
 
 var (
+	nativeUserSetting    = regexp.MustCompile(`(?m)^user (.+)$`)
 	nativeHostKeyFailure = regexp.MustCompile(`Host key verification failed|IDENTIFICATION HAS CHANGED|REVOKED HOST KEY`)
 	nativeAuthFailure    = regexp.MustCompile(`Permission denied \(|Too many authentication failures`)
 	nativeSetupFailure   = regexp.MustCompile(`(?i)bad configuration option|bad owner or permissions|unable to negotiate|` +
@@ -38,12 +43,12 @@ var (
 
 // nativeArguments is the whole ssh command line. OpenSSH keeps the first value that it sees for
 // an option, so those in ssh-command win over ours.
-func nativeArguments(options target.Options, command string) []string {
+func nativeArguments(options target.Options, pinned []string, command string) []string {
 	args := slices.Clone(options.SSHCommand)
 	if len(args) == 0 {
 		args = []string{"ssh"}
 	}
-	for _, setting := range append(nativeConnectSettings(options), nativeTrustSettings(options)...) {
+	for _, setting := range append(nativeConnectSettings(options), nativeTrustSettings(options, pinned)...) {
 		args = append(args, "-o", setting)
 	}
 	if options.User != "" {
@@ -62,7 +67,7 @@ func nativeArguments(options target.Options, command string) []string {
 func nativeConnectSettings(options target.Options) []string {
 	settings := []string{
 		"LogLevel=ERROR",
-		"ConnectTimeout=" + strconv.Itoa(int(connectTimeout(options).Seconds())),
+		"ConnectTimeout=" + strconv.Itoa(cmp.Or(options.ConnectTimeout, int(defaultConnectTimeout.Seconds()))),
 		"ServerAliveInterval=5", "ServerAliveCountMax=3",
 	}
 	if enabled(options.BatchMode) {
@@ -77,17 +82,14 @@ func nativeConnectSettings(options target.Options) []string {
 	return settings
 }
 
-func nativeTrustSettings(options target.Options) []string {
+func nativeTrustSettings(options target.Options, pinned []string) []string {
 	noFiles := []string{"UserKnownHostsFile=/dev/null", "GlobalKnownHostsFile=/dev/null"}
 	switch {
-	case len(options.HostKeys) > 0:
-		command := `KnownHostsCommand=/usr/bin/env printf "%%s\\n"`
-		for _, key := range options.HostKeys {
-			command += ` "* ` + strings.Join(strings.Fields(key)[:2], " ") + `"`
-		}
-		return append(noFiles, "StrictHostKeyChecking=yes", command)
 	case !enabled(options.HostKeyCheck):
 		return append(noFiles, "StrictHostKeyChecking=no")
+	case len(pinned) > 0:
+		command := `KnownHostsCommand=/usr/bin/env printf "%%s\\n" "` + strings.Join(pinned, `" "`) + `"`
+		return append(noFiles, "StrictHostKeyChecking=yes", command)
 	case options.AcceptNewHostKey:
 		return []string{"StrictHostKeyChecking=accept-new"}
 	case options.HostKeyCheck != nil:
@@ -100,7 +102,11 @@ func startNative(ctx context.Context, t *target.Target, command, user string) (*
 	if t.Options.KeyData != "" {
 		return nil, fault.New(fault.Validation, "%s uses native-ssh, so its private-key must be a path, not key-data.", t.Name)
 	}
-	args := nativeArguments(t.Options, command)
+	pinned, err := hostkeys.PinnedLines(hostkeys.Policy{Host: t.Options.Host, Port: cmp.Or(t.Options.Port, 22), Pinned: t.Options.HostKeys})
+	if err != nil {
+		return nil, err
+	}
+	args := nativeArguments(t.Options, pinned, command)
 	cmd := exec.Command(args[0], args[1:]...)
 	// Outside batch mode ssh asks its questions on the terminal, so it has to keep it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: enabled(t.Options.BatchMode)}
@@ -129,6 +135,24 @@ func startNative(ctx context.Context, t *target.Target, command, user string) (*
 		session.Stdout = afterRawMode(p.stdout)
 	}
 	return session, nil
+}
+
+// nativeUser predicts the login user. Only ssh can say what a custom ssh-command makes of it.
+func (p *Pool) nativeUser(options target.Options) string {
+	if options.User != "" {
+		return options.User
+	}
+	if len(options.SSHCommand) > 1 && filepath.Base(options.SSHCommand[0]) == "ssh" {
+		args := slices.Concat(options.SSHCommand[1:], []string{"-G", "--", options.Host})
+		settings, _ := exec.Command(options.SSHCommand[0], args...).Output() // The real run reports any failure.
+		if found := nativeUserSetting.FindSubmatch(settings); found != nil {
+			return string(found[1])
+		}
+	}
+	if host, err := p.router.config.Resolve(sshconfig.Query{Host: options.Host, Port: options.Port}); err == nil {
+		return host.User()
+	}
+	return p.account.Name
 }
 
 // afterRawMode skips to the command's own output. If ssh ends first, Wait tells why.
@@ -187,11 +211,15 @@ func (t *stderrTail) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
-func (t *stderrTail) text() string {
+func (t *stderrTail) awaitEnd() {
 	select {
 	case <-t.ended:
 	case <-time.After(stderrGrace):
 	}
+}
+
+func (t *stderrTail) text() string {
+	t.awaitEnd()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return strings.Join(strings.Fields(strings.ToValidUTF8(string(t.bytes), "?")), " ")

@@ -5,11 +5,17 @@ package transport
 import (
 	"cmp"
 	"context"
+	"os"
 	"os/user"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/target"
+	"github.com/rivet/rivet/internal/transport/hostkeys"
+	"github.com/rivet/rivet/internal/transport/keyring"
+	"github.com/rivet/rivet/internal/transport/sshconfig"
 )
 
 // Config is what a Pool needs from the program around it.
@@ -22,48 +28,119 @@ type Config struct {
 	Warn func(string)
 }
 
-// Pool starts commands. It is safe for concurrent use.
-type Pool struct{ config Config }
+// Pool starts commands, and keeps SSH connections for the next ones. It is safe for concurrent use.
+type Pool struct {
+	account     sshconfig.Account
+	timing      timing
+	router      router
+	keys        *keyring.Keyring
+	hostKeys    *hostkeys.Store
+	gates       gates
+	connections connections
+	close       context.CancelFunc
+}
+
+type timing struct {
+	// tick is the keepalive's unit of silence.
+	tick time.Duration
+	// stale is how long a cached connection may stay silent when asked for a channel.
+	stale time.Duration
+	// redial is how long to keep trying a server that hangs up without giving a reason.
+	redial time.Duration
+}
 
 // NewPool returns a pool with no connections yet.
 func NewPool(config Config) *Pool {
-	config.MaxIdle = cmp.Or(config.MaxIdle, defaultMaxIdle())
-	return &Pool{config: config}
+	account, keys := currentAccount(), keyring.New(config.Prompt)
+	closed, closePool := context.WithCancel(context.Background())
+	return &Pool{
+		account:  account,
+		timing:   timing{tick: 2 * time.Second, stale: 2 * time.Second, redial: 1500 * time.Millisecond},
+		router:   router{config: sshconfig.NewReader(account, "/etc/ssh/ssh_config"), keys: keys, warn: onceEach(config.Warn)},
+		keys:     keys,
+		hostKeys: hostkeys.NewStore(),
+		gates:    gates{byServer: map[string]*gate{}},
+		connections: connections{
+			maxIdle: cmp.Or(config.MaxIdle, defaultMaxIdle()), idleFor: 5 * time.Minute,
+			closed: closed, servers: map[routeID]*server{},
+		},
+		close: closePool,
+	}
 }
 
-// Close drops every connection.
-func (p *Pool) Close() {}
+// Close drops every SSH connection, including those in use.
+func (p *Pool) Close() {
+	p.close()
+	p.keys.Close()
+}
 
 // Start runs command in a shell on the target. ctx bounds only the connecting and the opening.
+// After a transient error the command may, rarely, have started all the same.
 func (p *Pool) Start(ctx context.Context, t *target.Target, command string) (*Session, error) {
-	login, err := p.LoginUser(t)
+	if err := checkUsable(t); err != nil {
+		return nil, err
+	}
+	if t.Transport == target.Local {
+		return startLocal(command, p.account.Name)
+	}
+	if t.Options.NativeSSH {
+		return startNative(ctx, t, command, p.nativeUser(t.Options))
+	}
+	r, err := p.router.routeTo(t)
 	if err != nil {
 		return nil, err
 	}
-	switch t.Transport {
-	case target.Local:
-		return startLocal(command, login)
-	case target.SSH:
-		return startNative(ctx, t, command, login)
-	default:
-		return nil, fault.New(fault.Unsupported, "%s uses the %s transport, which Rivet does not support.", t.Name, t.Transport)
-	}
+	return p.startSSH(ctx, r, command, t.Options.TTY)
 }
 
 // LoginUser names the user that Start would log in as, without connecting.
 func (p *Pool) LoginUser(t *target.Target) (string, error) {
-	if t.Transport == target.SSH && t.Options.User != "" {
-		return t.Options.User, nil
+	if err := checkUsable(t); err != nil {
+		return "", err
 	}
-	current, err := user.Current()
+	switch {
+	case t.Transport == target.Local:
+		return p.account.Name, nil
+	case t.Options.NativeSSH:
+		return p.nativeUser(t.Options), nil
+	}
+	host, err := p.router.settings(t.Options)
 	if err != nil {
-		return "", fault.From(err)
+		return "", settingsError(t, err)
 	}
-	return current.Username, nil
+	return host.User(), nil
 }
 
-func enabled(option *bool) bool { return option == nil || *option }
+func checkUsable(t *target.Target) error {
+	switch {
+	case t.Transport == target.Local:
+		return nil
+	case t.Transport == target.Remote:
+		return fault.New(fault.Unsupported, "%s is a device (the remote transport), so it can run only tasks, through its proxy.", t.Name)
+	case t.Transport != target.SSH:
+		return fault.New(fault.Unsupported, "%s uses the %s transport. Rivet supports ssh, local and remote.", t.Name, t.Transport)
+	case t.Options.LoginShell == "powershell":
+		return fault.New(fault.Unsupported, "%s has login-shell: powershell. Rivet needs a POSIX shell on the target.", t.Name)
+	case t.Options.Host == "":
+		return connectError(fault.CodeConnect, "%s has no host to connect to. Give it a uri, or set host in its ssh config.", t.Name)
+	}
+	return nil
+}
 
-func connectTimeout(options target.Options) time.Duration {
-	return time.Duration(cmp.Or(options.ConnectTimeout, 10)) * time.Second
+// currentAccount copes with a user whom /etc/passwd does not list, as in containers.
+func currentAccount() sshconfig.Account {
+	listed, err := user.Current()
+	if err != nil {
+		listed = &user.User{Username: cmp.Or(os.Getenv("LOGNAME"), strconv.Itoa(os.Getuid())), HomeDir: "/"}
+	}
+	return sshconfig.Account{Name: listed.Username, Home: cmp.Or(os.Getenv("HOME"), listed.HomeDir)}
+}
+
+func onceEach(warn func(string)) func(string) {
+	var given sync.Map
+	return func(message string) {
+		if _, repeated := given.LoadOrStore(message, true); !repeated && warn != nil {
+			warn(message)
+		}
+	}
 }

@@ -32,7 +32,7 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 	childIn, stdin, inErr := os.Pipe()
 	stdout, childOut, outErr := os.Pipe()
 	stderr, childErr, errErr := os.Pipe()
-	defer closeFiles(childIn, childOut, childErr)
+	defer closeAll(childIn, childOut, childErr)
 
 	err := errors.Join(inErr, outErr, errErr)
 	if err == nil {
@@ -40,7 +40,7 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		closeFiles(stdin, stdout, stderr)
+		closeAll(stdin, stdout, stderr)
 		return nil, err
 	}
 	p := &process{
@@ -52,12 +52,6 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 		close(p.exited)
 	}()
 	return p, nil
-}
-
-func closeFiles(files ...*os.File) {
-	for _, file := range files {
-		_ = file.Close()
-	}
 }
 
 func (p *process) wait() (int, error) {
@@ -74,7 +68,7 @@ func (p *process) wait() (int, error) {
 func (p *process) close() {
 	p.closing.Do(func() {
 		close(p.closed)
-		closeFiles(p.stdin, p.stdout, p.stderr)
+		closeAll(p.stdin, p.stdout, p.stderr)
 		go func() {
 			select {
 			case <-p.exited:
