@@ -16,6 +16,7 @@ import (
 
 func TestApplyConverges(t *testing.T) {
 	site := newProject(t, map[string]string{
+		"files/bytes":                  "\xff\n",
 		"files/motd":                   "from the project\n",
 		"modules/m/files/tree/a/b":     "from a module\n",
 		"modules/m/lib/facter/mine.rb": "Facter.add(:mine) { setcode { 'custom' } }",
@@ -35,7 +36,7 @@ func TestApplyConverges(t *testing.T) {
 			'/root/a/1':        source => 'puppet:///modules/site/motd';
 			'/root/a/2':        content => Deferred('m::here', [Deferred('inline_epp', ['<%= $facts[hostname] %>'])]);
 			'/root/a/3':        content => Sensitive("canary-secret\n");
-			'/root/a/4':        content => Binary('/wo=');
+			'/root/a/4':        content => file('site/bytes');
 			'/root/a/tree':     source => 'puppet:///modules/m/tree', recurse => true;
 		}
 		-> marker { '/root/a/5': ensure => present }

@@ -43,8 +43,11 @@ func TestTunedFactsArePuppetsOwn(t *testing.T) {
 	require.Equal(t, "apt", want["package_provider"])
 	site := newProject(t, nil, debianModules)
 
-	assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host("h1")).JSON), "cold cache")
-	assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host("h1")).JSON), "warm cache")
+	cold, warm := site.gather(t, r, host("h1")).JSON, site.gather(t, r, host("h1")).JSON
+	assert.Equal(t, want, steadyFacts(t, cold), "cold cache")
+	assert.Equal(t, want, steadyFacts(t, warm), "warm cache")
+	keys := regexp.MustCompile(`"[^"]+":`)
+	assert.Equal(t, keys.FindAllString(string(cold), -1), keys.FindAllString(string(warm), -1), "order")
 	labtest.Run(t, "h1", `set -- /root/tuned/bytecode-*; test -s "$1" && dd if=/dev/zero of="$1" bs=4k seek=100 count=200 conv=notrunc`)
 	assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host("h1")).JSON), "damaged cache")
 }
@@ -78,6 +81,13 @@ func TestOddFactsSpoilNothing(t *testing.T) {
 	for _, name := range []string{"binary", "nan", "raises", "bytes"} {
 		assert.Contains(t, strings.Join(facts.Warnings, "\n"), name)
 	}
+}
+
+func TestAGreedyFactGetsTheCollectorBack(t *testing.T) {
+	site := newProject(t, map[string]string{"lib/facter/greedy.rb": `Facter.add(:collected) do
+		setcode { before = GC.count; 600.times.any? { 'x' * 1_000_000; sleep 0.002; GC.count > before } }
+	end`})
+	assert.Equal(t, true, decode(t, site.gather(t, onH1(), host("h1")).JSON)["collected"])
 }
 
 func TestFatalFactIsASentenceAndLeavesNothing(t *testing.T) {

@@ -21,7 +21,7 @@ var sources embed.FS
 
 // agentProgram runs on targets.
 func agentProgram() job.File {
-	return program("tuning/augeas", "bundle", "device", "facts", "lock", "apply", "agent")
+	return program("bundle", "device", "facts", "lock", "apply", "agent")
 }
 
 // compilerProgram runs on this machine.
@@ -31,7 +31,10 @@ func compilerProgram() job.File {
 
 // program joins Ruby files into one, so that a target caches and checks a single file.
 func program(parts ...string) job.File {
-	shared := []string{"header", "text", "channel", "tuning/collector", "tuning/bytecode", "tuning/autoload", "runtime"}
+	shared := []string{
+		"header", "text", "channel", "runtime",
+		"tuning/collector", "tuning/bytecode", "tuning/autoload", "tuning/augeas", "tuning/blocklist", "tuning/order",
+	}
 	var text []byte
 	for _, part := range slices.Concat(shared, parts) {
 		source, err := sources.ReadFile("ruby/" + part + ".rb")

@@ -35,7 +35,6 @@ module Rivet
       Runtime.with_directories(@request['work_dir']) do
         environment = Puppet::Node::Environment.create(:production, [modules])
         Runtime.enter(environment)
-        Tuning::Augeas.install
         @device ? @device.connected { yield environment } : yield(environment)
       end
     end

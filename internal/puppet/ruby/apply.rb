@@ -29,7 +29,6 @@ module Rivet
 
     # Providers ask Facter for the few facts that they need, so there is no call to resolve all.
     def expose_module_facts
-      require 'facter'
       Facter.reset
       Facter.search_external(@environment.modules.select(&:has_external_facts?).map(&:plugin_fact_directory))
       Puppet.initialize_facts

@@ -19,10 +19,20 @@ module Rivet
         main = Puppet::Parser::AST::Hostclass.new('', code: Puppet::Parser::AST::PopsBridge::Program.new(@manifest))
         @environment.known_resource_types.import_ast(main, '')
       end
-      compiler.compile { |catalog| catalog.to_resource.filter(&:virtual?).to_data_hash }
+      keep_bytes(compiler.compile { |catalog| catalog.to_resource.filter(&:virtual?).to_data_hash })
     end
 
     private
+
+    # JSON cannot carry what file() reads from a binary file, but Puppet's Binary type can.
+    def keep_bytes(data)
+      case data
+      when Hash then data.transform_values { |value| keep_bytes(value) }
+      when Array then data.map { |item| keep_bytes(item) }
+      when String then data.valid_encoding? ? data : { '__ptype' => 'Binary', '__pvalue' => [data].pack('m0') }
+      else data
+      end
+    end
 
     def deep_merge(base, over)
       base.merge(over) { |_, lower, upper| lower.is_a?(Hash) && upper.is_a?(Hash) ? deep_merge(lower, upper) : upper }

@@ -3,17 +3,27 @@ module Rivet
   # configuration, then a new socket for each catalog. A forked child serves that socket, so this
   # process never sees a target's data. Each process ends when its socket closes.
   class Compiler
+    CLOUD_FACTS = %w[ec2_metadata ec2_userdata gce az_metadata cloud].freeze
+    # These default to this machine's name, and manifests can read them in $settings.
+    ANONYMOUS = %w[--certname rivet --srv_domain invalid].freeze
+
     def self.main
       Runtime.main do |input, channel|
         require 'socket'
         config = Runtime.parse(input.gets)
-        Runtime.with_directories do
+        block_cloud_facts
+        Runtime.with_directories(nil, ANONYMOUS) do
           compiler = new(config)
           channel.answer { { 'version' => Puppet.version } }
           compiler.serve(UNIXSocket.for_fd(input.fileno))
         end
         exit!(0)
       end
+    end
+
+    # Loading a type may ask Facter about this machine. That must never go out to the network.
+    def self.block_cloud_facts
+      Facter::Options[:blocked_facts] = Array(Facter::Options[:blocked_facts]) | CLOUD_FACTS if defined?(Facter::Options)
     end
 
     def initialize(config)
@@ -48,6 +58,7 @@ module Rivet
 
     def compile(socket)
       lead_process_group
+      Tuning::Collector.pause
       socket.close_on_exec = true
       socket.puts(Process.pid)
       request = Runtime.parse(socket.gets)

@@ -5,6 +5,7 @@ module Rivet
     MAX_WARNING = 500
 
     def self.find(environment, name, device)
+      Puppet[:include_legacy_facts] = true if Puppet.settings.include?(:include_legacy_facts) # off since Puppet 8
       facts = Puppet::Node::Facts.indirection.find(name, environment: environment)
       # Not through the certname setting, which refuses capitals.
       facts.values['clientcert'] = name if device

@@ -2,7 +2,8 @@
 # frozen_string_literal: true
 
 # The files of this directory are joined into one program (see program.go), so they never require
-# each other. They keep to the syntax of Ruby 2.5, which Puppet 6 ships.
+# each other. They need Ruby 2.5, which Puppet 6 ships. Those that go to targets also parse on
+# Ruby 2.0, so that an old system Ruby can say that it has no Puppet.
 #
 # RubyGems is loaded later, through the bytecode cache.
 module Rivet

@@ -3,10 +3,8 @@ module Rivet
   class Project
     # Bolt's name for it, which shows as $environment.
     ENVIRONMENT = :bolt_catalog
-    CLOUD_FACTS = %w[ec2_metadata ec2_userdata gce az_metadata cloud cloud.provider].freeze
 
     def initialize(config)
-      block_cloud_facts
       configure(config)
       # Before the modules are known, so that a manifest saved in one is not held to its layout.
       @manifest = parse(config['code'], config['file'])
@@ -21,19 +19,10 @@ module Rivet
 
     private
 
-    # Loading a type may ask Facter about this machine. That must never go out to the network.
-    def block_cloud_facts
-      require 'facter'
-      Facter::Options[:blocked_facts] += CLOUD_FACTS if defined?(Facter::Options)
-    end
-
     def configure(config)
       Puppet[:strict] = :warning
       Puppet[:strict_variables] = false
       Puppet[:rich_data] = true
-      # These default to this machine's name, and manifests can read them in $settings.
-      Puppet[:certname] = 'rivet'
-      Puppet[:srv_domain] = ''
       Puppet[:hiera_config] = literal(config['hiera_config']) if config['hiera_config']
       command = config['trusted_external_command']
       Puppet[:trusted_external_command] = literal(command) if command

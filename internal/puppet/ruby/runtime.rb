@@ -22,12 +22,12 @@ module Rivet
         JSON.parse(text.force_encoding('UTF-8'), max_nesting: false)
       end
 
-      def with_directories(parent = nil)
+      def with_directories(parent, arguments = [])
         Dir.mktmpdir('rivet-puppet-', parent) do |root|
-          settings = DIRECTORIES.select { |name| Puppet.settings.include?(name) }
-          Puppet.initialize_settings(settings.flat_map { |name| ["--#{name}", File.join(root, name)] })
+          known = DIRECTORIES.select { |name| Puppet.settings.include?(name) }
+          Puppet.initialize_settings(known.flat_map { |name| ["--#{name}", File.join(root, name)] } + arguments)
           %i[confdir vardir statedir].each { |name| FileUtils.mkdir_p(Puppet[name]) }
-          yield root
+          yield
         end
       end
 
@@ -56,7 +56,8 @@ module Rivet
         require_puppet
         require 'json'
         require 'tmpdir'
-        Tuning::Autoload.install
+        require 'facter'
+        [Tuning::Autoload, Tuning::Augeas, Tuning::Blocklist, Tuning::Order].each(&:install)
       end
 
       def require_puppet

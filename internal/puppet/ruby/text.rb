@@ -21,7 +21,7 @@ module Rivet
                   when SignalException then "Puppet was stopped by the signal #{Signal.signame(error.signo)}"
                   else utf8(error.message)
                   end
-        message = message.lines.grep_v(/^\s*(from )?\S+\.rb:\d+:in /).join.strip
+        message = message.lines.reject { |line| line =~ /^\s*(from )?\S+\.rb:\d+:in / }.join.strip
         "#{message[0, MAX_SENTENCE]}#{plugin_location(error)}"
       end
 

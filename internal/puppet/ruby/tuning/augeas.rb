@@ -4,7 +4,6 @@ module Rivet
     # The version is there without either. Other users of Augeas are left alone.
     module Augeas
       def self.install
-        require 'facter'
         return unless Tuning.facter? && defined?(::Facter::Resolvers::Augeas)
 
         resolver = ::Facter::Resolvers::Augeas.singleton_class

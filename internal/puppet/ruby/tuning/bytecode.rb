@@ -16,7 +16,7 @@ module Rivet
         end
 
         def save
-          @cache&.save
+          @cache.save if @cache
         end
       end
 
