@@ -1,0 +1,151 @@
+package terraform
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/shellquote"
+)
+
+// Step is one invocation of Terraform.
+type Step string
+
+// The steps. Plan and PlanDestroy save to a plan file if given one; Show and ApplyPlan read it.
+const (
+	Init Step = "init"
+	// Workspace confirms Config.Workspace. Every step selects that workspace for itself alone,
+	// and Terraform creates it on first use, so the directory's own selection never changes.
+	Workspace   Step = "workspace"
+	Plan        Step = "plan"
+	PlanDestroy Step = "plan-destroy"
+	Show        Step = "show"
+	Apply       Step = "apply"
+	ApplyPlan   Step = "apply-plan"
+	Destroy     Step = "destroy"
+	Refresh     Step = "refresh"
+	Output      Step = "output"
+)
+
+// maxVariable is Linux's limit on one environment variable, less room for its name.
+const maxVariable = 128<<10 - 64
+
+// command is Terraform's name for the step.
+func (s Step) command() string {
+	command, _, _ := strings.Cut(string(s), "-")
+	return command
+}
+
+func (s Step) errorKind() fault.Kind { return fault.Kind("terraform/" + s.command() + "-error") }
+
+// Job describes the process for a step, to be run with the caller's environment. For a step that
+// saves a plan it first creates planFile as private, a mode that Terraform then keeps.
+func (c Config) Job(step Step, planFile string) (job.Job, error) {
+	if planFile == "" && (step == Show || step == ApplyPlan) {
+		return job.Job{}, fmt.Errorf("the Terraform step %q needs a plan file", step)
+	}
+	planFile = absolute(c.Dir, planFile)
+	arguments, private, err := c.arguments(step, planFile)
+	if err != nil {
+		return job.Job{}, err
+	}
+	env, err := privateArguments(step.command(), private)
+	if err != nil {
+		return job.Job{}, err
+	}
+	env["TF_IN_AUTOMATION"] = "1"
+	// Init refuses a workspace that does not exist yet, but HCP Terraform may have no default one.
+	if c.Workspace != "" && (step != Init || c.readModule().backend.hosted()) {
+		env["TF_WORKSPACE"] = c.Workspace
+	}
+	if step.command() == "plan" && planFile != "" {
+		if err := createPrivate(planFile); err != nil {
+			return job.Job{}, fault.New(fault.File, "Could not create the plan file: %v.", err)
+		}
+	}
+	return job.Job{Argv: append([]string{c.Binary, step.command()}, arguments...), Env: env, Dir: c.Dir}, nil
+}
+
+// arguments returns those that may show in a process list, and those that may not.
+func (c Config) arguments(step Step, planFile string) (public, private []string, err error) {
+	quiet := []string{"-no-color", "-input=false"}
+	change := []string{"-no-color", "-auto-approve", "-input=false"}
+	state := flags("-state", c.State)
+	states := slices.Concat(state, flags("-state-out", c.StateOut))
+	// Terraform puts private arguments first, so a variable file beats a variable.
+	scope := slices.Concat(flags("-target", c.Targets...), flags("-var-file", c.VarFiles...))
+	plan := slices.Concat(quiet, []string{"-detailed-exitcode"}, flags("-out", planFile), state, scope)
+	var vars []string
+	for _, variable := range c.Vars {
+		vars = append(vars, "-var="+variable.Name+"="+variable.Value)
+	}
+
+	switch step {
+	case Init:
+		if c.redirectsBackend() {
+			quiet = append(quiet, "-reconfigure")
+		}
+		return quiet, flags("-backend-config", c.BackendConfig...), nil
+	case Workspace:
+		return []string{"show", "-no-color"}, nil, nil
+	case Plan:
+		return plan, vars, nil
+	case PlanDestroy:
+		return append([]string{"-destroy"}, plan...), vars, nil
+	case Show:
+		return []string{"-no-color", "-json", planFile}, nil, nil
+	case Apply, Destroy:
+		return slices.Concat(change, states, scope), vars, nil
+	case ApplyPlan:
+		return slices.Concat(change, states, []string{planFile}), nil, nil
+	case Refresh:
+		return slices.Concat(quiet, states, scope), vars, nil
+	case Output:
+		return slices.Concat([]string{"-no-color", "-json"}, state), nil, nil
+	}
+	return nil, nil, fmt.Errorf("unknown Terraform step %q", step)
+}
+
+func flags(name string, values ...string) (arguments []string) {
+	for _, value := range values {
+		if value != "" {
+			arguments = append(arguments, name+"="+value)
+		}
+	}
+	return arguments
+}
+
+// privateArguments returns the environment that adds arguments to a command.
+func privateArguments(command string, arguments []string) (map[string]string, error) {
+	if len(arguments) == 0 {
+		return map[string]string{}, nil
+	}
+	// Terraform reads the general variable after the command's own. Moving it ahead of our
+	// arguments lets them win, as they would on a command line.
+	const general = "TF_CLI_ARGS"
+	own := general + "_" + command
+	value := strings.TrimSpace(os.Getenv(own) + " " + os.Getenv(general) + " " + shellquote.Join(arguments...))
+	if len(value) > maxVariable {
+		return nil, fault.New(KindValidation,
+			"The values for 'terraform %s' come to %d KiB, and must stay under 128 KiB. Put the large ones in a file, given with --var-file or --backend-config.",
+			command, (len(value)+1023)>>10)
+	}
+	return map[string]string{own: value, general: ""}, nil
+}
+
+// createPrivate does not truncate, since a retry may find Terraform already writing the file.
+func createPrivate(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Chmod(0o600), file.Close())
+}

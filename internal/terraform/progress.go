@@ -1,0 +1,31 @@
+package terraform
+
+import (
+	"regexp"
+	"strings"
+)
+
+// address matches a resource instance at the start of a line. Keys in brackets may hold anything.
+const address = `(?:[\pL\pN_.-]|\[\d+\]|\["(?:[^"\\]|\\.)*"\])+(?: \(deposed object \w+\))?`
+
+var (
+	changeBegun  = regexp.MustCompile(`(?m)^\S.*: (Creating|Modifying|Destroying|Importing|Provisioning|Forgetting|Removing)\b`)
+	resourceLine = regexp.MustCompile(`^` + address + `: (?:(?:Creating|Modifying|Destroying|Importing|Reading|Refreshing state)\.\.\.|` +
+		`Still \w+\.\.\.|(?:Creation|Modifications|Destruction|Read|Import) complete(?: after \w+)?|Provisioning with '[\w-]+'\.\.\.)`)
+	elapsed   = regexp.MustCompile(`(\w+ elapsed)\]$`)
+	totalLine = regexp.MustCompile(`^(?:Plan: \d[\w ,]+\.|(?:Apply|Destroy) complete! Resources: [\w ,]+\.|No changes\.)`)
+)
+
+// Progress picks out the lines of stdout that are worth showing live. It leaves out resource
+// IDs, which may be made from variables, and whatever provisioners print.
+func Progress(line string) (text string, ok bool) {
+	line = strings.TrimRight(line, "\r\n")
+	if total := totalLine.FindString(line); total != "" {
+		return total, true
+	}
+	text = resourceLine.FindString(line)
+	if waited := elapsed.FindStringSubmatch(line); text != "" && waited != nil {
+		text += " [" + waited[1] + "]"
+	}
+	return oneLine(text), text != ""
+}
