@@ -27,7 +27,7 @@ func (p *Pool) dial(ctx context.Context, r *route) (*wire, error) {
 	if err != nil {
 		return nil, dialError(r, err)
 	}
-	return &wire{stream: socket, hangUp: func() { _ = socket.Close() }}, nil
+	return &wire{stream: promptlyAcknowledged(socket), hangUp: func() { _ = socket.Close() }}, nil
 }
 
 func dialError(r *route, err error) error {

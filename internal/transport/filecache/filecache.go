@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -94,5 +95,8 @@ func readText(path string, info fs.FileInfo) ([]byte, error) {
 	if size > maxFileBytes {
 		return nil, errTooLarge
 	}
-	return text.Bytes(), err
+	if !bytes.Contains(text.Bytes(), []byte("\r")) {
+		return text.Bytes(), err
+	}
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text.String())), err
 }

@@ -60,7 +60,7 @@ func TestAgreesWithOpenSSH(t *testing.T) {
 
 func TestLayersAndTokens(t *testing.T) {
 	reader, home := newReader(t, map[string]string{
-		"config": "\ufeffInclude more\nUseKeychain yes\nPort 1", "more": "IdentityFile ~/a\\ b\nHostName real", "system": "IdentityFile c\nHostName no\nUser sys",
+		"config": "\ufeffInclude more\nUseKeychain yes\nPort 1", "more": "IdentityFile ~/a\\ b\nHostName real", "system": "IdentityFile c\rHostName no\rUser sys",
 	})
 	host, err := reader.Resolve(Query{Host: "web", Port: 2})
 	require.NoError(t, err)
