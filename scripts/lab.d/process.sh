@@ -21,6 +21,7 @@ spawn() { # NAME CMD...
   : >"$dir/run/$1.log"
   setsid "${clean_env[@]}" "${@:2}" </dev/null >>"$dir/run/$1.log" 2>&1 3>&- &
   echo "$! $(started $!)" >"$dir/run/$1.pid"
+  disown
 }
 
 await() { # NAME PATTERN: wait for PATTERN in NAME's log
