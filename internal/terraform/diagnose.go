@@ -154,6 +154,7 @@ func (f *Failure) describeLock(failed string, first diagnostic) {
 	// Some releases' HTTP backend describes the lock that it asked for, not the one that is held.
 	if held := httpLockID.FindStringSubmatch(string(first)); held != nil && held[1] != lock["ID"] {
 		lock = map[string]string{"ID": oneLine(held[1])}
+		f.Error.Msg += "\n\nThe Lock Info above is this run's own request. Ask the backend who holds that lock ID."
 	}
 	f.Headline = failed + ": the state lock could not be acquired"
 	if id := lock["ID"]; id != "" {
