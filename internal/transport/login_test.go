@@ -167,7 +167,7 @@ func (w *world) passwordServer(plain, interactive bool) (*target.Target, *atomic
 		if guesses.Add(1); guess != "right" {
 			return nil, errors.New("wrong")
 		}
-		return nil, nil
+		return &ssh.Permissions{}, nil
 	}
 	config := &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) {
 		return nil, errors.New("no key is authorized")
