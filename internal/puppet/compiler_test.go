@@ -34,8 +34,8 @@ func notices(t *testing.T, catalog Catalog) data.Map {
 
 func TestWhatACompileSees(t *testing.T) {
 	site := newProject(t, map[string]string{
-		"hiera.yaml":                   "version: 5\nhierarchy: [{name: os, path: '%{facts.os.family}.yaml'}]\nplan_hierarchy: [{name: plan, path: plan.yaml}]\n",
-		"data/Debian.yaml":             "site::greeting: from Hiera\n",
+		"hiera.yaml":                   "\ufeffversion: 5\r\nhierarchy: [{name: os, path: '%{facts.os.family}.yaml'}]\nplan_hierarchy: [{name: plan, path: plan.yaml}]\n",
+		"data/Debian.yaml":             "\ufeffsite::other: 1\r\nsite::greeting: from Hiera\r\n",
 		"manifests/init.pp":            "class site ($greeting) { notify { hiera: message => $greeting } }",
 		"templates/a.epp":              "<%= $facts['os']['family'] %>",
 		"external":                     "#!/bin/sh\necho '{\"asked\":\"'$1'\"}'\n",
@@ -114,10 +114,12 @@ func TestAFailedCompileSparesTheRest(t *testing.T) {
 		'class': { include no_such_class }
 		'crash': { inline_template('<% Process.kill(:KILL, Process.pid) %>') }
 		'parameter': { file { '/x': colour => red } }
+		'lookup': { lookup('absent') }
 	}`))
 	for name, want := range map[string]string{
 		"class":     `^Apply failed to compile for class: .*no_such_class.* \(file: site.pp, line: 2`,
 		"parameter": `no parameter named 'colour' \(file: site.pp, line: 4`,
+		"lookup":    `'absent' \(file: site.pp, line: 5\)`,
 		"crash":     `ended without giving a catalog`,
 	} {
 		_, err := compiler.Compile(t.Context(), &target.Target{Name: name}, []byte("{}"))

@@ -86,7 +86,7 @@ func (m Manifest) text() (string, error) {
 	if err != nil || !utf8.ValidString(code) {
 		return "", fault.New(KindManifest, "%s is not UTF-8 text. Save it as UTF-8.", strings.TrimSpace("The manifest "+m.Name))
 	}
-	return strings.ReplaceAll(code, "\r\n", "\n"), nil
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(code), nil
 }
 
 // checkHiera refuses the older formats, as Bolt does. Puppet checks the rest.

@@ -4,7 +4,16 @@ module Rivet
     # Bolt's name for it, which shows as $environment.
     ENVIRONMENT = :bolt_catalog
 
+    # After a byte-order mark, Hiera would read only the first line of a file, and say nothing.
+    module UnmarkedYaml
+      def safe_load(yaml, *rest)
+        super(yaml.is_a?(String) && yaml.encoding == Encoding::UTF_8 ? yaml.delete_prefix("\uFEFF") : yaml, *rest)
+      end
+    end
+
     def initialize(config)
+      require 'puppet/util/yaml'
+      Puppet::Util::Yaml.singleton_class.prepend(UnmarkedYaml)
       configure(config)
       # Before the modules are known, so that a manifest saved in one is not held to its layout.
       @manifest = parse(config['code'], config['file'])

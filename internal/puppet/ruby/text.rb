@@ -22,7 +22,7 @@ module Rivet
                   else utf8(error.message)
                   end
         message = message.lines.reject { |line| line =~ /^\s*(from )?\S+\.rb:\d+:in / }.join.strip
-        "#{message[0, MAX_SENTENCE]}#{plugin_location(error)}"
+        "#{message[0, MAX_SENTENCE]}#{manifest_location(error, message)}#{plugin_location(error)}"
       end
 
       private
@@ -44,6 +44,14 @@ module Rivet
 
         yield if block_given?
         value.to_s
+      end
+
+      # Some errors, such as a failed lookup, know their place in a manifest but do not say it.
+      def manifest_location(error, message)
+        return if message.include?('line: ') || !error.respond_to?(:puppetstack)
+
+        file, line = Array(error.puppetstack).first
+        " (#{"file: #{file}, " unless ['', 'unknown'].include?(file.to_s)}line: #{line})" if line
       end
 
       # The one line of a backtrace that helps: the innermost in the user's own modules.
