@@ -3,8 +3,13 @@ package engine_test
 import (
 	"crypto/rand"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/internal/engine"
 	"github.com/rivet/rivet/internal/localserver"
@@ -48,4 +53,33 @@ func BenchmarkCommand(b *testing.B) {
 			command(b, dir)
 		}
 	})
+}
+
+func hundredAtOnce(ctx workflow.Context) error {
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{StartToCloseTimeout: time.Minute})
+	futures := make([]workflow.Future, 100)
+	for i := range futures {
+		futures[i] = workflow.ExecuteActivity(ctx, "nothing")
+	}
+	for _, future := range futures {
+		if err := future.Get(ctx, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// BenchmarkFanOut times the local server's share of a hundred activities.
+func BenchmarkFanOut(b *testing.B) {
+	e := connect(b, engine.Options{StateDir: newStateDir(b)})
+	w := worker.New(e.Client, "q", worker.Options{})
+	w.RegisterWorkflow(hundredAtOnce)
+	w.RegisterActivityWithOptions(func() error { return nil }, activity.RegisterOptions{Name: "nothing"})
+	require.NoError(b, w.Start())
+	defer w.Stop()
+	for b.Loop() {
+		run, err := e.Client.ExecuteWorkflow(b.Context(), client.StartWorkflowOptions{TaskQueue: "q"}, hundredAtOnce)
+		require.NoError(b, err)
+		require.NoError(b, run.Get(b.Context(), nil))
+	}
 }

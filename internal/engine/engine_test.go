@@ -109,17 +109,19 @@ func running(t testing.TB, stateDir string) bool {
 
 func TestWorkerIsNoticedComingAndGoing(t *testing.T) {
 	t.Parallel()
-	e := connect(t, engine.Options{StateDir: newStateDir(t)})
+	options := engine.Options{StateDir: newStateDir(t)}
+	e, doomed := connect(t, options), connect(t, options)
 	hasWorker := func() bool {
 		has, err := e.HasWorker(t.Context(), "q")
 		assert.NoError(t, err)
 		return has
 	}
 	assert.False(t, hasWorker())
-	w := serve(t, e, "q")
+	defer serve(t, doomed, "q").Stop()
 	require.Eventually(t, hasWorker, patience, pause)
 	assert.Never(t, func() bool { return !hasWorker() }, 3*localserver.PollInterval, time.Second, "an idle worker still counts")
-	w.Stop()
+	// Like a killed worker, this one never says that it is leaving.
+	doomed.Close()
 	assert.Eventually(t, func() bool { return !hasWorker() }, patience, pause)
 }
 
