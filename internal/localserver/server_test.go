@@ -57,7 +57,7 @@ func ended(server *localserver.Server) func() bool {
 
 func temporalCLI(t *testing.T, env []string, args ...string) (string, error) {
 	command := exec.CommandContext(t.Context(), "temporal", args...)
-	command.Env = append(env, "HOME="+t.TempDir())
+	command.Env = append([]string{"HOME=" + t.TempDir()}, env...)
 	output, err := command.CombinedOutput()
 	return string(output), err
 }

@@ -159,13 +159,13 @@ func (f *Failure) describeLock(failed string, first diagnostic) {
 	f.Headline = failed + ": the state lock could not be acquired"
 	if id := lock["ID"]; id != "" {
 		f.Headline = fmt.Sprintf("%s: the state is locked by %s (lock ID %s)", failed, cmp.Or(lock["Who"], "someone else"), id)
-		f.Error.With("lock_id", id)
+		f.Error.Details["lock_id"] = id
 	}
 	if holder := lock["Who"]; holder != "" {
-		f.Error.With("lock_holder", holder)
+		f.Error.Details["lock_holder"] = holder
 	}
 	f.Error.Msg = f.Headline + ". Nothing was changed. Wait for the holder or, if it is gone, use force-unlock yourself.\n\n" + f.Error.Msg
-	f.Error.Retryable()
+	f.Error.Transient = true
 }
 
 // clip cuts at the end of a line, so as not to leave part of a value that would be masked.
