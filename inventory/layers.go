@@ -24,6 +24,8 @@ type declaration struct {
 	content  data.Map
 	at       *yamlfile.Place
 	resolved *layer
+	// facts is the declaration less its other keys, made on first need.
+	facts *declaration
 }
 
 // declare returns nil for content that has no data keys.

@@ -35,10 +35,12 @@ func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
 	spec.RequiredModules, spec.PreparedBy = in.RequiredModules, in.PreparedBy
 
 	r := openFleet(ctx, spec, in.Options)
-	if !in.Noop {
-		r.installAgents()
+	if in.PreparedBy == "" {
+		if !in.Noop {
+			r.installAgents()
+		}
+		r.gatherFacts(0)
 	}
-	r.gatherFacts(0)
 	r.read(work.Stage{Step: work.StepCompile})
 	r.change(work.Stage{Step: work.StepApply, Tarball: r.tarball(work.StepApply)})
 	return r.conclude(work.StepApply)

@@ -16,6 +16,8 @@ type FactRefreshInput struct {
 	Install bool `json:"install,omitempty"`
 	// MaxAge skips the targets whose stored facts are younger.
 	MaxAge Duration `json:"max_age,omitempty"`
+	// FactsTimeout bounds the gathering on each target, and unlike Timeout leaves an install alone.
+	FactsTimeout Duration `json:"facts_timeout,omitempty"`
 	// TimeLimit bounds the gathering as a whole, so that hung hosts cannot hold up a schedule.
 	TimeLimit Duration `json:"time_limit,omitempty"`
 }
@@ -30,7 +32,7 @@ func (in *FactRefreshInput) UnmarshalJSON(text []byte) error {
 func FactRefresh(ctx workflow.Context, in FactRefreshInput) (Result, error) {
 	in.CatchErrors = true
 	spec := in.Fleet.spec(work.FactRefresh, in.Options)
-	spec.MaxAge = time.Duration(in.MaxAge)
+	spec.MaxAge, spec.FactsTimeout = time.Duration(in.MaxAge), time.Duration(in.FactsTimeout)
 
 	r := openFleet(ctx, spec, in.Options)
 	if in.Install {

@@ -58,7 +58,7 @@ func TerraformApply(ctx workflow.Context, in TerraformInput) (Result, error) {
 	r := openTerraform(ctx, work.TerraformApply, in)
 	r.change(work.StepApply, in.RequireApproval)
 	if in.RefreshState {
-		r.try(work.TerraformCall{Step: work.StepRefresh, AfterChange: true, Follows: true})
+		r.try(work.TerraformCall{Step: work.StepRefresh, AfterChange: true})
 	}
 	r.readOutputs(in.ReturnOutput, true)
 	return r.conclude(work.StepApply)

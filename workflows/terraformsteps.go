@@ -43,8 +43,8 @@ func openTerraform(ctx workflow.Context, command work.Command, in TerraformInput
 	if r.accept(err, r.place.Refusal) && !r.place.HasTurn {
 		r.awaitTurn()
 	}
-	for _, step := range r.place.Setup {
-		r.try(work.TerraformCall{Step: step})
+	if r.place.NeedsInit {
+		r.try(work.TerraformCall{Step: work.StepInit})
 	}
 	return r
 }

@@ -8,8 +8,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"iter"
 	"maps"
+	"slices"
+	"strings"
 )
 
 // Map is an object of user's data.
@@ -53,4 +57,43 @@ func DeepMerge(base, over Map) Map {
 		merged[key] = value
 	}
 	return merged
+}
+
+// Texts yields every key, string and number in a value, at any depth.
+func Texts(value any) iter.Seq[string] {
+	return func(yield func(string) bool) { walkTexts(value, yield) }
+}
+
+func walkTexts(value any, yield func(string) bool) bool {
+	switch value := value.(type) {
+	case string:
+		return yield(value)
+	case json.Number:
+		return yield(value.String())
+	case []any:
+		return !slices.ContainsFunc(value, func(item any) bool { return !walkTexts(item, yield) })
+	case Map:
+		for key, item := range value {
+			if !yield(key) || !walkTexts(item, yield) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Explain says where Decode found text faulty, without quoting it, as it may hold a secret.
+func Explain(text string, err error) string {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		before := text[:min(int(syntax.Offset), len(text))]
+		return fmt.Sprintf("there is a mistake at line %d, column %d",
+			1+strings.Count(before, "\n"), len(before)-strings.LastIndexByte(before, '\n')-1)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "it ends too early"
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return "it is of type " + mismatch.Value
+	}
+	return err.Error()
 }

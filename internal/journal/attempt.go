@@ -106,14 +106,14 @@ func (e *execution) confirm(ctx context.Context, found status) (*Result, error) 
 	if e.ReadOnly {
 		return nil, nil
 	}
-	claim, err := e.runner.Ledger.Confirm(ctx, e.ID, found.token+" "+found.boot)
+	claim, err := e.Ledger.Confirm(ctx, found.token+" "+found.boot)
 	if err != nil {
 		return nil, controllerError{err}
 	}
 	token, boot, _ := strings.Cut(claim.Token, " ")
 	var verdict Result
 	switch {
-	case token == string(abandoned):
+	case token == string(Abandoned):
 		verdict = e.neverStarted(e.stopReason(), nil)
 	case token != found.token:
 		verdict = e.unknown("its record in the journal there is gone.")
@@ -130,7 +130,7 @@ func (e *execution) confirm(ctx context.Context, found status) (*Result, error) 
 // withdraw keeps every attempt from starting the job, unless one just has.
 func (e *execution) withdraw(ctx context.Context, remote *remote, reason Reason, unfit *fault.Error) (Result, error) {
 	if reason == "" {
-		reason = abandoned
+		reason = Abandoned
 	}
 	now, err := remote.requestStop(ctx, reason)
 	if err != nil {

@@ -35,8 +35,8 @@ type Reason string
 const (
 	Cancelled Reason = "cancelled"
 	TimedOut  Reason = "timeout"
-	// abandoned withdraws a job that could not be started.
-	abandoned Reason = "abandoned"
+	// Abandoned withdraws a job that could not be started. It is also the token of such a claim.
+	Abandoned Reason = "abandoned"
 )
 
 // Error lets a Reason be the cause of a context's end.
@@ -57,10 +57,10 @@ type Claim struct {
 	At    time.Time
 }
 
-// Ledger is the controller's durable memory of claims.
+// Ledger is the controller's durable memory of one operation's claim.
 type Ledger interface {
-	// Confirm records the token unless the operation has one, and returns what is on record.
-	Confirm(ctx context.Context, operationID, token string) (Claim, error)
+	// Confirm records the token unless there is one, and returns what is on record.
+	Confirm(ctx context.Context, token string) (Claim, error)
 }
 
 // Operation is one job on one host.
@@ -70,6 +70,8 @@ type Operation struct {
 	Host  *target.Target
 	RunAs string
 	Job   job.Job
+	// Ledger may be nil for a ReadOnly job.
+	Ledger Ledger
 
 	// ReadOnly jobs are safe to repeat, so they are run again if their claim is lost.
 	ReadOnly bool
@@ -108,8 +110,7 @@ type Result struct {
 
 // Runner runs operations.
 type Runner struct {
-	Pool   *transport.Pool
-	Ledger Ledger
+	Pool *transport.Pool
 	// ReconnectFor replaces DefaultReconnectFor.
 	ReconnectFor time.Duration
 }
@@ -185,11 +186,11 @@ func (e *execution) worthRetrying(problem *fault.Error, failures int) bool {
 func (e *execution) giveUp(ctx context.Context, problem *fault.Error, reason Reason) (settled bool, err error) {
 	if !e.confirmed && !e.ReadOnly {
 		// Taking the claim keeps an overlapping attempt from starting what is reported as not run.
-		claim, err := e.runner.Ledger.Confirm(ctx, e.ID, string(abandoned))
+		claim, err := e.Ledger.Confirm(ctx, string(Abandoned))
 		if err != nil {
 			return false, err
 		}
-		if claim.Token != string(abandoned) {
+		if claim.Token != string(Abandoned) {
 			e.confirmed, e.since, e.lastContact = true, claim.At, time.Now()
 			if problem == nil || problem.Transient {
 				return false, nil

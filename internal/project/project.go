@@ -70,6 +70,11 @@ func Find(flagDir string, warn yamlfile.Warn) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Open(dir, warn)
+}
+
+// Open loads the project in dir, which Find has located before.
+func Open(dir string, warn yamlfile.Warn) (*Project, error) {
 	return load(dir, []string{systemDefaults, expand("/", userDefaults)}, warn)
 }
 

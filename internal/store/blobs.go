@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/rivet/rivet/internal/chunked"
 )
 
 // Owner decides how long a blob lives.
@@ -19,6 +21,9 @@ func OfRun(run string) Owner { return Owner("run/" + run) }
 
 // OfRequest blobs are pruned with the request.
 func OfRequest(id string) Owner { return Owner("request/" + id) }
+
+// OutputsBlob names a Terraform run's outputs, sensitive ones included.
+const OutputsBlob = "outputs"
 
 // PutBlob stores content under a name, replacing any that was there.
 func (s *Store) PutBlob(ctx context.Context, owner Owner, name string, content []byte) error {
@@ -60,28 +65,5 @@ func (s *Store) PutStream(ctx context.Context, owner Owner, name string, content
 
 // OpenStream reads what PutStream stored.
 func (s *Store) OpenStream(ctx context.Context, owner Owner, name string) io.Reader {
-	return &streamReader{fetch: func(part int) ([]byte, error) { return s.Blob(ctx, owner, partName(name, part)) }}
-}
-
-type streamReader struct {
-	fetch  func(part int) ([]byte, error)
-	next   int
-	unread []byte
-	ended  bool
-}
-
-func (r *streamReader) Read(buffer []byte) (int, error) {
-	if len(r.unread) == 0 && !r.ended {
-		part, err := r.fetch(r.next)
-		if err != nil {
-			return 0, err
-		}
-		r.unread, r.next, r.ended = part, r.next+1, len(part) < partSize
-	}
-	if len(r.unread) == 0 {
-		return 0, io.EOF
-	}
-	n := copy(buffer, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
+	return chunked.NewReader(partSize, func(part int) ([]byte, error) { return s.Blob(ctx, owner, partName(name, part)) })
 }

@@ -44,6 +44,8 @@ type Event struct {
 	Stream    journal.Stream `json:"stream,omitempty"`
 	Offset    int            `json:"offset,omitempty"`
 	Chunk     []byte         `json:"chunk,omitempty"`
+	// Terraform marks the events of Terraform's steps, whose output has lines of progress.
+	Terraform bool `json:"terraform,omitempty"`
 }
 
 const flushDelay = 100 * time.Millisecond

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 
+	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/work"
 )
 
@@ -64,4 +65,26 @@ func CountItems(items []Item) (counts work.Counts) {
 		}
 	}
 	return counts
+}
+
+// Unfinished returns the items that failed or were skipped. Those whose outcome is unknown are
+// left out and named apart, unless withUnknown is set.
+func (s *Store) Unfinished(ctx context.Context, run Run, withUnknown bool) (unfinished []Item, unknown []string, err error) {
+	items, err := s.Items(ctx, run)
+	for _, item := range items {
+		if item.Status == work.Failure && !withUnknown {
+			result, err := s.StepResult(ctx, run.ID, item.Position, item.Step, 0)
+			if err != nil {
+				return nil, nil, err
+			}
+			if result.Error.Kind == fault.OutcomeUnknown {
+				unknown = append(unknown, item.Target)
+				continue
+			}
+		}
+		if item.Status != work.Success {
+			unfinished = append(unfinished, item)
+		}
+	}
+	return unfinished, unknown, err
 }

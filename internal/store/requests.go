@@ -35,3 +35,8 @@ func (s *Store) ReleaseRequests(ctx context.Context, schedule, inUse string) err
 	return s.exec(ctx, `UPDATE requests SET schedule = '' WHERE project = $1 AND schedule = $2 AND id <> $3`,
 		s.project, schedule, inUse)
 }
+
+// Schedules names the schedules that hold a request.
+func (s *Store) Schedules(ctx context.Context) ([]string, error) {
+	return s.column(ctx, `SELECT DISTINCT schedule FROM requests WHERE project = $1 AND schedule <> ''`, s.project)
+}

@@ -125,21 +125,24 @@ type RunFilter struct {
 }
 
 // Runs lists the newest runs that are not part of another, and all of those that are open.
-func (s *Store) Runs(ctx context.Context, filter RunFilter) (runs []Run, err error) {
+func (s *Store) Runs(ctx context.Context, filter RunFilter) ([]Run, error) {
 	const matching = ` FROM runs WHERE project = $1 AND root = id AND ($2 = '' OR schedule = $2)`
+	return s.selectRuns(ctx, matching+` AND (finished_at = 0 OR id IN (SELECT id`+matching+` ORDER BY created_at DESC LIMIT $3))
+		ORDER BY created_at DESC`, s.project, filter.Schedule, filter.Limit)
+}
+
+// Parts lists the runs that are part of root, oldest first.
+func (s *Store) Parts(ctx context.Context, root string) ([]Run, error) {
+	return s.selectRuns(ctx, ` FROM runs WHERE root = $1 AND id <> $1 ORDER BY created_at`, root)
+}
+
+func (s *Store) selectRuns(ctx context.Context, from string, args ...any) (runs []Run, err error) {
 	err = s.each(ctx, func(row scanner) error {
 		run, err := s.scanRun(row)
 		runs = append(runs, run)
 		return err
-	}, `SELECT `+runColumns+matching+` AND (finished_at = 0 OR id IN (SELECT id`+matching+` ORDER BY created_at DESC LIMIT $3))
-		ORDER BY created_at DESC`, s.project, filter.Schedule, filter.Limit)
+	}, `SELECT `+runColumns+from, args...)
 	return runs, err
-}
-
-// LatestPart returns the newest run that is part of root.
-func (s *Store) LatestPart(ctx context.Context, root string) (Run, error) {
-	return s.scanRun(s.reader.QueryRowContext(ctx,
-		`SELECT `+runColumns+` FROM runs WHERE root = $1 AND id <> $1 ORDER BY created_at DESC LIMIT 1`, root))
 }
 
 // Spec returns a run's input.

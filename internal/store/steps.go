@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/rivet/rivet/internal/journal"
 	"github.com/rivet/rivet/internal/work"
 )
 
@@ -59,29 +58,4 @@ func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step Ste
 func (s *Store) StepResult(ctx context.Context, run string, position int, step work.Step, try int) (work.Result, error) {
 	return oneSealed[work.Result](ctx, s,
 		`SELECT result FROM steps WHERE run = $1 AND position = $2 AND step = $3 AND try >= $4`, run, position, step, try)
-}
-
-// Ledger returns the journal's memory for one run.
-func (s *Store) Ledger(run string) journal.Ledger { return ledger{store: s, run: run} }
-
-type ledger struct {
-	store *Store
-	run   string
-}
-
-func (l ledger) Confirm(ctx context.Context, operation, token string) (claim journal.Claim, err error) {
-	var at int64
-	// The update changes nothing; it is there so that the existing row is returned.
-	err = l.store.transact(ctx, func(tx *sql.Tx) error {
-		return tx.QueryRowContext(ctx, `
-			INSERT INTO claims VALUES ($1, $2, $3, $4) ON CONFLICT (run, operation) DO UPDATE SET token = claims.token
-			RETURNING token, claimed_at`, l.run, operation, token, time.Now().UnixMicro()).Scan(&claim.Token, &at)
-	})
-	claim.At = timeOf(at)
-	return claim, err
-}
-
-// Claimed reports whether an operation may have been started.
-func (s *Store) Claimed(ctx context.Context, run, operation string) (bool, error) {
-	return one[bool](ctx, s, `SELECT count(*) > 0 FROM claims WHERE run = $1 AND operation = $2`, run, operation)
 }

@@ -136,18 +136,18 @@ func readShipped(taskName string, list []shipped) ([]job.File, error) {
 	}
 	files[0].Executable = true
 	// Helpers of a script that was saved on Windows were saved the same way. Other files are data.
-	if mend(&files[0]) {
+	if Mend(&files[0]) {
 		for i := range files {
 			if path.Ext(files[i].Path) == ".sh" {
-				mend(&files[i])
+				Mend(&files[i])
 			}
 		}
 	}
 	return slices.Clip(files), nil
 }
 
-// mend makes a script that was saved on Windows runnable, and reports whether it had to.
-func mend(file *job.File) bool {
+// Mend makes a script that was saved on Windows runnable, and reports whether it had to.
+func Mend(file *job.File) bool {
 	if path.Ext(file.Path) == ".ps1" {
 		return false
 	}

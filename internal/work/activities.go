@@ -42,7 +42,7 @@ func (s Step) TargetActivity() Activity {
 // TerraformActivity is the activity that takes a Terraform step.
 func (s Step) TerraformActivity() Activity {
 	return map[Step]Activity{
-		StepInit: "TerraformInit", StepWorkspace: "TerraformWorkspace", StepPlan: "TerraformPlan",
+		StepInit: "TerraformInit", StepPlan: "TerraformPlan",
 		StepApply: "TerraformApply", StepDestroy: "TerraformDestroy",
 		StepRefresh: "TerraformRefresh", StepOutput: "TerraformOutput",
 	}[s]
@@ -210,9 +210,9 @@ type Counts struct {
 type Workplace struct {
 	HomeQueue string `json:"home_queue"`
 	// HasTurn says that no other run was using the state, so this one need not wait.
-	HasTurn bool   `json:"has_turn,omitempty"`
-	Setup   []Step `json:"setup,omitempty"`
-	Refusal *Brief `json:"refusal,omitempty"`
+	HasTurn   bool   `json:"has_turn,omitempty"`
+	NeedsInit bool   `json:"needs_init,omitempty"`
+	Refusal   *Brief `json:"refusal,omitempty"`
 }
 
 // Turn is a place in the queue for a Terraform state.
@@ -232,8 +232,6 @@ type TerraformCall struct {
 	Plan string `json:"plan,omitempty"`
 	// AfterChange says that the state to read is the one that this run wrote.
 	AfterChange bool `json:"after_change,omitempty"`
-	// Follows says that a refresh follows an apply, and so covers every resource.
-	Follows bool `json:"follows,omitempty"`
 }
 
 // TerraformCause says whether trying a failed Terraform step again is safe and could help.

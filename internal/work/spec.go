@@ -30,6 +30,7 @@ type Spec struct {
 	RequiredModules []string      `json:"required_modules,omitempty"`
 	WaitForSSH      time.Duration `json:"wait_for_ssh,omitempty"`
 	MaxAge          time.Duration `json:"max_age,omitempty"`
+	FactsTimeout    time.Duration `json:"facts_timeout,omitempty"`
 	// PreparedBy names an ApplyPrep run whose targets and results this run goes on from.
 	PreparedBy string `json:"prepared_by,omitempty"`
 
@@ -79,6 +80,8 @@ type Terraform struct {
 // caller's files.
 type Request struct {
 	Payload
+	// Object is the manifest, script or upload whose content is here.
+	Object  string   `json:"object,omitempty"`
 	Targets []string `json:"targets,omitempty"`
 	// Overrides are the connection flags, shaped like inventory-config.
 	Overrides     data.Map `json:"overrides,omitempty"`
@@ -86,6 +89,10 @@ type Request struct {
 	// Pairs are a task's k=v arguments, which only its metadata can give a type.
 	Pairs  map[string]string `json:"pairs,omitempty"`
 	Script []byte            `json:"script,omitempty"`
+	// ReadFrom is the file that Code or Script came from, on the caller's machine.
+	ReadFrom string `json:"read_from,omitempty"`
+	// SourcePath is where an upload is, if the worker shares the caller's files.
+	SourcePath string `json:"source_path,omitempty"`
 	// Files lists an upload whose content is in the store, under the request named FilesOwner.
 	Files      []FileEntry `json:"files,omitempty"`
 	FilesOwner string      `json:"files_owner,omitempty"`
@@ -108,6 +115,14 @@ type FileEntry struct {
 	Path string      `json:"path"`
 	Mode fs.FileMode `json:"mode"`
 	Size int64       `json:"size,omitempty"`
+}
+
+// For drops the files that an edited copy of an input no longer names.
+func (r Request) For(spec Spec) Request {
+	if spec.Object != r.Object {
+		r.Code, r.Script, r.SourcePath, r.Files = "", nil, "", nil
+	}
+	return r
 }
 
 // Merge lays the inline values of spec over those of the request.

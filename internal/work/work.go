@@ -43,12 +43,11 @@ const (
 
 // The steps of Terraform runs, beside StepApply.
 const (
-	StepInit      Step = "init"
-	StepWorkspace Step = "workspace"
-	StepPlan      Step = "plan"
-	StepDestroy   Step = "destroy"
-	StepRefresh   Step = "refresh"
-	StepOutput    Step = "output"
+	StepInit    Step = "init"
+	StepPlan    Step = "plan"
+	StepDestroy Step = "destroy"
+	StepRefresh Step = "refresh"
+	StepOutput  Step = "output"
 )
 
 // FinalStep is the step whose result is a successful target's result.
@@ -116,3 +115,6 @@ type Answer struct {
 	// Plan, if set, limits the answer to the plan with this digest.
 	Plan string `json:"plan,omitempty"`
 }
+
+// FactsTask is the name under which Bolt reports the gathering of facts.
+const FactsTask = "apply_helpers::custom_facts"

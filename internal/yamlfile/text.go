@@ -52,6 +52,19 @@ func Text(raw []byte) ([]byte, error) {
 	return text, nil
 }
 
+// ReadText is ReadFile followed by Text.
+func ReadText(path string) ([]byte, error) {
+	raw, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := Text(raw)
+	if err != nil {
+		return nil, fileError(path, "%s: %v", path, err)
+	}
+	return text, nil
+}
+
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
 func unreadable(name string, err error) error {

@@ -70,10 +70,12 @@ CREATE TABLE events (
 
 CREATE TABLE claims (
     run        TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
-    operation  TEXT NOT NULL,
+    position   INTEGER NOT NULL,
+    step       TEXT NOT NULL,
+    try        INTEGER NOT NULL,
     token      TEXT NOT NULL,
     claimed_at BIGINT NOT NULL,
-    PRIMARY KEY (run, operation)
+    PRIMARY KEY (run, position, step, try)
 );
 
 -- The owner is a run or a request.

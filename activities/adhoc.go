@@ -1,0 +1,122 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/task"
+	"github.com/rivet/rivet/internal/yamlfile"
+)
+
+func runCommand(ctx context.Context, v *visit) error {
+	v.object = v.spec.Code
+	return v.executeCommand(ctx, job.Job{Script: v.spec.Code, Env: v.spec.Env})
+}
+
+func (s *session) readScript() (job.File, error) {
+	script := job.File{Path: filepath.Base(s.spec.Object), Content: s.request.Script, Executable: true}
+	if script.Content == nil {
+		content, err := s.content()
+		if err != nil {
+			return script, err
+		}
+		file, err := content.FindFile(s.spec.Object)
+		if err != nil {
+			return script, err
+		}
+		if script.Content, err = yamlfile.ReadFile(file); err != nil {
+			return script, err
+		}
+	}
+	task.Mend(&script)
+	return script, nil
+}
+
+func runScript(ctx context.Context, v *visit) error {
+	v.object = v.spec.Object
+	script, err := v.script()
+	if err != nil {
+		return err
+	}
+	content, err := v.content()
+	if err != nil {
+		return err
+	}
+	process := job.Job{Env: v.spec.Env, WorkDir: job.NewWorkDir(v.host.Options), Files: []job.File{script}}
+	var interpreter []string
+	if content.Project.ScriptInterpreter {
+		interpreter = v.host.Options.Interpreters[path.Ext(script.Path)]
+	}
+	process.Argv = slices.Concat(interpreter, []string{path.Join(process.WorkDir, script.Path)}, v.spec.Arguments)
+	return v.executeCommand(ctx, process)
+}
+
+func (v *visit) executeCommand(ctx context.Context, process job.Job) error {
+	op := v.operation(process)
+	op.Terminal, op.Output = true, v.logOutput
+	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) {
+		value := outputValue(ended)
+		if value["exit_code"] = ended.ExitCode; ended.ExitCode == 0 {
+			return value, nil
+		}
+		return value, fault.New(fault.Command, "The command failed with exit code %d", ended.ExitCode).
+			WithCode(fault.CodeCommand).With("exit_code", ended.ExitCode)
+	})
+}
+
+func outputValue(ended journal.Result) data.Map {
+	value := data.Map{"stdout": string(ended.Stdout), "stderr": string(ended.Stderr), "merged_output": string(ended.Merged)}
+	if ended.Truncated {
+		mark := fmt.Sprintf("\n[output cut: truncated at %d MiB]\n", job.MaxOutput>>20)
+		longer := "stdout"
+		if len(ended.Stderr) > len(ended.Stdout) {
+			longer = "stderr"
+		}
+		for _, key := range []string{longer, "merged_output"} {
+			value[key] = fmt.Sprint(value[key], mark)
+		}
+		value["_truncated"] = true
+	}
+	return value
+}
+
+// boundTask is a task with its parameters checked.
+type boundTask struct {
+	*task.Task
+	params data.Map
+}
+
+func (s *session) bindTask() (bound boundTask, err error) {
+	content, err := s.content()
+	if err != nil {
+		return bound, err
+	}
+	if bound.Task, err = task.Find(content.Modules, s.spec.Object); err != nil {
+		return bound, err
+	}
+	for _, warning := range bound.Warnings {
+		s.warn(warning)
+	}
+	bound.params, err = bound.Bind(data.DeepMerge(bound.ParseArguments(s.request.Pairs), s.spec.Params), s.spec.Noop)
+	return bound, err
+}
+
+func runTask(ctx context.Context, v *visit) error {
+	v.object = v.spec.Object
+	bound, err := v.task()
+	if err != nil {
+		return err
+	}
+	process, err := bound.Job(task.Call{Params: bound.params, Noop: v.spec.Noop, Target: v.entry.Target, Host: v.host})
+	if err != nil {
+		return err
+	}
+	return v.executeTask(ctx, process, v.spec.RunAs)
+}

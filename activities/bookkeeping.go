@@ -1,0 +1,160 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// openRun finds the run that `starter` recorded for an execution, or records one for an execution
+// that was started some other way.
+func (a *Activities) openRun(ctx context.Context, opening work.Opening) (work.Opened, error) {
+	opened := work.Opened{Project: a.config.Site.Name, SearchAttributes: a.config.SearchAttributes}
+	if _, err := a.store.Request(ctx, opening.Spec.Request); errors.Is(err, store.ErrNotFound) {
+		opened.Refusal = &work.Brief{Kind: store.KindStore, Reason: a.differentStore("this run's request")}
+		return opened, nil
+	} else if err != nil {
+		return opened, err
+	}
+	// A workflow ID may be used again, but a run's ID may not.
+	for _, id := range []string{opening.WorkflowID, opening.WorkflowID + "." + opening.Execution} {
+		adopted, err := a.store.AdoptRun(ctx, id, opening.Execution, opening.Spec)
+		if err == nil && !adopted {
+			adopted, err = a.recordRun(ctx, id, opening)
+		}
+		if err != nil || adopted {
+			opened.Run = id
+			a.config.Logger.Info("run opened", "run", id, "command", opening.Spec.Command)
+			return opened, err
+		}
+	}
+	opened.Refusal = &work.Brief{Kind: fault.Usage, Reason: "This execution's run has already ended. Start a new workflow."}
+	return opened, nil
+}
+
+func (a *Activities) recordRun(ctx context.Context, id string, opening work.Opening) (adopted bool, err error) {
+	run := store.Run{
+		ID: id, Root: id, WorkflowID: opening.WorkflowID, Command: opening.Spec.Command,
+		Schedule: opening.Schedule, Request: opening.Spec.Request, Origin: store.Origin{By: "a Temporal client"},
+	}
+	switch parent, err := a.store.RunOfWorkflow(ctx, opening.Parent); {
+	case err == nil:
+		run.Root, run.Origin.By = parent.Root, parent.Origin.By
+	case !errors.Is(err, store.ErrNotFound):
+		return false, err
+	case opening.Parent != "":
+		run.Origin.By = "workflow " + opening.Parent
+	case opening.Schedule != "":
+		run.Origin.By = "schedule " + opening.Schedule
+	}
+	if _, err := a.store.CreateRun(ctx, run); err != nil {
+		return false, err
+	}
+	return a.store.AdoptRun(ctx, id, opening.Execution, opening.Spec)
+}
+
+func (a *Activities) listTargets(ctx context.Context, span work.Span) ([]work.Member, error) {
+	run, err := a.store.Run(ctx, span.Run)
+	if err != nil {
+		return nil, a.explainMissing(err, "run "+span.Run)
+	}
+	if span.From == 0 {
+		due, err := a.store.CountPending(ctx, span.Stage)
+		if err != nil {
+			return nil, err
+		}
+		a.store.Emit(store.Event{Run: run.Root, Kind: store.EventStage, Step: span.Step, Count: due})
+	}
+	members, err := a.store.Pending(ctx, span)
+	for i := range members {
+		const maxName = 150 // Names are only labels here, and a thousand must fit in one payload.
+		members[i].Name = work.Shorten(members[i].Name, maxName)
+	}
+	return members, err
+}
+
+func (a *Activities) requestCancel(ctx context.Context, run string) error {
+	if s := a.sessions.find(run); s != nil {
+		s.cancel()
+	}
+	return a.store.RequestCancel(ctx, run)
+}
+
+// recordFailure gives a result to a target whose activity broke.
+func (a *Activities) recordFailure(ctx context.Context, mishap work.Mishap) (work.Report, error) {
+	s, err := a.session(ctx, mishap.Run)
+	if err != nil {
+		return work.Report{}, err
+	}
+	defer a.sessions.release(s)
+	return onTarget(func(ctx context.Context, v *visit) error {
+		return v.failUnstarted(ctx, fault.New(fault.Engine, "%s", mishap.Message))
+	})(ctx, s, mishap.Assignment)
+}
+
+func (a *Activities) askApproval(ctx context.Context, review work.Review) error {
+	run, err := a.store.Run(ctx, review.Run)
+	if err != nil {
+		return err
+	}
+	return errors.Join(a.store.LeaveQueue(ctx, run.ID), a.store.Flush(ctx),
+		a.store.SetReview(ctx, run, &store.Review{Plan: review.Plan, Run: run.ID, WorkflowID: run.WorkflowID}))
+}
+
+func (a *Activities) noteAnswer(ctx context.Context, review work.Review) error {
+	run, err := a.store.Run(ctx, review.Run)
+	if err != nil {
+		return err
+	}
+	text := "The plan was rejected"
+	if review.Approved {
+		text = "The plan was approved"
+	}
+	if review.By != "" {
+		text += " by " + review.By
+	}
+	a.store.Emit(store.Event{Run: run.Root, Kind: store.EventNotice, Text: text + "."})
+	return a.store.SetReview(ctx, run, nil)
+}
+
+func (a *Activities) finishRun(ctx context.Context, closing work.Closing) (work.Counts, error) {
+	run, err := a.store.Run(ctx, closing.Run)
+	if err != nil {
+		return work.Counts{}, a.explainMissing(err, "run "+closing.Run)
+	}
+	source := run
+	if closing.ItemsFrom != "" {
+		if source, err = a.store.Run(ctx, closing.ItemsFrom); err != nil {
+			return work.Counts{}, err
+		}
+	}
+	items, err := a.store.Items(ctx, source)
+	if err != nil {
+		return work.Counts{}, err
+	}
+	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), endingOf(closing, source.Ending)); err != nil {
+		return work.Counts{}, fmt.Errorf("finishing run %s: %w", run.ID, err)
+	}
+	a.sessions.closeIfIdle(run.ID)
+	counts := store.CountItems(items)
+	a.config.Logger.Info("run finished", "run", run.ID, "status", closing.Status,
+		"succeeded", counts.Succeeded, "failed", counts.Failed, "skipped", counts.Skipped)
+	return counts, nil
+}
+
+// endingOf prefers the whole error that an activity stored to the brief one from history.
+func endingOf(closing work.Closing, stored work.Ending) work.Ending {
+	ending := work.Ending{FailedStep: closing.FailedStep, ItemsFrom: closing.ItemsFrom, ValueFrom: closing.ValueFrom}
+	switch {
+	case closing.Error == nil:
+	case stored.Error != nil && work.BriefOf(stored.Error).Kind == closing.Error.Kind:
+		ending.Error, ending.FailedStep = stored.Error, stored.FailedStep
+	default:
+		ending.Error = fault.New(closing.Error.Kind, "%s", closing.Error.Reason)
+	}
+	return ending
+}

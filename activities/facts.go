@@ -1,0 +1,111 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/rivet/rivet/internal/facts"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/site"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// defaultFactsTimeout ends a custom fact that never returns.
+const defaultFactsTimeout = 10 * time.Minute
+
+// runFactsTask gathers a target's facts. They are stored with its result.
+func runFactsTask(ctx context.Context, v *visit) error {
+	v.action, v.object = "task", work.FactsTask
+	if err := v.checkProxy(ctx); err != nil {
+		return err
+	}
+	plugins, err := v.tarball(ctx)
+	if err != nil {
+		return err
+	}
+	gather, err := puppet.FactsJob(v.node(), plugins)
+	if err != nil {
+		return err
+	}
+	op := v.operation(gather)
+	op.ReadOnly, op.Timeout = true, v.factsTimeout()
+	op.Keep = func(ended journal.Result) error { return v.keep(ctx, v.factsResult(ended)) }
+	return v.journal.Run(ctx, op)
+}
+
+func (v *visit) factsTimeout() time.Duration {
+	limit := cmp.Or(v.spec.FactsTimeout, v.spec.Timeout, defaultFactsTimeout)
+	if !v.stage.Deadline.IsZero() {
+		limit = max(min(limit, time.Until(v.stage.Deadline)), time.Nanosecond) // Zero would mean no limit.
+	}
+	return limit
+}
+
+func (v *visit) node() puppet.Node { return puppet.Node{Target: v.entry.Target, Host: v.host} }
+
+// checkProxy fails a device whose proxy could not be given an agent.
+func (v *visit) checkProxy(ctx context.Context) error {
+	if v.entry.Proxy == store.NoProxy {
+		return nil
+	}
+	for _, step := range []work.Step{work.StepHook, work.StepInstall} {
+		result, err := v.store.StepResult(ctx, v.run.ID, v.entry.Proxy, step, 0)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		if result.Status == work.Failure {
+			problem := *result.Error
+			problem.Msg = "Its proxy, " + v.host.Name + ", could not be prepared: " + problem.Msg
+			return &problem
+		}
+	}
+	return nil
+}
+
+func (v *visit) factsResult(ended journal.Result) work.Result {
+	if result, abnormal := v.abnormalResult(ended); abnormal {
+		return result
+	}
+	gathered, failure := puppet.ParseFacts(ended.Outcome)
+	if failure != nil {
+		return v.result(nil, failure)
+	}
+	for _, warning := range gathered.Warnings {
+		v.emit(store.Event{Kind: store.EventWarning, Target: v.entry.Name, Text: warning})
+	}
+	return work.Result{Status: work.Success, Action: v.action, Object: v.object, Value: gathered.JSON}
+}
+
+// gathering is what a step's result means for the target's stored facts, if anything.
+func (v *visit) gathering(ctx context.Context, result work.Result) (*store.Gathering, error) {
+	gathered := v.stage.Step == work.StepFacts && result.Status == work.Success
+	prevented := (v.stage.Step == work.StepFacts || v.stage.Step == work.StepInstall) && result.Status == work.Failure
+	// A collection from only some modules would pass for the loss of the others' facts.
+	if (!gathered && !prevented) || len(v.spec.RequiredModules) > 0 || v.entry.ProxyOnly {
+		return nil, nil
+	}
+	g := &store.Gathering{
+		FactKey: store.FactKey{Inventory: site.InventoryKey(v.config.Site.Project, v.reading()), Target: v.entry.Name},
+		// Temporal's clock is the same for all workers, and this time is the same for all attempts.
+		At:    activity.GetInfo(ctx).ScheduledTime,
+		Error: result.Error,
+	}
+	if g.At.IsZero() {
+		g.At = time.Now() // A local activity has none.
+	}
+	if gathered {
+		canonical, err := facts.Canonical(result.Value)
+		if err != nil {
+			return nil, fault.From(err)
+		}
+		g.Facts, g.Version = result.Value, v.store.Fingerprint(canonical)
+	}
+	return g, nil
+}

@@ -1,0 +1,129 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/shell"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/transfer"
+	"github.com/rivet/rivet/internal/work"
+)
+
+type uploadSource struct {
+	entries []work.FileEntry
+	// path is empty if the files came through the store.
+	path string
+}
+
+func (s *session) listUpload() (source uploadSource, err error) {
+	if s.spec.Object == "" || s.spec.Destination == "" {
+		return source, fault.New(fault.Usage, "An upload needs a source and a destination.")
+	}
+	if len(s.request.Files) > 0 {
+		return uploadSource{entries: s.request.Files}, nil
+	}
+	content, err := s.content()
+	if err != nil {
+		return source, err
+	}
+	if source.path, err = content.FindFile(cmp.Or(s.request.SourcePath, s.spec.Object)); err == nil {
+		source.entries, err = transfer.List(source.path)
+	}
+	return source, err
+}
+
+func uploadFile(ctx context.Context, v *visit) error {
+	v.object = v.spec.Object
+	source, err := v.upload()
+	if err != nil {
+		return err
+	}
+	open := func(entry work.FileEntry) (io.ReadCloser, error) {
+		if source.path != "" {
+			return os.Open(transfer.LocalPath(source.path, entry.Path))
+		}
+		return io.NopCloser(v.store.OpenStream(ctx, store.OfRequest(v.request.FilesOwner), entry.Path)), nil
+	}
+	upload := transfer.UploadJob(v.host, source.entries, open, fromHome(v.spec.Destination))
+	return v.execute(ctx, v.operation(upload), func(ended journal.Result) (data.Map, *fault.Error) {
+		if ended.ExitCode != 0 {
+			return nil, fault.New(fault.TaskFile, "Could not move the upload to %s: %s", v.spec.Destination,
+				strings.TrimSpace(string(ended.Stderr))).WithCode(fault.CodeMove)
+		}
+		return data.Map{"_output": fmt.Sprintf("Uploaded '%s' to '%s:%s'", v.spec.Object, v.hostName(), v.spec.Destination)}, nil
+	})
+}
+
+// fromHome reads "~/x" as a shell would: a session starts in the user's home.
+func fromHome(remotePath string) string {
+	if rest, inHome := strings.CutPrefix(remotePath, "~/"); inHome {
+		return "./" + rest
+	}
+	return remotePath
+}
+
+func (v *visit) hostName() string { return cmp.Or(v.host.Options.Host, v.host.Name) }
+
+// downloadFile changes nothing on the target, so it needs no journal.
+func downloadFile(ctx context.Context, v *visit) error {
+	v.object = v.spec.Object
+	dir := transfer.TargetDir(v.spec.Destination, v.entry.Name)
+	var stored []work.FileEntry
+	sink := func(entry work.FileEntry, content io.Reader) error {
+		if stored = append(stored, entry); content == nil {
+			return nil
+		}
+		return v.store.PutStream(ctx, store.OfRun(v.run.ID), transfer.StoredName(v.entry.Position, entry), content)
+	}
+	if !v.request.DownloadToStore {
+		dir = v.config.Site.Project.Path(dir)
+		sink = transfer.IntoDir(dir)
+	}
+
+	bounded, stop := v.bounded(ctx, v.spec.Timeout)
+	defer stop()
+	err := v.withShell(bounded, v.spec.RunAs, func(failures int, err error) bool {
+		return fault.IsTransient(err) && failures < v.spec.RetriesOrDefault()
+	}, func(remote *shell.Shell) error {
+		stored = nil
+		return transfer.Download(bounded, remote, fromHome(v.spec.Object), sink)
+	})
+	if err != nil {
+		return causeOr(bounded, err)
+	}
+	result := v.result(data.Map{
+		"path":    filepath.Join(dir, path.Base(v.spec.Object)),
+		"_output": fmt.Sprintf("Downloaded '%s:%s' to '%s'", v.hostName(), v.spec.Object, dir),
+	}, nil)
+	result.Files = stored
+	return v.keep(ctx, result)
+}
+
+// withShell runs a harmless conversation with the host, again for as long as worthRetrying says.
+func (v *visit) withShell(ctx context.Context, runAs string, worthRetrying func(failures int, err error) bool, talk func(*shell.Shell) error) error {
+	for failures := 0; ; failures++ {
+		remote, err := shell.Open(ctx, v.pool, v.host, runAs)
+		if err == nil {
+			err = talk(remote)
+			remote.Close()
+		}
+		if err == nil || !worthRetrying(failures, err) {
+			return err
+		}
+		const doublings = 2
+		if err := sleep(ctx, time.Second/2<<min(failures, doublings)); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package activities
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/hook"
+	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/target"
+	"github.com/rivet/rivet/internal/task"
+	"github.com/rivet/rivet/internal/work"
+)
+
+func (s *session) newHookFinder() (*hook.Finder, error) {
+	content, err := s.content()
+	if err != nil {
+		return nil, err
+	}
+	return hook.NewFinder(content.Modules, content.Plugins), nil
+}
+
+func needsAgent(t *target.Target) bool {
+	return !t.HasFeature(target.AgentFeature) && !t.IsDevice() && t.Transport != target.Local
+}
+
+// getHooks finds the install hook of each target that needs one. A bad hook is that target's failure.
+func getHooks(ctx context.Context, s *session, run string) (found work.Hooks, err error) {
+	entries, err := s.store.Entries(ctx, run)
+	if err != nil {
+		return found, err
+	}
+	settled, err := s.store.BeyondHooks(ctx, run)
+	if err != nil {
+		return found, err
+	}
+	var steps []store.StepResult
+	for _, entry := range entries {
+		if !needsAgent(entry.Target) || settled[entry.Position] || s.isCancelled() {
+			continue
+		}
+		step := store.StepResult{Position: entry.Position, Step: work.StepHook}
+		if step.Result, err = s.findHook(ctx, entry.Target); err != nil {
+			return found, err
+		}
+		if step.Result.Status == work.Success {
+			found.ToInstall++
+		} else if step.Event = s.finishedEvent(work.StepHook, entry.Name, step.Result); !entry.ProxyOnly {
+			found.Tally.Count(entry.Name, reportOf(step.Result))
+		}
+		steps = append(steps, step)
+	}
+	if len(steps) == 0 {
+		return found, nil
+	}
+	return found, s.store.SaveSteps(ctx, run, steps...)
+}
+
+func (s *session) findHook(ctx context.Context, t *target.Target) (work.Result, error) {
+	finder, err := s.hooks()
+	var found hook.Hook
+	if err == nil {
+		found, err = finder.Find(ctx, t)
+	}
+	if problem, isFault := errors.AsType[*fault.Error](err); isFault && ctx.Err() == nil {
+		return (&visit{action: "action"}).failure(problem), nil
+	} else if err != nil {
+		return work.Result{}, err
+	}
+	value, err := data.Encode(found)
+	return work.Result{Status: work.Success, Value: value}, err
+}
+
+// runHook installs the agent.
+func runHook(ctx context.Context, v *visit) error {
+	stored, err := v.store.StepResult(ctx, v.run.ID, v.entry.Position, work.StepHook, 0)
+	if err != nil {
+		return err
+	}
+	var found hook.Hook
+	if err := data.Decode(stored.Value, &found); err != nil {
+		return err
+	}
+	v.action, v.object = "task", found.Task
+	finder, err := v.hooks()
+	if err != nil {
+		return err
+	}
+	install, err := finder.Job(found, v.host)
+	if err != nil {
+		return err
+	}
+	return v.executeTask(ctx, install, cmp.Or(v.spec.RunAs, found.RunAs))
+}
+
+func (v *visit) executeTask(ctx context.Context, process job.Job, runAs string) error {
+	op := v.operation(process)
+	op.RunAs, op.Terminal = runAs, true
+	// A result may hold _sensitive, so stdout stays out of the log from where an object begins.
+	inResult := false
+	op.Output = func(stream journal.Stream, offset int, chunk []byte) {
+		if stream == journal.Stdout {
+			if inResult {
+				return
+			}
+			if start := objectStart(chunk); start >= 0 {
+				inResult, chunk = true, chunk[:start]
+			}
+		}
+		v.logOutput(stream, offset, chunk)
+	}
+	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) {
+		value, failure := task.ParseOutcome(ended.Outcome)
+		return task.Redact(value), failure
+	})
+}
+
+// objectStart returns the offset of the first line that opens a JSON object, or -1.
+func objectStart(output []byte) int {
+	offset := 0
+	for line := range bytes.Lines(output) {
+		if bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) {
+			return offset
+		}
+		offset += len(line)
+	}
+	return -1
+}

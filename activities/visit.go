@@ -1,0 +1,264 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/target"
+	"github.com/rivet/rivet/internal/work"
+)
+
+const kindInvalidProxy fault.Kind = "bolt/invalid-remote-target"
+
+// visit is one attempt at one step on one target.
+type visit struct {
+	*session
+	stage work.Stage
+	entry store.Entry
+	// host is where the step runs: a device's proxy, or the target itself.
+	host *target.Target
+	// try is zero, except for Terraform's steps.
+	try int
+	// action and object describe the step in Bolt's terms.
+	action, object string
+}
+
+// onTarget makes an activity of a step. The step keeps its own result; a fault that it returns
+// becomes the target's failure. What is reported is always what the store has, so overlapping
+// attempts agree.
+func onTarget(take func(context.Context, *visit) error) func(context.Context, *session, work.Assignment) (work.Report, error) {
+	return func(ctx context.Context, s *session, assignment work.Assignment) (work.Report, error) {
+		v := &visit{session: s, stage: assignment.Stage, action: string(assignment.Step)}
+		result, err := v.make(ctx, assignment.Position, take)
+		if err != nil || v.entry.ProxyOnly {
+			return work.Report{}, err
+		}
+		return reportOf(result), nil
+	}
+}
+
+func reportOf(result work.Result) work.Report {
+	report := work.Report{Status: result.Status}
+	if result.Status == work.Failure {
+		brief := work.BriefOf(result.Error)
+		report.Error = &brief
+	}
+	return report
+}
+
+func (v *visit) make(ctx context.Context, position int, take func(context.Context, *visit) error) (work.Result, error) {
+	if err := v.load(ctx, position); err != nil {
+		return work.Result{}, err
+	}
+	if activity.GetInfo(ctx).Attempt > 1 {
+		if result, err := v.stored(ctx); !errors.Is(err, store.ErrNotFound) {
+			v.tidy(ctx)
+			return result, err
+		}
+	}
+	v.emit(store.Event{Kind: store.EventStarted, Step: v.stage.Step, Target: v.entry.Name})
+
+	err := v.checkHost()
+	if err == nil {
+		err = take(ctx, v)
+	}
+	if reason, stopped := errors.AsType[journal.Reason](err); stopped && ctx.Err() == nil {
+		err = v.keep(ctx, v.stoppedResult(reason, nil))
+	} else if problem, isFault := errors.AsType[*fault.Error](err); isFault && ctx.Err() == nil {
+		err = v.failUnstarted(ctx, problem)
+	}
+	if err != nil && !errors.Is(err, journal.ErrCollected) {
+		return work.Result{}, err
+	}
+	return v.stored(ctx)
+}
+
+func (v *visit) load(ctx context.Context, position int) (err error) {
+	if v.entry, err = v.store.Entry(ctx, v.run.ID, position); err != nil {
+		return err
+	}
+	if v.host = v.entry.Target; v.entry.Proxy != store.NoProxy {
+		proxy, err := v.store.Entry(ctx, v.run.ID, v.entry.Proxy)
+		v.host = proxy.Target
+		return err
+	}
+	return nil
+}
+
+func (v *visit) checkHost() error {
+	if !v.entry.Target.IsDevice() {
+		return nil
+	}
+	if v.host.IsDevice() {
+		return fault.New(kindInvalidProxy, "%s runs on %s, which is a device too. Set its run-on to a host.", v.entry.Name, v.host.Name)
+	}
+	if slices.Contains([]work.Step{work.StepCommand, work.StepScript, work.StepUpload, work.StepDownload}, v.stage.Step) {
+		return fault.New(fault.Unsupported, "%s is a device, so it takes only tasks and manifests.", v.entry.Name)
+	}
+	return nil
+}
+
+func (v *visit) stored(ctx context.Context) (work.Result, error) {
+	return v.store.StepResult(ctx, v.run.ID, v.entry.Position, v.stage.Step, v.try)
+}
+
+// tidy removes the spool of an attempt that died just after it had kept its result.
+func (v *visit) tidy(ctx context.Context) {
+	op := v.operation(job.Job{})
+	if claimed, _ := v.ledger().MayHaveStarted(ctx); claimed || v.stage.Step == work.StepFacts { // Tidying is optional.
+		op.ReadOnly = !claimed
+		v.journal.Tidy(ctx, op)
+	}
+}
+
+// failUnstarted records a fault that came before the work could start, unless an earlier attempt
+// got further.
+func (v *visit) failUnstarted(ctx context.Context, problem *fault.Error) error {
+	claimed, err := v.ledger().MayHaveStarted(ctx)
+	if err != nil {
+		return err
+	}
+	if claimed {
+		problem = fault.New(fault.OutcomeUnknown, "The outcome on %s is unknown, so check it before you run this again. "+
+			"The work may have started, and then Rivet could not resume it: %s", v.entry.Name, work.BriefOf(problem).Reason)
+	}
+	return v.keep(ctx, v.failure(problem))
+}
+
+func (v *visit) ledger() store.Ledger {
+	return store.Ledger{Store: v.store, Run: v.run.ID, Position: v.entry.Position, Step: v.stage.Step, Try: v.try}
+}
+
+// operation describes a job for the journal, with the run's settings.
+func (v *visit) operation(process job.Job) journal.Operation {
+	return journal.Operation{
+		ID: v.operationID(v.stage.Step, v.entry.Position, v.try), Host: v.host, RunAs: v.spec.RunAs, Job: process, Ledger: v.ledger(),
+		Retries: v.spec.RetriesOrDefault(), Timeout: v.spec.Timeout, Cancel: v.cancelled,
+	}
+}
+
+// interpreter turns a finished job into Bolt's value, and its failure if it has one.
+type interpreter func(journal.Result) (data.Map, *fault.Error)
+
+// execute runs an operation through the journal, and keeps what interpret makes of it.
+func (v *visit) execute(ctx context.Context, op journal.Operation, interpret interpreter) error {
+	op.Keep = func(ended journal.Result) error {
+		if result, abnormal := v.abnormalResult(ended); abnormal {
+			return v.keep(ctx, result)
+		}
+		return v.keep(ctx, v.result(interpret(ended)))
+	}
+	return v.journal.Run(ctx, op)
+}
+
+// abnormalResult covers a job that did not run to its own end.
+func (v *visit) abnormalResult(ended journal.Result) (work.Result, bool) {
+	var partial data.Map
+	if ended.Started && (v.stage.Step == work.StepCommand || v.stage.Step == work.StepScript) {
+		partial = outputValue(ended)
+	}
+	switch {
+	case ended.Failure != nil && ended.Started:
+		return v.result(partial, ended.Failure), true
+	case ended.Failure != nil:
+		return v.failure(ended.Failure), true
+	case ended.Stopped != "":
+		result := v.stoppedResult(ended.Stopped, partial)
+		if !ended.Started && result.Status == work.Skipped {
+			result = work.Result{Status: work.Skipped}
+		}
+		return result, true
+	}
+	return work.Result{}, false
+}
+
+func (v *visit) stoppedResult(reason journal.Reason, partial data.Map) work.Result {
+	if reason == journal.TimedOut {
+		return v.result(partial, fault.New(fault.Timeout,
+			"The %s step on %s ran out of time, and was stopped. Find what hangs, or allow it more with --timeout.", v.stage.Step, v.entry.Name))
+	}
+	result := v.result(partial, fault.New(fault.Cancelled, "The %s step was stopped midway, as the run was cancelled.", v.stage.Step))
+	result.Status = work.Skipped
+	return result
+}
+
+func (v *visit) result(value data.Map, problem *fault.Error) work.Result {
+	result := work.Result{Status: work.Success, Action: v.action, Object: v.object, Error: problem}
+	if problem != nil {
+		result.Status = work.Failure
+		value = data.DeepMerge(data.Map{"_error": problem}, value)
+	}
+	var err error
+	if result.Value, err = data.Encode(data.DeepMerge(nil, value)); err != nil {
+		return v.failure(fault.From(err))
+	}
+	return result
+}
+
+// failure is the result of a step that never began. As in Bolt, it has no object.
+func (v *visit) failure(problem *fault.Error) work.Result {
+	result := v.result(nil, problem)
+	result.Object = ""
+	return result
+}
+
+func (v *visit) keep(ctx context.Context, result work.Result) error {
+	step := store.StepResult{Position: v.entry.Position, Step: v.stage.Step, Try: v.try, Result: result}
+	step.Event = v.finishedEvent(v.stage.Step, v.entry.Name, result)
+	var err error
+	if step.Facts, err = v.gathering(ctx, result); err != nil {
+		return err
+	}
+	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"step": string(step.Step), "status": string(result.Status)}).
+		Counter("rivet_steps").Inc(1)
+	return v.store.SaveSteps(ctx, v.run.ID, step)
+}
+
+func (s *session) finishedEvent(step work.Step, name string, result work.Result) *store.Event {
+	event := &store.Event{Run: s.run.Root, Kind: store.EventFinished, Step: step, Target: name, Status: result.Status}
+	event.Terraform = s.run.Command.IsTerraform()
+	if result.Error != nil {
+		const maxText = 500
+		event.Text = work.Shorten(result.Error.Msg, maxText)
+	}
+	return event
+}
+
+// logOutput puts a job's output in the run's log as it arrives.
+func (v *visit) logOutput(stream journal.Stream, offset int, chunk []byte) {
+	const maxChunk = 256 << 10
+	for piece := range slices.Chunk(chunk, maxChunk) {
+		v.emit(store.Event{
+			Kind: store.EventOutput, Step: v.stage.Step, Target: v.entry.Name,
+			Operation: v.operationID(v.stage.Step, v.entry.Position, v.try), Stream: stream, Offset: offset, Chunk: piece,
+		})
+		offset += len(piece)
+	}
+}
+
+// bounded limits work outside the journal by the run's cancel and by a timeout, if not zero.
+func (v *visit) bounded(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	ctx, stop := v.untilCancelled(ctx)
+	if timeout == 0 {
+		return ctx, stop
+	}
+	ctx, expire := context.WithTimeoutCause(ctx, timeout, journal.TimedOut)
+	return ctx, func() { expire(); stop() }
+}
+
+// causeOr prefers the reason why ctx ended to the error that its end caused.
+func causeOr(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+// Package facts compares, filters and picks apart targets' facts.
+package facts
+
+import (
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"github.com/rivet/rivet/internal/data"
+)
+
+// volatile lists the facts that change without anyone changing the host. "*" is any key.
+func volatile() []string {
+	return []string{
+		"system_uptime", "uptime", "uptime_days", "uptime_hours", "uptime_seconds", "load_averages",
+		"memoryfree", "memoryfree_mb", "swapfree", "swapfree_mb", "processors.speed",
+		"memory.*.available", "memory.*.available_bytes", "memory.*.used", "memory.*.used_bytes", "memory.*.capacity",
+		"mountpoints.*.available", "mountpoints.*.available_bytes", "mountpoints.*.used", "mountpoints.*.used_bytes",
+		"mountpoints.*.capacity",
+		// stdlib reports these, and each collection has throwaway directories of its own.
+		"puppet_vardir", "puppet_environmentpath",
+	}
+}
+
+// Stable returns the facts without the volatile ones. It does not change its argument.
+func Stable(values data.Map) data.Map {
+	values = maps.Clone(values)
+	for _, path := range volatile() {
+		remove(values, strings.Split(path, "."))
+	}
+	return values
+}
+
+// remove changes values itself, but copies each map below it before changing that.
+func remove(values data.Map, path []string) {
+	if len(path) == 1 {
+		delete(values, path[0])
+		return
+	}
+	descend := func(key string) {
+		if inner, isMap := values[key].(data.Map); isMap {
+			inner = maps.Clone(inner)
+			remove(inner, path[1:])
+			values[key] = inner
+		}
+	}
+	if path[0] != "*" {
+		descend(path[0])
+		return
+	}
+	for key := range values {
+		descend(key)
+	}
+}
+
+// Canonical returns text that is the same for facts that differ only in order and in volatile values.
+func Canonical(gathered json.RawMessage) ([]byte, error) {
+	values, err := Merge(nil, gathered)
+	if err != nil {
+		return nil, err
+	}
+	return data.Encode(Stable(values))
+}
+
+// Merge lays gathered facts, which may be nil, over the inventory's.
+func Merge(declared data.Map, gathered json.RawMessage) (data.Map, error) {
+	var values data.Map
+	if gathered != nil {
+		if err := data.Decode(gathered, &values); err != nil {
+			return nil, err
+		}
+	}
+	return data.DeepMerge(declared, values), nil
+}

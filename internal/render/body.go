@@ -1,0 +1,129 @@
+package render
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/runs"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// bodyOf is what people see of one target's result. It is not yet safe for a terminal.
+func bodyOf(ctx context.Context, report *runs.Report, item store.Item, options RunOptions) (string, error) {
+	if item.Status == work.Success && (item.Step == work.StepFacts || item.Step == work.StepOutput) {
+		return "", nil // `facts show` and the run's outputs show these.
+	}
+	result, err := report.Result(ctx, item)
+	if err != nil || result.Value == nil {
+		return "", err
+	}
+	var value data.Map
+	if err := data.Decode(result.Value, &value); err != nil {
+		return "", err
+	}
+	var body strings.Builder
+	_, hasReport := value["report"]
+	switch {
+	case report.Source.Command.IsTerraform():
+		section(&body, terraformText(item, value))
+	case item.Step == work.StepApply && hasReport:
+		writeChanges(&body, value)
+		if result.Error != nil && result.Error.Kind == puppet.KindResourceFailure {
+			return body.String(), nil // The message would repeat the failed resources.
+		}
+	case item.Step == work.StepCommand || item.Step == work.StepScript:
+		if !options.Streamed {
+			section(&body, text(value, "merged_output"))
+		}
+	default:
+		writeValue(&body, value)
+	}
+	if result.Error != nil {
+		section(&body, result.Error.Msg)
+	}
+	return body.String(), nil
+}
+
+func text(value data.Map, key string) string {
+	found, _ := value[key].(string)
+	return found
+}
+
+func section(body *strings.Builder, content string) {
+	if content = strings.Trim(content, "\r\n"); content != "" {
+		body.WriteString(content + "\n")
+	}
+}
+
+// terraformText shows a plan whole. Of a change, whose progress was shown live, it keeps the total.
+func terraformText(item store.Item, value data.Map) string {
+	stdout := text(value, "stdout")
+	if item.Step == work.StepPlan {
+		return PlanText(stdout)
+	}
+	for line := range strings.Lines(stdout) {
+		if strings.Contains(line, " complete! Resources: ") {
+			return line
+		}
+	}
+	return ""
+}
+
+// PlanText drops Terraform's advice on applying the saved plan, which only Rivet can do.
+func PlanText(stdout string) string {
+	plan, _, _ := strings.Cut(stdout, "Saved the plan to: ")
+	return strings.TrimRight(plan, "─\n ")
+}
+
+func writeChanges(body *strings.Builder, value data.Map) {
+	for _, change := range puppet.Changes(value) {
+		fmt.Fprintf(body, "%s %s", change.Status, change.Resource)
+		if change.Message != "" {
+			body.WriteString(": " + change.Message)
+		}
+		body.WriteString("\n" + Indent(strings.Trim(change.Diff, "\n"), "    "))
+	}
+	section(body, text(value, "_output"))
+}
+
+func writeValue(body *strings.Builder, value data.Map) {
+	section(body, text(value, "_output"))
+	rest := maps.Clone(value)
+	delete(rest, "_output")
+	delete(rest, "_error")
+	if len(rest) > 0 {
+		section(body, Pretty(rest))
+	}
+}
+
+// Pretty is a user's value as indented JSON. It is not yet safe for a terminal.
+func Pretty(value any) string {
+	compact, err := data.Encode(value)
+	var indented bytes.Buffer
+	if err == nil {
+		err = json.Indent(&indented, compact, "", "  ")
+	}
+	if err != nil {
+		return fmt.Sprint(value)
+	}
+	return indented.String()
+}
+
+// Value is a user's value on one line: a string as it is, and anything else as JSON.
+func Value(value any) string {
+	if plain, isText := value.(string); isText {
+		return Line(plain)
+	}
+	compact, err := data.Encode(value)
+	if err != nil {
+		return Line(fmt.Sprint(value))
+	}
+	return Line(string(compact))
+}

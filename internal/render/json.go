@@ -1,0 +1,100 @@
+package render
+
+import (
+	"bufio"
+	"io"
+
+	"github.com/rivet/rivet/internal/data"
+)
+
+// Object writes one JSON object a field at a time, so that its lists need not fit in memory.
+// The first error ends all writing, and Close returns it.
+type Object struct {
+	out    *bufio.Writer
+	err    *error
+	fields int
+}
+
+// NewObject opens the outermost object.
+func NewObject(out io.Writer) *Object {
+	object := &Object{out: bufio.NewWriter(out), err: new(error)}
+	object.write("{")
+	return object
+}
+
+func (o *Object) write(text string) {
+	if *o.err == nil {
+		_, *o.err = o.out.WriteString(text)
+	}
+}
+
+func (o *Object) value(value any) {
+	if *o.err != nil {
+		return
+	}
+	var text []byte
+	if text, *o.err = data.Encode(value); *o.err == nil {
+		_, *o.err = o.out.Write(text)
+	}
+}
+
+func (o *Object) key(name string) {
+	if o.fields++; o.fields > 1 {
+		o.write(",")
+	}
+	o.write(`"` + name + `":`)
+}
+
+// Set writes a field.
+func (o *Object) Set(name string, value any) {
+	o.key(name)
+	o.value(value)
+}
+
+// Nest writes a field that is an object.
+func (o *Object) Nest(name string, fill func(*Object)) {
+	o.key(name)
+	o.write("{")
+	fill(&Object{out: o.out, err: o.err})
+	o.write("}")
+}
+
+// List writes a field that is a list, with each element on a line of its own.
+func (o *Object) List(name string, fill func(add func(element any)) error) {
+	o.key(name)
+	o.write("[")
+	separator := "\n"
+	err := fill(func(element any) {
+		o.write(separator)
+		o.value(element)
+		separator = ",\n"
+	})
+	if *o.err == nil {
+		*o.err = err
+	}
+	o.write("]")
+}
+
+// Close ends the outermost object.
+func (o *Object) Close() error {
+	if o.write("}\n"); *o.err != nil {
+		return *o.err
+	}
+	return o.out.Flush()
+}
+
+// JSON writes one small value.
+func JSON(out io.Writer, value any) error {
+	text, err := data.Encode(value)
+	if err == nil {
+		_, err = out.Write(append(text, '\n'))
+	}
+	return err
+}
+
+// Flush passes on what has been written so far.
+func (o *Object) Flush() {
+	if *o.err == nil {
+		*o.err = o.out.Flush()
+	}
+}

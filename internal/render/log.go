@@ -1,0 +1,89 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// LogLine is one line of a run's log.
+type LogLine struct {
+	Time   time.Time       `json:"time"`
+	Kind   store.EventKind `json:"kind"`
+	Target string          `json:"target,omitempty"`
+	Step   work.Step       `json:"step,omitempty"`
+	Stream journal.Stream  `json:"stream,omitempty"`
+	Text   string          `json:"text"`
+}
+
+// Log turns a run's events into lines.
+type Log struct {
+	// Target, if set, keeps only that target's lines.
+	Target string
+	Emit   func(LogLine)
+	lines  lineJoiner
+}
+
+// Add takes the next event.
+func (l *Log) Add(event store.Event) {
+	switch {
+	case l.Target != "" && event.Target != l.Target:
+	case event.Kind == store.EventOutput:
+		l.lines.add(event, l.line)
+	case event.Kind == store.EventFinished:
+		l.lines.finish(event.Target, l.line)
+		fallthrough
+	default:
+		l.line(event, sentence(event))
+	}
+}
+
+func (l *Log) line(event store.Event, text string) {
+	l.Emit(LogLine{Time: event.At, Kind: event.Kind, Target: event.Target, Step: event.Step, Stream: event.Stream, Text: text})
+}
+
+// Print writes the line for people.
+func (l LogLine) Print(out io.Writer) {
+	fmt.Fprintln(out, l.Time.Local().Format(time.DateTime), labelled(l.Target, l.Stream, l.Text))
+}
+
+func labelled(target string, stream journal.Stream, text string) string {
+	switch {
+	case target == "":
+		return Text(text)
+	case stream == "":
+		return fmt.Sprintf("[%s] %s", Line(target), Text(text))
+	}
+	return fmt.Sprintf("[%s] %s: %s", Line(target), stream, Text(text))
+}
+
+// sentence describes any event but output.
+func sentence(event store.Event) string {
+	step := string(event.Step)
+	if event.Terraform {
+		step = "terraform " + step
+	}
+	switch event.Kind {
+	case store.EventStage:
+		return fmt.Sprintf("Starting %s on %s", step, Plural(event.Count, "target"))
+	case store.EventStarted:
+		return step + " started"
+	case store.EventFinished:
+		verb := map[work.Status]string{work.Success: " done", work.Failure: " failed: ", work.Skipped: " skipped"}[event.Status]
+		if event.Status != work.Failure {
+			return step + verb
+		}
+		firstLine, _, _ := strings.Cut(strings.TrimSpace(event.Text), "\n")
+		return step + verb + firstLine
+	case store.EventWarning:
+		return "Warning: " + event.Text
+	case store.EventQuestion:
+		return "Asked: " + event.Text
+	}
+	return event.Text
+}

@@ -1,0 +1,67 @@
+package render
+
+import (
+	"bytes"
+
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/store"
+)
+
+// lineJoiner turns output events into whole lines. An attempt that takes over a job logs its
+// output again from the start, so what has been seen is dropped.
+type lineJoiner struct {
+	// byTarget holds the streams of each target's current operation.
+	byTarget map[string]map[streamKey]*streamState
+}
+
+type streamKey struct {
+	operation string
+	stream    journal.Stream
+}
+
+type streamState struct {
+	seen    int
+	partial []byte
+	last    store.Event
+}
+
+type lineFunc func(from store.Event, line string)
+
+func (j *lineJoiner) add(event store.Event, emit lineFunc) {
+	if j.byTarget == nil {
+		j.byTarget = map[string]map[streamKey]*streamState{}
+	}
+	if j.byTarget[event.Target] == nil {
+		j.byTarget[event.Target] = map[streamKey]*streamState{}
+	}
+	key := streamKey{event.Operation, event.Stream}
+	state := j.byTarget[event.Target][key]
+	if state == nil {
+		state = &streamState{}
+		j.byTarget[event.Target][key] = state
+	}
+	fresh := event.Chunk[min(max(state.seen-event.Offset, 0), len(event.Chunk)):]
+	state.seen = max(state.seen, event.Offset+len(event.Chunk))
+	event.Chunk = nil
+	state.last = event
+
+	for piece := range bytes.Lines(fresh) {
+		if state.partial = append(state.partial, piece...); bytes.HasSuffix(piece, []byte("\n")) {
+			state.flush(emit)
+		}
+	}
+}
+
+// finish emits a target's last lines, if they had no line break.
+func (j *lineJoiner) finish(target string, emit lineFunc) {
+	for _, state := range j.byTarget[target] {
+		state.flush(emit)
+	}
+}
+
+func (s *streamState) flush(emit lineFunc) {
+	if len(s.partial) > 0 {
+		emit(s.last, string(bytes.TrimRight(s.partial, "\r\n")))
+	}
+	s.partial = nil
+}

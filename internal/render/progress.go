@@ -1,0 +1,124 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/terraform"
+	"github.com/rivet/rivet/internal/work"
+)
+
+const eraseLine = "\r\x1b[K"
+
+// Progress shows a run as it goes: a live line on a terminal, and plain lines elsewhere.
+type Progress struct {
+	Out io.Writer
+	// Width gives the terminal's. It is nil if Out is not one.
+	Width func() int
+	// Stream, if set, receives the targets' output.
+	Stream io.Writer
+	Since  time.Time
+
+	step         string
+	total        int
+	done, failed int
+	running      map[string]bool
+	lines        lineJoiner
+	drawn        bool
+}
+
+// Add takes the run's next event.
+func (p *Progress) Add(event store.Event) {
+	if p.running == nil {
+		p.running = map[string]bool{}
+	}
+	live := p.Width != nil
+	switch event.Kind {
+	case store.EventOutput:
+		if p.Stream != nil || event.Terraform || event.Step == work.StepApply {
+			p.lines.add(event, p.output)
+		}
+	case store.EventStage:
+		p.step, p.total, p.done, p.failed = string(event.Step), event.Count, 0, 0
+		p.say(event, !live)
+	case store.EventStarted:
+		if event.Terraform {
+			p.step, p.total, p.done, p.failed = "terraform "+string(event.Step), 1, 0, 0
+		}
+		p.say(event, event.Terraform && !live && !p.running[event.Target])
+		p.running[event.Target] = true
+	case store.EventFinished:
+		p.finish(event)
+	case store.EventWarning, store.EventNotice:
+		p.say(event, true)
+	}
+}
+
+func (p *Progress) finish(event store.Event) {
+	const failuresShownLive = 10
+	p.lines.finish(event.Target, p.output)
+	delete(p.running, event.Target)
+	if event.Status == work.Failure {
+		p.failed++
+	} else {
+		p.done++
+	}
+	p.say(event, p.Width == nil || (event.Status == work.Failure && p.failed <= failuresShownLive))
+}
+
+func (p *Progress) output(from store.Event, line string) {
+	switch {
+	case p.Stream != nil:
+		p.Clear()
+		fmt.Fprintln(p.Stream, labelled(from.Target, from.Stream, line))
+	case !from.Terraform:
+		p.Println(labelled(from.Target, "", line))
+	case from.Stream == journal.Stdout:
+		if text, worthShowing := terraform.Progress(line); worthShowing {
+			p.Println(Text(text))
+		}
+	}
+}
+
+func (p *Progress) say(event store.Event, wanted bool) {
+	if event.Terraform {
+		event.Target = ""
+	}
+	if wanted {
+		p.Println(labelled(event.Target, "", sentence(event)))
+	}
+}
+
+// Println writes text that is already safe, above the live line.
+func (p *Progress) Println(text string) {
+	p.Clear()
+	fmt.Fprintln(p.Out, text)
+}
+
+// Clear removes the live line.
+func (p *Progress) Clear() {
+	if p.drawn {
+		fmt.Fprint(p.Out, eraseLine)
+	}
+	p.drawn = false
+}
+
+// Draw updates the live line.
+func (p *Progress) Draw() {
+	if p.Width == nil {
+		return
+	}
+	const barWidth = 16
+	elapsed := time.Since(p.Since).Round(time.Second)
+	line := fmt.Sprintf("starting · %s", elapsed)
+	if p.step != "" {
+		line = fmt.Sprintf("%s %s %d/%d done, %d failed, %d running · %s",
+			p.step, Bar(p.done+p.failed, p.total, barWidth), p.done, p.total, p.failed, len(p.running), elapsed)
+	}
+	// A line that wrapped could not be erased.
+	fmt.Fprint(p.Out, eraseLine+work.Shorten(line, max(p.Width()-1, barWidth)))
+	p.drawn = true
+}

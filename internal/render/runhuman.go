@@ -1,0 +1,134 @@
+package render
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/runs"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/terraform"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// group is targets with the same thing to show. It keeps the first item, not the text, so that
+// 10,000 different outputs need not fit in memory.
+type group struct {
+	first store.Item
+	names []string
+}
+
+// RunHuman writes a run for people: identical results folded together, failures last, then a summary.
+func RunHuman(ctx context.Context, to io.Writer, report *runs.Report, options RunOptions) error {
+	out := bufio.NewWriter(to)
+	groups, err := fold(ctx, report, options)
+	if err != nil {
+		return err
+	}
+	for _, g := range groups {
+		body, err := bodyOf(ctx, report, g.first, options)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s\n%s", heading(report, g), Indent(body, "  "))
+	}
+	if report.Outputs != nil {
+		writeOutputs(out, options.outputs(report))
+	}
+	writeSummary(out, report, options)
+	return out.Flush()
+}
+
+func fold(ctx context.Context, report *runs.Report, options RunOptions) (groups []*group, err error) {
+	byContent := map[[sha256.Size]byte]*group{}
+	for _, item := range report.Items {
+		body, err := bodyOf(ctx, report, item, options)
+		if err != nil {
+			return nil, err
+		}
+		if item.Status == work.Failure && !strings.Contains(strings.TrimSpace(body), "\n") {
+			body = withoutAddresses(body, item.Target)
+		}
+		key := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", item.Status, item.Step, body))
+		if byContent[key] == nil {
+			byContent[key] = &group{first: item}
+			groups = append(groups, byContent[key])
+		}
+		byContent[key].names = append(byContent[key].names, item.Target)
+	}
+	order := []work.Status{work.Success, work.Skipped, work.Failure}
+	slices.SortStableFunc(groups, func(a, b *group) int {
+		return cmp.Compare(slices.Index(order, a.first.Status), slices.Index(order, b.first.Status))
+	})
+	return groups, nil
+}
+
+var address = regexp.MustCompile(`\b\d+\.\d+\.\d+\.\d+(:\d+)?|\[[0-9a-f:]+\]:\d+|[\w.-]+:\d+\b|SHA256:\S+`)
+
+// withoutAddresses lets messages that differ only in naming their own host fold together.
+func withoutAddresses(message, name string) string {
+	words := strings.Fields(address.ReplaceAllString(message, "HOST"))
+	for i, word := range words {
+		if strings.Trim(word, `.,:;()'"`) == name {
+			words[i] = "HOST"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func heading(report *runs.Report, g *group) string {
+	verb := map[work.Status]string{work.Success: "Succeeded", work.Failure: "Failed", work.Skipped: "Skipped"}[g.first.Status]
+	switch {
+	case g.first.Status == work.Skipped && report.Run.Status.IsOpen():
+		verb = "Not finished"
+	case g.first.Status == work.Success && g.first.Step == work.StepFacts:
+		verb = "Gathered facts"
+	case g.first.Status == work.Failure && g.first.Step != report.Source.Command.FinalStep():
+		verb += " at " + string(g.first.Step)
+	}
+	if len(g.names) == 1 {
+		return fmt.Sprintf("%s on %s", verb, Names(g.names))
+	}
+	return fmt.Sprintf("%s on %d targets: %s", verb, len(g.names), Names(g.names))
+}
+
+func writeOutputs(out io.Writer, outputs terraform.Outputs) {
+	fmt.Fprintln(out, "Outputs:")
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		fmt.Fprintf(out, "  %s = %s\n", Line(name), Value(outputs[name].Value))
+	}
+}
+
+func writeSummary(out io.Writer, report *runs.Report, options RunOptions) {
+	run, counts := report.Run, store.CountItems(report.Items)
+	if len(report.Items) > 0 {
+		fmt.Fprintln(out)
+	}
+	if problem := run.Ending.Error; problem != nil && !run.Status.IsOpen() && problem.Kind != fault.RunFailure {
+		fmt.Fprint(out, Indent(problem.Msg, ""))
+	}
+	unfinished := "skipped"
+	if run.Status.IsOpen() {
+		unfinished = "to go"
+	}
+	fmt.Fprintf(out, "Run %s: %s after %s. %d succeeded, %d failed, %d %s.\n",
+		Line(run.ID), run.Status, Duration(report.Elapsed()), counts.Succeeded, counts.Failed, counts.Skipped, unfinished)
+	switch {
+	case run.Status == work.Waiting:
+		fmt.Fprintf(out, "Answer with `starter run approve %s` or `starter run reject %[1]s`.\n", Line(run.ID))
+	case options.Resume != "":
+		fmt.Fprintf(out, "It has no worker. Resume it with: %s\n", Line(options.Resume))
+	case run.Status.IsOpen():
+		fmt.Fprintf(out, "Follow it with: starter run attach %s\n", Line(run.ID))
+	case counts.Failed+counts.Skipped > 0 && run.Status != work.Completed && !report.Source.Command.IsTerraform():
+		fmt.Fprintf(out, "Try the unfinished targets again with: starter run retry %s\n", Line(run.ID))
+	}
+}

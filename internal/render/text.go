@@ -1,0 +1,104 @@
+// Package render shows runs and their progress, to people and as JSON. All text that came from a
+// user or a target passes through Text or Line, so it cannot steer a terminal.
+package render
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+)
+
+// Text makes control characters visible, keeping line breaks and tabs.
+func Text(text string) string { return escape(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
+
+// Line is Text for what must stay on one line.
+func Line(text string) string { return escape(text, "") }
+
+func escape(text, kept string) string {
+	var safe strings.Builder
+	for _, r := range strings.ToValidUTF8(text, "\uFFFD") {
+		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !strings.ContainsRune(kept, r) {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// Indent returns Text(text) with each line indented, and ended.
+func Indent(text, by string) string {
+	var indented strings.Builder
+	for line := range strings.Lines(Text(text)) {
+		indented.WriteString(strings.TrimRight(by+line, " \n") + "\n")
+	}
+	return indented.String()
+}
+
+// Plural counts a noun that takes an s.
+func Plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
+
+// Names lists the first few names, and counts the rest.
+func Names(names []string) string {
+	const shown = 10
+	if len(names) <= shown {
+		return Line(strings.Join(names, ", "))
+	}
+	return fmt.Sprintf("%s and %d more", Line(strings.Join(names[:shown], ", ")), len(names)-shown)
+}
+
+// Duration rounds to what a person cares about.
+func Duration(length time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case length < 10*time.Second:
+		return fmt.Sprintf("%.1fs", length.Seconds())
+	case length < time.Hour:
+		return length.Round(time.Second).String()
+	case length < 2*day:
+		return strings.TrimSuffix(length.Round(time.Minute).String(), "0s")
+	}
+	return fmt.Sprintf("%dd", length/day)
+}
+
+// Time is a moment in the local zone.
+func Time(moment time.Time) string { return moment.Local().Format("2006-01-02 15:04:05 MST") }
+
+// Bar draws part out of whole.
+func Bar(part, whole, width int) string {
+	filled := min(width, (part*width+whole-1)/max(whole, 1))
+	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
+}
+
+// Table aligns rows of cells.
+type Table struct{ writer *tabwriter.Writer }
+
+// NewTable starts a table, with a heading if one is given.
+func NewTable(out io.Writer, heading ...string) Table {
+	table := Table{writer: tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+	if len(heading) > 0 {
+		table.Row(heading...)
+	}
+	return table
+}
+
+// Row adds a row.
+func (t Table) Row(cells ...string) {
+	safe := make([]string, len(cells))
+	for i, cell := range cells {
+		safe[i] = Line(cell)
+	}
+	fmt.Fprintln(t.writer, strings.TrimRight(strings.Join(safe, "\t"), "\t"))
+}
+
+// Flush prints the table.
+func (t Table) Flush() error { return t.writer.Flush() }

@@ -1,0 +1,44 @@
+package schedule
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	cronFields     = 5
+	dayOfMonth     = 2
+	dayOfWeek      = 4
+	anyDay         = "*"
+	sundayAtTheEnd = "7"
+)
+
+// eitherDay keeps cron's meaning for a line that restricts both the day of the month and the
+// weekday: either will do. Temporal alone would want both.
+func eitherDay(line string) []string {
+	fields := strings.Fields(line)
+	if len(fields) != cronFields || strings.HasPrefix(fields[dayOfMonth], anyDay) || strings.HasPrefix(fields[dayOfWeek], anyDay) {
+		return []string{line}
+	}
+	byDate, byWeekday := slices.Clone(fields), slices.Clone(fields)
+	byDate[dayOfWeek], byWeekday[dayOfMonth] = anyDay, anyDay
+	return []string{strings.Join(byDate, " "), strings.Join(byWeekday, " ")}
+}
+
+// sundayAsZero suits a line to the parser that checks it, which lacks cron's other name for Sunday.
+func sundayAsZero(line string) string {
+	fields := strings.Fields(line)
+	if len(fields) != cronFields {
+		return line
+	}
+	days := strings.Split(fields[dayOfWeek], ",")
+	for i, day := range days {
+		if day == sundayAtTheEnd {
+			days[i] = "0"
+		} else if from, isRange := strings.CutSuffix(day, "-"+sundayAtTheEnd); isRange {
+			days[i] = from + "-6,0"
+		}
+	}
+	fields[dayOfWeek] = strings.Join(days, ",")
+	return strings.Join(fields, " ")
+}

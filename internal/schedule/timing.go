@@ -1,0 +1,93 @@
+package schedule
+
+import (
+	"cmp"
+	"time"
+	_ "time/tzdata" // A minimal container has no zone files.
+
+	"github.com/robfig/cron/v3"
+	"go.temporal.io/sdk/client"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/workflows"
+)
+
+// Timing says when a schedule ticks.
+type Timing struct {
+	Every    workflows.Duration `json:"every,omitempty"`
+	Cron     string             `json:"cron,omitempty"`
+	TimeZone string             `json:"time_zone,omitempty"`
+	Jitter   workflows.Duration `json:"jitter,omitempty"`
+}
+
+// Check refuses a timing that Temporal would refuse or misread.
+func (t Timing) Check() error {
+	if (t.Every == 0) == (t.Cron == "") {
+		return fault.New(fault.Usage, "Give either --every, as in --every 30m, or --cron, as in --cron '0 3 * * *'.")
+	}
+	if t.Cron == "" && time.Duration(t.Every) < time.Second {
+		return fault.New(fault.Usage, "--every must be a second or more.")
+	}
+	if _, err := time.LoadLocation(t.TimeZone); err != nil || t.TimeZone == "Local" {
+		return fault.New(fault.Usage, "%q is not a time zone. Use a name such as Europe/Paris or UTC.", t.TimeZone)
+	}
+	if t.Cron == "" {
+		return nil
+	}
+	parsed, err := cron.ParseStandard(sundayAsZero(t.Cron))
+	if err != nil {
+		return fault.New(fault.Usage, "--cron %q is not valid: %v. Give minute, hour, day, month and weekday, as in '0 3 * * *'.", t.Cron, err)
+	}
+	if parsed.Next(time.Now()).IsZero() {
+		return fault.New(fault.Usage, "--cron %q names no day that exists.", t.Cron)
+	}
+	return nil
+}
+
+func (t Timing) String() string {
+	if t.Cron == "" {
+		return "every " + time.Duration(t.Every).String()
+	}
+	return t.Cron + " (" + cmp.Or(t.TimeZone, "UTC") + ")"
+}
+
+func (t Timing) spec() client.ScheduleSpec {
+	spec := client.ScheduleSpec{TimeZoneName: t.TimeZone, Jitter: time.Duration(t.Jitter)}
+	if t.Cron == "" {
+		spec.Intervals = []client.ScheduleIntervalSpec{{Every: time.Duration(t.Every)}}
+	} else {
+		spec.CronExpressions = eitherDay(t.Cron)
+	}
+	return spec
+}
+
+// gaps returns the shortest and the longest time between ticks. They are taken from a fixed date,
+// so that the same timing always gives the same schedule.
+func (t Timing) gaps() (shortest, longest time.Duration) {
+	parsed, err := cron.ParseStandard(sundayAsZero(t.Cron))
+	if err != nil {
+		return time.Duration(t.Every), time.Duration(t.Every)
+	}
+	const ticksInTwoWeeksOfMinutes = 14 * 24 * 60
+	tick := parsed.Next(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC))
+	for count := 0; count < ticksInTwoWeeksOfMinutes && tick.Year() < 2010; count++ {
+		next := parsed.Next(tick)
+		shortest, longest = min(cmp.Or(shortest, next.Sub(tick)), next.Sub(tick)), max(longest, next.Sub(tick))
+		tick = next
+	}
+	return shortest, longest
+}
+
+func (t Timing) catchupWindow() time.Duration {
+	const temporalsMinimum = 10 * time.Second
+	_, longest := t.gaps()
+	return max(longest+time.Duration(t.Jitter), temporalsMinimum)
+}
+
+// Limits returns how long a tick may spend on one target, and on all of them, so that hung hosts
+// do not hold up the next tick. Very short intervals still leave a healthy host time to answer.
+func (t Timing) Limits() (perTarget, whole workflows.Duration) {
+	const leastPerTarget, mostPerTarget, leastWhole = 15 * time.Second, 10 * time.Minute, 20 * time.Second
+	shortest, _ := t.gaps()
+	return workflows.Duration(min(max(shortest/2, leastPerTarget), mostPerTarget)), workflows.Duration(max(shortest/10*9, leastWhole))
+}

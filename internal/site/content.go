@@ -1,0 +1,104 @@
+package site
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/modules"
+	"github.com/rivet/rivet/internal/plugin"
+	"github.com/rivet/rivet/internal/project"
+	"github.com/rivet/rivet/internal/yamlfile"
+	"github.com/rivet/rivet/inventory"
+)
+
+// Reading says how one run or command reads the project. Paths are relative to the project.
+type Reading struct {
+	Modulepath    []string
+	InventoryFile string
+	InventoryText string
+	Overrides     data.Map
+	// Fresh ignores the plugin cache.
+	Fresh  bool
+	Prompt func(ctx context.Context, message string) (string, error)
+	Warn   yamlfile.Warn
+}
+
+// Content is the project's modules and plugins, as one run or command sees them.
+type Content struct {
+	Project *project.Project
+	Modules *modules.Set
+	Plugins *plugin.Resolver
+	reading Reading
+}
+
+// Read finds a project's modules.
+func Read(base *project.Project, reading Reading) (*Content, error) {
+	c := &Content{Project: base, reading: reading}
+	if len(reading.Modulepath) > 0 {
+		dirs := make([]string, len(reading.Modulepath))
+		for i, dir := range reading.Modulepath {
+			dirs[i] = base.Path(dir)
+		}
+		c.Project = base.WithModulepath(dirs)
+	}
+	var err error
+	if c.Modules, err = modules.Find(c.Project.Search()); err != nil {
+		return nil, err
+	}
+	c.Plugins = plugin.NewResolver(plugin.Config{
+		ProjectDir: base.Dir, Modules: c.Modules, Settings: base.Plugins, CacheTTL: base.PluginCacheTTL,
+		Fresh: reading.Fresh, Prompt: reading.Prompt, Warn: reading.Warn,
+	})
+	return c, nil
+}
+
+// Inventory loads the inventory.
+func (c *Content) Inventory(ctx context.Context) (*inventory.Inventory, error) {
+	source := inventory.Source{
+		Project: c.Project, Plugins: c.Plugins, Text: c.reading.InventoryText,
+		Overrides: c.reading.Overrides, Warn: c.reading.Warn,
+	}
+	if c.reading.InventoryFile != "" {
+		source.File = c.Project.Path(c.reading.InventoryFile)
+	}
+	return inventory.Load(ctx, source)
+}
+
+// InventoryKey is the name under which the inventory's facts are stored. It stays the same when
+// the project is moved or checked out elsewhere.
+func InventoryKey(base *project.Project, reading Reading) string {
+	switch {
+	case reading.InventoryText != "":
+		return "BOLT_INVENTORY"
+	case reading.InventoryFile == "":
+		return "inventory.yaml"
+	}
+	return Within(base.Dir, base.Path(reading.InventoryFile))
+}
+
+// InventoryKey is that of the inventory which c loads.
+func (c *Content) InventoryKey() string { return InventoryKey(c.Project, c.reading) }
+
+// Within makes an absolute path relative to dir, if it is inside dir.
+func Within(dir, path string) string {
+	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return path
+}
+
+// FindFile resolves a script or an upload: a path, or else MODULE/PATH.
+func (c *Content) FindFile(reference string) (string, error) {
+	path := c.Project.Path(reference)
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	if inModule, found := c.Modules.FindFile(reference); found {
+		return inModule, nil
+	}
+	return "", fault.New(fault.File, "There is no file %q, neither as a path nor as MODULE/PATH on the modulepath.", reference).
+		With("path", reference)
+}

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// Ledger is the journal's memory of one try of one step on one target.
+type Ledger struct {
+	Store    *Store
+	Run      string
+	Position int
+	Step     work.Step
+	Try      int
+}
+
+// Confirm records the token unless there is one, and returns what is on record.
+func (l Ledger) Confirm(ctx context.Context, token string) (claim journal.Claim, err error) {
+	var at int64
+	// The update changes nothing; it is there so that the existing row is returned.
+	err = l.Store.transact(ctx, func(tx *sql.Tx) error {
+		return tx.QueryRowContext(ctx, `
+			INSERT INTO claims VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (run, position, step, try) DO UPDATE SET token = claims.token RETURNING token, claimed_at`,
+			l.Run, l.Position, l.Step, l.Try, token, time.Now().UnixMicro()).Scan(&claim.Token, &at)
+	})
+	claim.At = timeOf(at)
+	return claim, err
+}
+
+// MayHaveStarted reports whether a target has confirmed the claim.
+func (l Ledger) MayHaveStarted(ctx context.Context) (bool, error) {
+	return one[bool](ctx, l.Store,
+		`SELECT count(*) > 0 FROM claims WHERE run = $1 AND position = $2 AND step = $3 AND try = $4 AND token <> $5`,
+		l.Run, l.Position, l.Step, l.Try, journal.Abandoned)
+}
+
+// InFlight lists the changes of a run that may have started and have no result.
+func (s *Store) InFlight(ctx context.Context, run string) (changes []Ledger, err error) {
+	err = s.each(ctx, func(row scanner) error {
+		change := Ledger{Store: s, Run: run}
+		err := row.Scan(&change.Position, &change.Step, &change.Try)
+		changes = append(changes, change)
+		return err
+	}, `SELECT position, step, try FROM claims WHERE run = $1 AND token <> $2 AND NOT EXISTS (
+			SELECT 1 FROM steps WHERE steps.run = claims.run AND steps.position = claims.position
+			AND steps.step = claims.step AND steps.try >= claims.try)`, run, journal.Abandoned)
+	return changes, err
+}

@@ -1,0 +1,14 @@
+// Command starter runs Rivet's workflows on a Bolt project, and shows what they did.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/rivet/rivet/internal/localserver/daemon"
+)
+
+func main() {
+	daemon.RunIfRequested()
+	os.Exit(execute(context.Background(), os.Args[1:], newConsole()))
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/runs"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/work"
+)
+
+const reviewQuestion = "Apply this plan? [yes/no/later] "
+
+// reviewer is the state of asking about a plan.
+type reviewer struct {
+	// offered is the digest of the last plan that was shown or answered.
+	offered string
+	// typed is set while the question is open.
+	typed <-chan typedLine
+}
+
+// settle marks the run's plan as needing no answer from here.
+func (r *reviewer) settle(run store.Run) {
+	if r.typed = nil; run.Review != nil {
+		r.offered = run.Review.Plan.Digest
+	}
+}
+
+func (a *app) showPlan(ctx context.Context, out io.Writer, run store.Run) error {
+	records, err := a.store(ctx)
+	if err != nil {
+		return err
+	}
+	result, err := runs.PlanUnderReview(ctx, records, run)
+	if err != nil {
+		return err
+	}
+	var plan struct{ Stdout string }
+	if err := data.Decode(result.Value, &plan); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(out, render.Indent(render.PlanText(plan.Stdout), ""))
+	return err
+}
+
+// offerReview shows a new plan, and asks about it if there is someone to ask.
+func (f *follower) offerReview(ctx context.Context) error {
+	if f.run.Review == nil && f.review.typed != nil {
+		f.review.typed = nil
+		fmt.Fprintln(f.errOut) // It was answered elsewhere.
+	}
+	if f.run.Review == nil || f.run.Review.Plan.Digest == f.review.offered || f.cancelling {
+		return nil
+	}
+	f.progress.Clear()
+	if err := f.showPlan(ctx, f.errOut, f.run); err != nil {
+		return err
+	}
+	f.review.settle(f.run)
+	fmt.Fprintf(f.errOut, "Waiting for approval. From anywhere: `starter run approve %s`, `starter run reject %[1]s`, or the Web UI.\n",
+		render.Line(f.run.ID))
+	if f.keyboard != nil {
+		f.askAboutPlan()
+	}
+	return nil
+}
+
+func (f *follower) askAboutPlan() {
+	fmt.Fprint(f.errOut, reviewQuestion)
+	f.review.typed = f.nextLine()
+}
+
+func (f *follower) takeAnswer(ctx context.Context, line typedLine) (*departure, error) {
+	f.lineTaken()
+	f.review.typed = nil
+	switch answer := strings.ToLower(strings.TrimSpace(line.text)); {
+	case line.err != nil || answer == "later" || answer == "l":
+		return &departure{served: true}, nil
+	case answer == "yes" || answer == "y":
+		return nil, f.client.Answer(ctx, f.run, work.SignalApprove)
+	case answer == "no" || answer == "n":
+		return nil, f.client.Answer(ctx, f.run, work.SignalReject)
+	}
+	f.askAboutPlan()
+	return nil, nil
+}

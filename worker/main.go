@@ -1,0 +1,122 @@
+// Command worker serves one project's task queue: its schedules, and runs started elsewhere.
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rivet/rivet/internal/engine"
+	"github.com/rivet/rivet/internal/localserver/daemon"
+	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/runs"
+	"github.com/rivet/rivet/internal/service"
+	"github.com/rivet/rivet/internal/site"
+	"github.com/rivet/rivet/internal/version"
+)
+
+type options struct {
+	projectDir string
+	engine     engine.Options
+	listen     string
+	logFormat  string
+	logLevel   string
+}
+
+func main() {
+	daemon.RunIfRequested()
+	if err := newCommand().Execute(); err != nil {
+		fmt.Fprint(os.Stderr, "Error: "+render.Indent(err.Error(), ""))
+		os.Exit(1)
+	}
+}
+
+func newCommand() *cobra.Command {
+	var given options
+	command := &cobra.Command{
+		Use:   "worker",
+		Short: "Serve a Bolt project's workflows until stopped",
+		Long: "Serve a Bolt project's workflows: its schedules, and runs started on a cluster or from the Web UI.\n" +
+			"On SIGTERM it hands its work over. Processes on targets keep running, and the next worker collects them.",
+		Example: "  worker --project /srv/bolt\n  TEMPORAL_ADDRESS=temporal:7233 worker --listen 127.0.0.1:9464",
+		Version: version.String(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		RunE: func(command *cobra.Command, _ []string) error {
+			logger, err := given.logger()
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			return serve(ctx, given, logger)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&given.projectDir, "project", "", "the Bolt project's `directory` (default: the nearest above this one)")
+	flags.StringVar(&given.engine.Address, "address", "", "a Temporal cluster's `host:port` (default: TEMPORAL_ADDRESS, else a local server)")
+	flags.StringVar(&given.engine.Namespace, "namespace", "", "the cluster's namespace (default: TEMPORAL_NAMESPACE)")
+	flags.StringVar(&given.listen, "listen", os.Getenv("RIVET_LISTEN"), "serve /healthz and /metrics on this `host:port` (default: RIVET_LISTEN, else not at all)")
+	flags.StringVar(&given.logFormat, "log-format", "json", "json or text")
+	flags.StringVar(&given.logLevel, "log-level", cmp.Or(os.Getenv("RIVET_LOG_LEVEL"), "info"), "debug, info, warn or error")
+	return command
+}
+
+func (o options) logger() (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(o.logLevel)); err != nil {
+		return nil, fmt.Errorf("--log-level takes debug, info, warn or error, not %q", o.logLevel)
+	}
+	switch settings := (&slog.HandlerOptions{Level: level}); o.logFormat {
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, settings)), nil
+	case "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, settings)), nil
+	}
+	return nil, fmt.Errorf("--log-format takes json or text, not %q", o.logFormat)
+}
+
+func serve(ctx context.Context, given options, logger *slog.Logger) error {
+	at, err := site.Find(given.projectDir, func(message string) { logger.Warn(message) })
+	if err != nil {
+		return err
+	}
+	logger = logger.With("project", at.Name)
+	metrics := newMetrics(logger)
+	defer metrics.close()
+	given.engine.Logger, given.engine.Metrics = logger, metrics.handler
+
+	client, err := runs.Connect(ctx, at, given.engine, logger)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if !client.Engine.Local && at.Project.Name == "" {
+		logger.Warn("the project has no name, so it shares its queue and facts with other such projects; set name in bolt-project.yaml")
+	}
+	if given.listen != "" {
+		stopListening, err := listen(given.listen, client, metrics, logger)
+		if err != nil {
+			return err
+		}
+		defer stopListening()
+	}
+	serving, err := service.Start(ctx, service.Config{Site: at, Store: client.Store, Engine: client.Engine, Logger: logger})
+	if err != nil {
+		return err
+	}
+	defer serving.Stop()
+	logger.Info("serving", "queues", serving.Queues, "temporal", client.Engine.Address, "store", client.Store.Location, "version", version.String())
+
+	select {
+	case <-ctx.Done():
+		logger.Info("handing over")
+		return nil
+	case err := <-serving.Failed:
+		return err
+	}
+}
