@@ -35,7 +35,7 @@ rv_open() {
   fi
   rv_op=$rv_home/journal/$1
   read -r rv_boot </proc/sys/kernel/random/boot_id || rv_boot=$(sysctl -n kern.boottime | tr -cd 0-9)
-  must TMPDIR_ERROR rv_private "$rv_home" && must TMPDIR_ERROR rv_private "$rv_home/journal"
+  must EXEC_ERROR rv_can_detach && must TMPDIR_ERROR rv_private "$rv_home" && must TMPDIR_ERROR rv_private "$rv_home/journal"
 }
 
 rv_append() {
@@ -143,20 +143,30 @@ rv_handover() {
     "$rv_op" "$rv_home" "$rv_boot" "$rv_umask" END "$1"
 }
 
-# rv_launch SCRIPT: run SCRIPT, which ends in rv_run, in a process group that outlives this shell.
+# Starts a shell on stdin in a session of its own, and returns. It must not be a background job,
+# whose children could never hear SIGINT. The second setsid finds itself a leader, and so forks.
+rv_detach() {
+  if command -v setsid >/dev/null; then
+    setsid setsid /bin/sh
+  else
+    perl -MPOSIX -e 'fork and exit; setsid; exec "/bin/sh"'
+  fi
+}
+
+rv_can_detach() {
+  command -v setsid >/dev/null || command -v perl >/dev/null || { echo "Rivet needs setsid or perl. Install either."; return 1; }
+}
+
+# rv_launch SCRIPT: run SCRIPT, which ends in rv_run. Its stdout closes when it ends, which wakes Rivet.
 rv_launch() {
   rv_staged=''
-  command -v setsid >/dev/null || command -v perl >/dev/null || must EXEC_ERROR eval 'echo "Install setsid or perl."; false' || return
-  (
-    # A background job starts with these ignored, and a job must be able to hear them.
-    trap - INT QUIT
-    if command -v setsid >/dev/null; then
-      rv_handover "$1" | setsid /bin/sh >/dev/null 2>&1
-    else
-      rv_handover "$1" | perl -MPOSIX -e 'setsid; exec "/bin/sh"' >/dev/null 2>&1
-    fi
-    say wake
-  ) &
+  rv_handover "$1" | rv_detach | {
+    exec 3<&0
+    (
+      read -r rv_rest <&3
+      say wake
+    ) &
+  }
 }
 
 # rv_run ATTEMPT DIRECTORY: in the detached shell, run rv_job if this attempt is the first.
