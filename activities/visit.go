@@ -76,7 +76,11 @@ func (v *visit) make(ctx context.Context, position int, take func(context.Contex
 	} else if problem, isFault := errors.AsType[*fault.Error](err); isFault && ctx.Err() == nil {
 		err = v.failUnstarted(ctx, problem)
 	}
-	if err != nil && !errors.Is(err, journal.ErrCollected) {
+	if errors.Is(err, journal.ErrCollected) {
+		// The other attempt's result stands. This one counts only if the store has lost that.
+		err = v.keep(ctx, v.failure(v.unknown("its result was collected, and is not in the store.")))
+	}
+	if err != nil {
 		return work.Result{}, err
 	}
 	return v.stored(ctx)
@@ -123,16 +127,18 @@ func (v *visit) tidy(ctx context.Context) {
 // failUnstarted records a fault that came before the work could start, unless an earlier attempt
 // got further.
 func (v *visit) failUnstarted(ctx context.Context, problem *fault.Error) error {
-	claimed, err := v.ledger().MayHaveStarted(ctx)
+	// Taking the claim keeps an overlapping attempt from starting what is reported as not run.
+	claim, err := v.ledger().Confirm(ctx, string(journal.Abandoned))
 	if err != nil {
 		return err
 	}
-	if claimed {
-		problem = fault.New(fault.OutcomeUnknown, "The outcome on %s is unknown, so check it before you run this again. "+
-			"The work may have started, and then Rivet could not resume it: %s", v.entry.Name, work.BriefOf(problem).Reason)
+	if claim.Token != string(journal.Abandoned) {
+		problem = v.unknown("Rivet could not resume it: " + work.BriefOf(problem).Reason)
 	}
 	return v.keep(ctx, v.failure(problem))
 }
+
+func (v *visit) unknown(because string) *fault.Error { return journal.Unknown(v.entry.Name, because) }
 
 func (v *visit) ledger() store.Ledger {
 	return store.Ledger{Store: v.store, Run: v.run.ID, Position: v.entry.Position, Step: v.stage.Step, Try: v.try}
@@ -155,7 +161,12 @@ func (v *visit) execute(ctx context.Context, op journal.Operation, interpret int
 		if result, abnormal := v.abnormalResult(ended); abnormal {
 			return v.keep(ctx, result)
 		}
-		return v.keep(ctx, v.result(interpret(ended)))
+		value, failure := interpret(ended)
+		if ended.DiskFull {
+			value = data.DeepMerge(value, data.Map{"_truncated": true})
+			v.emit(store.Event{Kind: store.EventWarning, Text: "The disk of " + v.host.Name + " was full, so some output may be missing."})
+		}
+		return v.keep(ctx, v.result(value, failure))
 	}
 	return v.journal.Run(ctx, op)
 }

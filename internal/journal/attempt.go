@@ -65,7 +65,6 @@ func (e *execution) advance(ctx, approach context.Context, remote *remote) (Resu
 	if err != nil {
 		return Result{}, stopOr(approach, err)
 	}
-	e.lastContact = time.Now()
 	if found.state == collected {
 		return Result{}, ErrCollected
 	}
@@ -87,7 +86,7 @@ func (e *execution) advance(ctx, approach context.Context, remote *remote) (Resu
 		if reason := e.stopReason(); reason != "" || unfit != nil {
 			return e.withdraw(ctx, remote, reason, unfit)
 		}
-		if err := remote.launch(ctx, e.Operation); err != nil {
+		if err := remote.launch(ctx, e.Operation, found.token); err != nil {
 			return Result{}, err
 		}
 	}

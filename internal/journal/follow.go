@@ -36,8 +36,8 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 		if err != nil {
 			return Result{}, err
 		}
-		e.lastContact = time.Now()
-		if now.state != running && (now.state != claimed || woken) {
+		e.lostAt = time.Time{}
+		if now.state != running && (now.state != claimed || woken || now.token == "") {
 			return e.conclude(ctx, remote, now)
 		}
 		reason := e.stopReason()
@@ -78,6 +78,7 @@ func (e *execution) conclude(ctx context.Context, remote *remote, now status) (R
 	case now.state == exited:
 		result := e.spool.result()
 		result.ExitCode, result.Stopped = now.exitCode, now.stop
+		result.DiskFull = now.diskFull
 		return result, nil
 	case now.state == withdrawn:
 		return e.neverStarted(now.stop, nil), nil

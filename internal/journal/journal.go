@@ -100,6 +100,8 @@ type Result struct {
 	job.Outcome
 	// Merged has both streams in the order in which they were seen.
 	Merged []byte
+	// DiskFull says that the spool had no room when the job ended, so output may be missing.
+	DiskFull bool
 	// Started is false if the job provably never ran.
 	Started bool
 	// Stopped is set if Rivet ended the job, or kept it from starting.
@@ -162,9 +164,9 @@ type execution struct {
 	runner *Runner
 	spool  spool
 
-	since       time.Time // when the timeout began
-	confirmed   bool      // the job may have started
-	lastContact time.Time
+	since     time.Time // when the timeout began
+	confirmed bool      // the job may have started
+	lostAt    time.Time // the first failure since the last good poll
 }
 
 func (e *execution) worthRetrying(problem *fault.Error, failures int) bool {
@@ -178,7 +180,11 @@ func (e *execution) worthRetrying(problem *fault.Error, failures int) bool {
 	if e.stopReason() != "" {
 		patience = min(patience, reconnectAfterStop)
 	}
-	return time.Since(e.lastContact) < patience
+	// Counting from here gives a controller that was frozen its full time to reconnect.
+	if e.lostAt.IsZero() {
+		e.lostAt = time.Now()
+	}
+	return time.Since(e.lostAt) < patience
 }
 
 // giveUp ends an operation whose host cannot be used. It declines if it learns that an earlier
@@ -191,7 +197,7 @@ func (e *execution) giveUp(ctx context.Context, problem *fault.Error, reason Rea
 			return false, err
 		}
 		if claim.Token != string(Abandoned) {
-			e.confirmed, e.since, e.lastContact = true, claim.At, time.Now()
+			e.confirmed, e.since = true, claim.At
 			if problem == nil || problem.Transient {
 				return false, nil
 			}
@@ -228,8 +234,12 @@ func (e *execution) stopReason() Reason {
 
 func (e *execution) unknown(because string) Result {
 	result := e.spool.result()
-	result.Failure = fault.New(fault.OutcomeUnknown,
-		"The outcome on %s is unknown, so check it before you run this again. The work may have started, but %s",
-		e.Host.Name, because)
+	result.Failure = Unknown(e.Host.Name, because)
 	return result
+}
+
+// Unknown is the error for a change that may or may not have run.
+func Unknown(targetName, because string) *fault.Error {
+	return fault.New(fault.OutcomeUnknown,
+		"The outcome on %s is unknown, so check it before you run this again. The work may have started, but %s", targetName, because)
 }

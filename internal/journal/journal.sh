@@ -8,6 +8,7 @@
 #   start ATTEMPT PID IDENTITY   runs only if no start or stop comes before it
 #   files DIRECTORY              to be removed if the runner cannot do it
 #   stop REASON
+#   full                         the disk was, so output may be missing
 #   exit CODE | killed
 #   collected
 #
@@ -47,7 +48,7 @@ rv_append() {
 }
 
 rv_read() {
-  rv_token='' rv_owner='' rv_pid='' rv_identity='' rv_files='' rv_stop='' rv_exit='' rv_collected=''
+  rv_token='' rv_owner='' rv_pid='' rv_identity='' rv_files='' rv_stop='' rv_exit='' rv_collected='' rv_full=''
   [ -O "$rv_op" ] && [ ! -L "$rv_op" ] || return 0
   while read -r rv_kind rv_rest; do
     case $rv_kind in
@@ -62,6 +63,7 @@ rv_read() {
     exit) rv_exit=${rv_exit:-$rv_rest} rv_files='' ;;
     killed) rv_exit=${rv_exit:-137} ;;
     collected) rv_collected=yes ;;
+    full) rv_full=yes ;;
     esac
   done <"$rv_op"
 }
@@ -101,7 +103,7 @@ rv_status() {
   fi
   [ -z "$rv_exit" ] || rv_state=exited
   [ -z "$rv_collected" ] || rv_state=collected
-  say status "$rv_state,$rv_token,$rv_boot,$rv_pid,$rv_exit,$rv_stop"
+  say status "$rv_state,$rv_token,$rv_boot,$rv_pid,$rv_exit,$rv_stop,$rv_full"
 }
 
 # rv_claim TOKEN
@@ -169,17 +171,22 @@ rv_launch() {
   }
 }
 
-# rv_run ATTEMPT DIRECTORY: in the detached shell, run rv_job if this attempt is the first.
+# rv_run ATTEMPT DIRECTORY TOKEN: in the detached shell, run rv_job if this attempt is the first,
+# and the claim is still the one that the controller confirmed.
 rv_run() {
   trap : HUP INT TERM
-  if rv_identify $$ && true >>"$rv_op.out" && true >>"$rv_op.err" && rv_append start "$1" $$ "$rv_found"; then
+  rv_read
+  if [ "$rv_token" = "$3" ] && [ -z "$rv_owner" ] && rv_identify $$ &&
+    true >>"$rv_op.out" && true >>"$rv_op.err" && rv_append start "$1" $$ "$rv_found"; then
     rv_read
   fi
   rv_code=''
-  if [ "$rv_owner" = "$1" ]; then
+  if [ "$rv_owner" = "$1" ] && [ "$rv_token" = "$3" ]; then
     [ -z "$2" ] || printf 'files %s\n' "$2" >>"$rv_op"
     rv_input | (umask "$rv_umask" && rv_job) >>"$rv_op.out" 2>>"$rv_op.err"
     rv_code=$?
+    # A job may ignore that its output could not be written.
+    echo >>"$rv_op.room" || rv_append full
   fi
   [ -z "$2" ] || rm -rf "$2"
   [ -z "$rv_code" ] || rv_append exit "$rv_code"
@@ -224,12 +231,12 @@ rv_processes() {
 rv_collect() {
   rv_read
   rv_append collected
-  rm -rf "$rv_op.out" "$rv_op.err" ${rv_files:+"$rv_files"}
+  rm -rf "$rv_op.out" "$rv_op.err" "$rv_op.room" ${rv_files:+"$rv_files"}
 }
 
 rv_forget() {
   rv_read
-  rm -rf "$rv_op" "$rv_op.out" "$rv_op.err" ${rv_files:+"$rv_files"}
+  rm -rf "$rv_op" "$rv_op.out" "$rv_op.err" "$rv_op.room" ${rv_files:+"$rv_files"}
 }
 
 rv_prune() {

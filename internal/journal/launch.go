@@ -37,14 +37,14 @@ func checkLaunchable(work job.Job) error {
 	return nil
 }
 
-func (r *remote) launch(ctx context.Context, op Operation) error {
-	_, err := r.Do(ctx, "rv_launch "+shellquote.Word(runnerScript(op, r.Escalated, newToken())))
+func (r *remote) launch(ctx context.Context, op Operation, claim string) error {
+	_, err := r.Do(ctx, "rv_launch "+shellquote.Word(runnerScript(op, r.Escalated, claim)))
 	return err
 }
 
 // runnerScript is what the detached shell runs. It holds the job's secrets, and exists only in
 // pipes and memory.
-func runnerScript(op Operation, escalated bool, attempt string) string {
+func runnerScript(op Operation, escalated bool, claim string) string {
 	work := op.Job
 	var script strings.Builder
 	fmt.Fprintf(&script, "rv_input() { printf %%s %s; }\nrv_job() {\n", shellquote.Word(string(work.Stdin)))
@@ -78,7 +78,7 @@ func runnerScript(op Operation, escalated bool, attempt string) string {
 	if cleanup := op.Host.Options.Cleanup; cleanup != nil && !*cleanup {
 		removed = ""
 	}
-	script.WriteString(shellquote.Join("rv_run", attempt, removed))
+	script.WriteString(shellquote.Join("rv_run", newToken(), removed, claim))
 	return script.String()
 }
 

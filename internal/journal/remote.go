@@ -43,6 +43,7 @@ type status struct {
 	token, boot   string
 	pid, exitCode int
 	stop          Reason
+	diskFull      bool
 	missing       map[string]bool
 }
 
@@ -50,11 +51,12 @@ func parseStatus(reply shell.Reply) (status, error) {
 	part, _ := reply.Find("status")
 	fields := strings.Split(part.Args, ",")
 	const fieldCount = 6
-	if len(fields) != fieldCount {
+	if len(fields) < fieldCount {
 		return status{}, fault.New(fault.Connect, "The target's shell gave an answer that Rivet cannot read: %q", part.Args).
 			WithCode(fault.CodeExec)
 	}
 	found := status{state: state(fields[0]), token: fields[1], boot: fields[2], stop: Reason(fields[5]), missing: map[string]bool{}}
+	found.diskFull = strings.HasSuffix(part.Args, ",yes")
 	found.pid, _ = strconv.Atoi(fields[3])      // Empty until the job starts.
 	found.exitCode, _ = strconv.Atoi(fields[4]) // Empty until it ends.
 	if found.exitCode > 255 {
