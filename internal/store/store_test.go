@@ -1,0 +1,308 @@
+package store_test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/pgtest"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/target"
+	"github.com/rivet/rivet/internal/work"
+)
+
+const key = "a key of sufficient length"
+
+func TestSQLite(t *testing.T)     { contract(t, store.Config{Dir: t.TempDir(), Key: key}) }
+func TestPostgreSQL(t *testing.T) { contract(t, store.Config{URL: pgtest.Start(t).URL, Key: key}) }
+
+// fixture is one project in the database, with a run.
+type fixture struct {
+	*store.Store
+	t      *testing.T
+	config store.Config
+	run    store.Run
+}
+
+// contract is what both databases must do.
+func contract(t *testing.T, config store.Config) {
+	for name, check := range map[string]func(fixture){
+		"runs": runs, "steps": steps, "inheritance": inheritance, "claims": claims, "events": events,
+		"blobs": blobs, "turns": turns, "facts": facts, "pruning": pruning, "keys": keys,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel() // They also race to create the schema.
+			f := fixture{t: t, config: config}
+			f.config.Project = name
+			f.Store = f.open()
+			f.run = f.newRun(name, "")
+			check(f)
+		})
+	}
+}
+
+func (f fixture) open() *store.Store {
+	opened, err := store.Open(f.t.Context(), f.config)
+	require.NoError(f.t, err)
+	f.t.Cleanup(func() { assert.NoError(f.t, opened.Close()) })
+	return opened
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (f fixture) newRun(id, schedule string) store.Run {
+	return must(f.CreateRun(f.t.Context(), store.Run{ID: id, Root: id, WorkflowID: id, Command: work.Apply, Schedule: schedule}))
+}
+
+func entries(names ...string) (list []store.Entry) {
+	for i, name := range names {
+		list = append(list, store.Entry{Member: work.Member{Position: i, Name: name}, Target: &target.Target{Name: name}, Proxy: store.NoProxy})
+	}
+	return list
+}
+
+func (f fixture) save(position int, step work.Step, status work.Status) {
+	result := work.Result{Status: status}
+	if status == work.Failure {
+		result.Error = fault.New(fault.Task, "no")
+	}
+	require.NoError(f.t, f.SaveSteps(f.t.Context(), f.run.ID, store.StepResult{Position: position, Step: step, Result: result}))
+}
+
+func (f fixture) pending(run string, step work.Step) (names []string) {
+	for _, member := range must(f.Pending(f.t.Context(), work.Span{Stage: work.Stage{Run: run, Step: step}, To: 100})) {
+		names = append(names, member.Name)
+	}
+	return names
+}
+
+func runs(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	assert.True(t, must(f.AdoptRun(ctx, f.run.ID, "first", work.Spec{Object: "site.pp"})))
+	assert.True(t, must(f.AdoptRun(ctx, f.run.ID, "first", work.Spec{Object: "site.pp"})))
+	assert.False(t, must(f.AdoptRun(ctx, f.run.ID, "second", work.Spec{})))
+	assert.Equal(t, "site.pp", must(f.Spec(ctx, f.run.ID)).Object)
+
+	require.NoError(t, f.SetReview(ctx, f.run, &store.Review{Plan: work.Plan{Add: 2}}))
+	assert.Equal(t, work.Waiting, must(f.Run(ctx, f.run.ID)).Status)
+	newer := f.newRun("newer", "")
+	require.NoError(t, f.FinishRun(ctx, newer.ID, work.Partial, 3, work.Ending{}))
+	require.NoError(t, f.FinishRun(ctx, newer.ID, work.Failed, 0, work.Ending{}))
+
+	listed := must(f.Runs(ctx, store.RunFilter{Limit: 1}))
+	require.Len(t, listed, 2, "an open run is listed whatever the limit")
+	assert.Equal(t, work.Partial, listed[0].Status, "the first ending stands")
+	assert.Equal(t, 2, listed[1].Review.Plan.Add)
+	_, err := f.Run(ctx, "'; DROP TABLE runs; --")
+	assert.ErrorIs(t, err, store.ErrNotFound)
+}
+
+func steps(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	all := entries("done", "failed", "untried", "proxy")
+	all[3].ProxyOnly = true
+	require.NoError(t, f.FixTargets(ctx, f.run.ID, all))
+	require.NoError(t, f.FixTargets(ctx, f.run.ID, entries("late")), "a repeat changes nothing")
+	f.save(0, work.StepHook, work.Success)
+	f.save(3, work.StepHook, work.Success)
+	assert.Equal(t, []string{"done", "proxy"}, f.pending(f.run.ID, work.StepInstall))
+
+	f.save(0, work.StepInstall, work.Success)
+	f.save(1, work.StepFacts, work.Failure)
+	f.save(1, work.StepFacts, work.Success)
+	assert.Equal(t, []string{"done", "untried"}, f.pending(f.run.ID, work.StepApply))
+	f.save(0, work.StepApply, work.Success)
+	assert.Equal(t, []store.Item{
+		{Position: 0, Target: "done", Status: work.Success, Step: work.StepApply, Completed: []work.Step{work.StepInstall, work.StepApply}},
+		{Position: 1, Target: "failed", Status: work.Failure, Step: work.StepFacts, Completed: []work.Step{}},
+		{Position: 2, Target: "untried", Status: work.Skipped, Completed: []work.Step{}},
+	}, must(f.Items(ctx, f.run)))
+
+	require.NoError(t, f.SaveSteps(ctx, f.run.ID, store.StepResult{Position: 1, Step: work.StepFacts, Try: 1, Result: work.Result{Status: work.Success}}))
+	assert.Equal(t, work.Success, must(f.StepResult(ctx, f.run.ID, 1, work.StepFacts, 1)).Status, "a later try replaces an earlier")
+}
+
+func inheritance(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	require.NoError(t, f.FixTargets(ctx, f.run.ID, entries("other", "web")))
+	f.save(1, work.StepInstall, work.Success)
+	f.save(1, work.StepFacts, work.Failure)
+	for id, withFailures := range map[string]bool{"retry": false, "sequel": true} {
+		next, heirs := f.newRun(id, ""), entries("web")
+		heirs[0].Inherits = &store.Inheritance{Run: f.run.ID, Position: 1, Failures: withFailures}
+		require.NoError(t, f.FixTargets(ctx, id, heirs))
+		assert.Equal(t, []work.Step{work.StepInstall}, must(f.Items(ctx, next))[0].Completed)
+		assert.Equal(t, withFailures, len(f.pending(id, work.StepFacts)) == 0)
+	}
+}
+
+func claims(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	winners := make([]string, 8)
+	var racing sync.WaitGroup
+	for i := range winners {
+		ledger := store.Ledger{Store: f.open(), Run: f.run.ID, Step: work.StepApply}
+		racing.Go(func() { winners[i] = must(ledger.Confirm(ctx, fmt.Sprint("token ", i))).Token })
+	}
+	racing.Wait()
+	for _, winner := range winners {
+		assert.Equal(t, winners[0], winner)
+	}
+	assert.Len(t, must(f.InFlight(ctx, f.run.ID)), 1)
+	f.save(0, work.StepApply, work.Success)
+	assert.Empty(t, must(f.InFlight(ctx, f.run.ID)))
+}
+
+func events(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	const writers, each = 3, 100
+	var writing sync.WaitGroup
+	for writer := range writers {
+		own := f.open()
+		writing.Go(func() {
+			for count := range each {
+				if own.Emit(store.Event{Run: f.run.ID, Target: fmt.Sprint(writer), Count: count}); count%7 == 0 {
+					assert.NoError(t, own.Flush(ctx))
+				}
+			}
+			assert.NoError(t, own.Flush(ctx))
+		})
+	}
+	// A follower that reads while they write sees each event once, in its writer's order.
+	next, last := map[string]int{}, int64(0)
+	for last < writers*each && !t.Failed() {
+		last = must(f.Events(ctx, f.run.ID, last, func(event store.Event) {
+			assert.Equal(t, next[event.Target], event.Count)
+			next[event.Target]++
+		}))
+		time.Sleep(10 * time.Millisecond)
+	}
+	writing.Wait()
+}
+
+func blobs(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	for _, size := range []int{0, 1, 1 << 20, 2<<20 + 5} {
+		content := make([]byte, size)
+		_, _ = rand.Read(content)
+		require.NoError(t, f.PutStream(ctx, store.OfRun(f.run.ID), "file", bytes.NewReader(content)))
+		assert.True(t, bytes.Equal(content, must(io.ReadAll(f.OpenStream(ctx, store.OfRun(f.run.ID), "file")))), size)
+	}
+	require.NoError(t, f.PutBlob(ctx, store.Scratch(f.run.ID), "plan", []byte("x")))
+	require.NoError(t, f.FinishRun(ctx, f.run.ID, work.Completed, 0, work.Ending{}))
+	_, err := f.Blob(ctx, store.Scratch(f.run.ID), "plan")
+	assert.ErrorIs(t, err, store.ErrNotFound)
+}
+
+func turns(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	second, third := f.newRun("second", ""), f.newRun("third", "")
+	for _, run := range []store.Run{f.run, second, third, second} {
+		assert.Equal(t, f.run.ID, must(f.JoinQueue(ctx, "state", run.ID)))
+	}
+	assert.Equal(t, "apart", must(f.JoinQueue(ctx, "other state", f.newRun("apart", "").ID)))
+	require.NoError(t, f.FinishRun(ctx, f.run.ID, work.Completed, 0, work.Ending{}))
+	assert.Equal(t, second.ID, must(f.JoinQueue(ctx, "state", third.ID)))
+	require.NoError(t, f.LeaveQueue(ctx, second.ID))
+	assert.Equal(t, third.ID, must(f.JoinQueue(ctx, "state", second.ID)))
+}
+
+func webFacts() store.FactKey { return store.FactKey{Inventory: "inventory.yaml", Target: "web"} }
+
+// gather records a collection from some days ago. An empty version is a failure.
+func (f fixture) gather(daysAgo int, version, values string) {
+	g := &store.Gathering{FactKey: webFacts(), At: time.Now().AddDate(0, 0, -daysAgo), Version: version, Facts: json.RawMessage(values)}
+	if version == "" {
+		g.Error = fault.New(fault.Connect, "down")
+	}
+	require.NoError(f.t, f.SaveSteps(f.t.Context(), f.run.ID,
+		store.StepResult{Position: daysAgo, Step: work.StepFacts, Result: work.Result{Status: work.Success}, Facts: g}))
+}
+
+func facts(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	f.gather(9, "a", `{"n":1,"up":1}`)
+	f.gather(7, "a", `{"n":1,"up":2}`)
+	f.gather(8, "slow", `{"n":0}`)
+	f.gather(5, "", "")
+	known := must(f.Facts(ctx, webFacts()))
+	assert.JSONEq(t, `{"n":1,"up":2}`, string(known.Values), "neither an older run nor a failure replaces good facts")
+	assert.Equal(t, "down", known.Error.Msg)
+	assert.Len(t, must(f.FactVersions(ctx, webFacts())), 1, "volatile facts make no history")
+
+	f.gather(3, "b", `{"n":2}`)
+	assert.Nil(t, must(f.Facts(ctx, webFacts())).Error)
+	versions := must(f.FactVersions(ctx, webFacts()))
+	require.Len(t, versions, 2)
+	assert.JSONEq(t, `{"n":1,"up":1}`, string(must(f.FactsAt(ctx, webFacts(), versions[0]))))
+	assert.Nil(t, must(f.Facts(ctx, store.FactKey{Inventory: "other.yaml", Target: "web"})).Values)
+}
+
+func pruning(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	for _, daysAgo := range []int{50, 40, 10} {
+		f.gather(daysAgo, fmt.Sprint(daysAgo), fmt.Sprintf(`{"n":%d}`, daysAgo))
+	}
+	for _, id := range []string{"tick1", "tick2", "tick3"} {
+		require.NoError(t, f.FinishRun(ctx, f.newRun(id, "hourly").ID, work.Completed, 0, work.Ending{}))
+	}
+	require.NoError(t, f.PutBlob(ctx, store.OfRun("tick1"), "file", nil))
+
+	assert.Equal(t, store.Pruned{Runs: 1, FactVersions: 1}, must(f.Prune(ctx, store.Retention{Age: 30 * 24 * time.Hour, ScheduledRuns: 2})))
+	_, err := f.Blob(ctx, store.OfRun("tick1"), "file")
+	require.ErrorIs(t, err, store.ErrNotFound)
+
+	assert.Equal(t, store.Pruned{Runs: 2, FactVersions: 1}, must(f.Prune(ctx, store.Retention{ScheduledRuns: 2})))
+	assert.JSONEq(t, `{"n":10}`, string(must(f.Facts(ctx, webFacts())).Values))
+	assert.Equal(t, work.Running, must(f.Run(ctx, f.run.ID)).Status)
+}
+
+func keys(f fixture) {
+	f.config.Key = key + "\n"
+	f.open()
+	f.config.Key = "another key, just as long"
+	_, err := store.Open(f.t.Context(), f.config)
+	assert.ErrorContains(f.t, err, "different key")
+}
+
+func TestTheFilesHoldNothingInClear(t *testing.T) {
+	dir, secret := t.TempDir(), rand.Text()
+	records := must(store.Open(t.Context(), store.Config{Dir: dir}))
+	require.NoError(t, records.PutRequest(t.Context(), "findable", "", work.Request{InventoryText: secret}))
+	require.NoError(t, records.Close())
+	content := string(must(os.ReadFile(filepath.Join(dir, "store.db"))))
+	assert.True(t, strings.Contains(content, "findable"))
+	assert.False(t, strings.Contains(content, secret))
+
+	require.NoError(t, os.Remove(filepath.Join(dir, "store.key")))
+	_, err := store.Open(t.Context(), store.Config{Dir: dir})
+	assert.ErrorContains(t, err, "store.key, is missing")
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	config := store.Config{Dir: t.TempDir()}
+	require.NoError(t, must(store.Open(t.Context(), config)).Close())
+	db := must(sql.Open("sqlite", filepath.Join(config.Dir, "store.db")))
+	must(db.Exec(`INSERT INTO rivet_schema (version_id, is_applied) VALUES (99, TRUE)`))
+	require.NoError(t, db.Close())
+	_, err := store.Open(t.Context(), config)
+	assert.ErrorContains(t, err, "newer Rivet")
+}
