@@ -1,0 +1,3 @@
+# Temporal's dynamic settings. It reads this file again every minute.
+frontend.enableServerVersionCheck:
+  - value: false
