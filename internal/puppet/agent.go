@@ -25,6 +25,8 @@ type request struct {
 	WorkDir string `json:"work_dir"`
 	// Device is null for a host.
 	Device data.Map `json:"device"`
+	// ResourceAPI names the bundle to use if a device's proxy has none of its own.
+	ResourceAPI string `json:"resource_api,omitempty"`
 
 	Catalog  json.RawMessage `json:"catalog,omitempty"`
 	Noop     bool            `json:"noop"`
@@ -44,8 +46,14 @@ func (n Node) job(ask request, plugins Bundle) (job.Job, error) {
 	ask.Bundle = plugins.Digest + ".tar.gz"
 	// Not the script-dir: a fixed name would let one run remove another's directory.
 	ask.WorkDir = job.NewWorkDir(target.Options{Tmpdir: n.Host.Options.Tmpdir})
+	bundles := []job.File{{Path: ask.Bundle, Content: plugins.Content}}
 	if n.Target.IsDevice() {
 		ask.Device = data.DeepMerge(nil, n.Target.Remote)
+		// Without a spare, a proxy that needs one says so.
+		if spare, err := spareResourceAPI(); err == nil && spare.Digest != "" {
+			ask.ResourceAPI = spare.Digest + ".tar.gz"
+			bundles = append(bundles, job.File{Path: ask.ResourceAPI, Content: spare.Content})
+		}
 	}
 	stdin, err := data.Encode(ask)
 	if err != nil {
@@ -53,7 +61,7 @@ func (n Node) job(ask request, plugins Bundle) (job.Job, error) {
 	}
 	work := agentJob(n.Host, stdin)
 	work.WorkDir = ask.WorkDir
-	work.Cached = append(work.Cached, job.File{Path: ask.Bundle, Content: plugins.Content})
+	work.Cached = append(work.Cached, bundles...)
 	return work, nil
 }
 

@@ -62,10 +62,14 @@ func pack(mods []modules.Module, folders ...string) (Bundle, error) {
 			return Bundle{}, err
 		}
 	}
+	return list.pack()
+}
+
+func (l *listing) pack() (Bundle, error) {
 	var content bytes.Buffer
 	zipped := gzip.NewWriter(&content)
 	archive := tar.NewWriter(zipped)
-	for _, item := range list.entries {
+	for _, item := range l.entries {
 		if err := item.write(archive); err != nil {
 			return Bundle{}, unreadable(err)
 		}

@@ -8,7 +8,7 @@ module Rivet
     def initialize(request, channel)
       @request = request
       @channel = channel
-      @device = Device.new(request['name'], request['device']) if request['device']
+      @device = Device.new(request['name'], request['device'], request['resource_api']) if request['device']
     end
 
     def run

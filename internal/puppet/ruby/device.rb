@@ -4,7 +4,8 @@ module Rivet
     # Hiding a shorter secret would garble the words around it, and give it away by doing so.
     MIN_SECRET = 4
 
-    def initialize(name, connection)
+    def initialize(name, connection, spare_api)
+      @spare_api = spare_api
       @name = name
       @connection = connection
       @kind = connection['remote-transport']
@@ -48,6 +49,11 @@ module Rivet
       require 'puppet/resource_api'
       require 'puppet/resource_api/transport/wrapper'
     rescue LoadError => e
+      if @spare_api
+        $LOAD_PATH << Bundle.new(@spare_api).unpack
+        @spare_api = nil
+        retry
+      end
       raise Failure, "its proxy needs the Resource API 1.8 or later (#{e.message}). " \
                      'Install the package ruby-puppet-resource-api or the gem puppet-resource_api there'
     end
