@@ -1,0 +1,54 @@
+package render
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/work"
+)
+
+func TestControlCharactersStayVisible(t *testing.T) {
+	assert.Equal(t, "a\\x1b[2J\\r\\u009b\\u202eé\uFFFD\n\tb", Text("a\x1b[2J\r\u009b\u202eé\xff\r\n\tb"))
+	assert.Equal(t, `a\nb`, Line("a\nb"))
+}
+
+func TestOutputThatIsLoggedAgainShowsOnce(t *testing.T) {
+	var lines []string
+	log := Log{Emit: func(line LogLine) { lines = append(lines, line.Text) }}
+	output := func(offset int, chunk string) {
+		log.Add(store.Event{Kind: store.EventOutput, Target: "web", Operation: "op", Stream: journal.Stdout, Offset: offset, Chunk: []byte(chunk)})
+	}
+	output(0, "one\ntw")
+	output(0, "on") // Another worker has taken over.
+	output(2, "e\ntwo\nthree")
+	log.Add(store.Event{Kind: store.EventFinished, Target: "web", Step: work.StepCommand, Status: work.Success})
+	assert.Equal(t, []string{"one", "two", "three", "command done"}, lines)
+}
+
+func TestProgress(t *testing.T) {
+	show := func(width func() int) string {
+		var out strings.Builder
+		progress := Progress{Out: &out, Width: width, Since: time.Now().Add(-time.Hour)}
+		progress.Add(store.Event{Kind: store.EventStage, Step: work.StepFacts, Count: 4})
+		for _, name := range []string{"a", "b", "c", "c"} {
+			progress.Add(store.Event{Kind: store.EventStarted, Step: work.StepFacts, Target: name})
+		}
+		progress.Add(store.Event{Kind: store.EventFinished, Step: work.StepFacts, Target: "a", Status: work.Success})
+		progress.Add(store.Event{Kind: store.EventFinished, Step: work.StepFacts, Target: "b", Status: work.Failure, Text: "down\nmore"})
+		progress.Draw()
+		return out.String()
+	}
+	assert.Equal(t, "Starting facts on 4 targets\n[a] facts done\n[b] facts failed: down\n", show(nil))
+	assert.Contains(t, show(func() int { return 100 }), "[b] facts failed: down\n"+eraseLine+"facts ████████░░░░░░░░ 1/4 done, 1 failed, 1 running · 1h0m")
+}
+
+func TestFailuresThatDifferOnlyInTheirHostFold(t *testing.T) {
+	one := withoutAddresses("Could not reach web1 (10.0.0.1:22): refused", "web1")
+	assert.Equal(t, one, withoutAddresses("Could not reach web22 (db.example:2222): refused", "web22"))
+	assert.NotEqual(t, one, withoutAddresses("Could not reach web2 (10.0.0.2:22): timed out", "web2"))
+}

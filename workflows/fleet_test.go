@@ -1,0 +1,228 @@
+package workflows
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/testsuite"
+
+	"github.com/rivet/rivet/internal/work"
+)
+
+// fakeFleet stands in for the activities, to provoke failures and sizes that the lab cannot.
+type fakeFleet struct {
+	size  int
+	pace  work.Pace
+	fails func(step work.Step, position int) bool
+
+	mutex    sync.Mutex
+	failed   map[int]bool
+	taken    map[work.Step][]int
+	inFlight int
+	peak     int
+	// endedBefore says how many steps had ended when each position's last one began.
+	endedBefore map[int]int
+	ended       int
+	closing     work.Closing
+}
+
+func (f *fakeFleet) run(t *testing.T, definition, input any) (Result, error) {
+	t.Helper()
+	f.failed, f.taken, f.endedBefore = map[int]bool{}, map[work.Step][]int{}, map[int]int{}
+	suite := &testsuite.WorkflowTestSuite{}
+	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
+	env := suite.NewTestWorkflowEnvironment().SetTestTimeout(time.Minute)
+	Register(env)
+	activities := map[work.Activity]any{
+		work.OpenRun: func(work.Opening) (work.Opened, error) { return work.Opened{Run: "run"}, nil },
+		work.ResolveTargets: func(string) (work.Fleet, error) {
+			return work.Fleet{Positions: f.size, Targets: f.size, Pace: f.pace}, nil
+		},
+		work.GetHooks:     func(string) (work.Hooks, error) { return work.Hooks{ToInstall: f.size}, nil },
+		work.BuildTarball: func(work.TarballRequest) (work.Tarball, error) { return work.Tarball{Digest: "d"}, nil },
+		work.ListTargets:  f.list,
+		work.RecordFailure: func(mishap work.Mishap) (work.Report, error) {
+			return work.Report{Status: work.Failure, Error: &work.Brief{Reason: mishap.Message}}, nil
+		},
+		work.FinishRun: func(closing work.Closing) (work.Counts, error) {
+			f.closing = closing
+			return work.Counts{Failed: len(f.failed)}, nil
+		},
+	}
+	for _, step := range []work.Step{work.StepInstall, work.StepFacts, work.StepCompile, work.StepApply, work.StepCommand} {
+		activities[step.TargetActivity()] = f.take
+	}
+	for name, fake := range activities {
+		env.RegisterActivityWithOptions(fake, activity.RegisterOptions{Name: string(name)})
+	}
+	env.ExecuteWorkflow(definition, input)
+
+	var result Result
+	err := env.GetWorkflowResult(&result)
+	if err != nil {
+		var explained bool
+		result, explained = ResultOf(err)
+		require.True(t, explained, err)
+	}
+	return result, err
+}
+
+func (f *fakeFleet) list(span work.Span) (members []work.Member, err error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for position := span.From; position < span.To; position++ {
+		if !f.failed[position] {
+			members = append(members, work.Member{Position: position, Name: fmt.Sprint("t", position)})
+		}
+	}
+	return members, nil
+}
+
+func (f *fakeFleet) take(_ context.Context, assignment work.Assignment) (work.Report, error) {
+	f.mutex.Lock()
+	f.inFlight++
+	f.peak, f.endedBefore[assignment.Position] = max(f.peak, f.inFlight), f.ended
+	f.taken[assignment.Step] = append(f.taken[assignment.Step], assignment.Position)
+	f.mutex.Unlock()
+	time.Sleep(time.Millisecond) // Lets the others overlap with it.
+
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.inFlight--
+	f.ended++
+	if f.fails == nil || !f.fails(assignment.Step, assignment.Position) {
+		return work.Report{Status: work.Success}, nil
+	}
+	f.failed[assignment.Position] = true
+	return work.Report{Status: work.Failure, Error: &work.Brief{Kind: "test/failed", Reason: "no"}}, nil
+}
+
+func (f *fakeFleet) took(step work.Step) []int { return slices.Sorted(slices.Values(f.taken[step])) }
+
+func failing(at work.Step, positions ...int) func(work.Step, int) bool {
+	return func(step work.Step, position int) bool { return step == at && slices.Contains(positions, position) }
+}
+
+func TestTheResultPolicy(t *testing.T) {
+	caught := Options{CatchErrors: true}
+	for name, c := range map[string]struct {
+		definition, input any
+		fails             func(work.Step, int) bool
+		status            Status
+		failedStep        work.Step
+		lastStep          work.Step
+		reached           []int
+	}{
+		"all is well":                   {ApplyPrep, ApplyPrepInput{}, nil, Completed, "", work.StepFacts, []int{0, 1, 2}},
+		"a failed hook stops the run":   {ApplyPrep, ApplyPrepInput{}, failing(work.StepInstall, 1), Failed, work.StepInstall, work.StepFacts, nil},
+		"caught, the survivors go on":   {ApplyPrep, ApplyPrepInput{Options: caught}, failing(work.StepInstall, 1), Partial, "", work.StepFacts, []int{0, 2}},
+		"failed facts fail the run":     {ApplyPrep, ApplyPrepInput{}, failing(work.StepFacts, 1), Failed, work.StepFacts, work.StepFacts, []int{0, 1, 2}},
+		"apply goes on, and then fails": {Apply, ApplyInput{}, failing(work.StepInstall, 0), Failed, work.StepApply, work.StepApply, []int{1, 2}},
+		"noop installs nothing":         {Apply, ApplyInput{Noop: true}, nil, Completed, "", work.StepInstall, nil},
+		"a refresh catches errors":      {FactRefresh, FactRefreshInput{}, failing(work.StepFacts, 1), Partial, "", work.StepInstall, nil},
+		"unless none succeeded":         {FactRefresh, FactRefreshInput{}, failing(work.StepFacts, 0, 1, 2), Failed, work.StepFacts, work.StepFacts, []int{0, 1, 2}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fleet := &fakeFleet{size: 3, pace: work.Pace{Window: 10}, fails: c.fails}
+			result, err := fleet.run(t, c.definition, c.input)
+			assert.Equal(t, c.status, result.Status)
+			assert.Equal(t, c.status == Failed, err != nil, "only a failed run fails its workflow")
+			assert.Equal(t, c.failedStep, fleet.closing.FailedStep)
+			assert.Equal(t, c.reached, fleet.took(c.lastStep))
+		})
+	}
+}
+
+func TestShardsShareOneWindowAndTakeEachTargetOnce(t *testing.T) {
+	for _, window := range []int{1, 7} {
+		fleet := &fakeFleet{size: minShard + 53, pace: work.Pace{Window: window}, fails: func(work.Step, int) bool { return true }}
+		result, _ := fleet.run(t, RunCommand, RunCommandInput{})
+		taken := fleet.took(work.StepCommand)
+		assert.Len(t, taken, fleet.size)
+		assert.Len(t, slices.Compact(taken), fleet.size)
+		assert.LessOrEqual(t, fleet.peak, window)
+		assert.Len(t, result.Failures, 10, "the summary stays small")
+	}
+}
+
+func TestShardsKeepHistoriesSmall(t *testing.T) {
+	const eventsPerTarget, eventsPerShard, stages = 6, 9, 5
+	for _, positions := range []int{minShard + 1, 1000, 10_000, 99_999, 100_000} {
+		for lanes := 1; lanes <= maxLanes; lanes++ {
+			size := shardSize(positions, lanes)
+			assert.Less(t, size*eventsPerTarget, 10_000)
+			assert.Less(t, (positions/size+1)*eventsPerShard*stages, 10_000)
+		}
+	}
+}
+
+func TestRollingChanges(t *testing.T) {
+	for name, c := range map[string]struct {
+		size  int
+		pace  work.Pace
+		fails []int
+		tried int
+		kind  string
+	}{
+		"failures within the budget": {10, work.Pace{Batch: 2, Budget: new(3)}, []int{0, 1}, 10, "bolt/run-failure"},
+		"exactly the budget":         {10, work.Pace{Batch: 2, Budget: new(2)}, []int{0, 1}, 10, "bolt/run-failure"},
+		"past the budget":            {10, work.Pace{Batch: 2, Budget: new(2)}, []int{0, 1, 5}, 6, string(kindBudget)},
+		"no failure allowed":         {10, work.Pace{Batch: 3, Budget: new(0)}, []int{1}, 3, string(kindBudget)},
+		"a failed canary":            {10, work.Pace{Canary: 2}, []int{1}, 2, string(kindCanary)},
+		"a healthy canary":           {10, work.Pace{Canary: 2}, []int{2}, 10, "bolt/run-failure"},
+		"a budget across shards":     {600, work.Pace{Batch: 50, Budget: new(1)}, []int{10, 260}, 300, string(kindBudget)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.pace.Window = 100
+			fleet := &fakeFleet{size: c.size, pace: c.pace, fails: failing(work.StepCommand, c.fails...)}
+			result, _ := fleet.run(t, RunCommand, RunCommandInput{})
+			assert.Len(t, fleet.took(work.StepCommand), c.tried)
+			assert.Equal(t, c.kind, result.Error.Kind)
+		})
+	}
+}
+
+func TestABatchWaitsForAllBeforeIt(t *testing.T) {
+	fleet := &fakeFleet{size: 11, pace: work.Pace{Window: 100, Canary: 1, Batch: 4}}
+	_, err := fleet.run(t, RunCommand, RunCommandInput{})
+	require.NoError(t, err)
+	for position, wave := range []int{0, 1, 1, 1, 1, 5, 5, 5, 5, 9, 9} {
+		assert.GreaterOrEqual(t, fleet.endedBefore[position], wave, position)
+	}
+}
+
+func TestABrokenActivityFailsOnlyItsTarget(t *testing.T) {
+	fleet := &fakeFleet{size: 3, pace: work.Pace{Window: 3}, fails: func(_ work.Step, position int) bool {
+		if position == 1 {
+			panic("a bug")
+		}
+		return false
+	}}
+	result, err := fleet.run(t, RunCommand, RunCommandInput{Options: Options{CatchErrors: true}})
+	require.NoError(t, err)
+	require.Len(t, result.Failures, 1)
+	assert.Equal(t, "t1", result.Failures[0].Target)
+}
+
+func TestInputIsReadAsPeopleTypeIt(t *testing.T) {
+	var input RunTaskInput
+	require.NoError(t, json.Unmarshal([]byte(
+		`{"targets": "web", "timeout": 90, "batch_size": 5, "max_failures": "10%", "params": {"n": 12345678901234567890}}`), &input))
+	assert.Equal(t, Fleet{Targets: List{"web"}, BatchSize: "5", MaxFailures: "10%"}, input.Fleet)
+	assert.Equal(t, Duration(90*time.Second), input.Timeout)
+	assert.Equal(t, json.Number("12345678901234567890"), input.Params["n"])
+
+	require.ErrorContains(t, json.Unmarshal([]byte(`{"targets": "web", "no_op": true}`), &input), "no_op")
+	require.ErrorContains(t, json.Unmarshal([]byte(`{"noop": "yes"}`), &input), "noop")
+	require.ErrorContains(t, json.Unmarshal([]byte(`{"timeout": "soon"}`), &input), "soon")
+}
