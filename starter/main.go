@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 
+	_ "github.com/rivet/rivet/internal/lategc" // Most commands end before they need a collection.
 	"github.com/rivet/rivet/internal/localserver/daemon"
 )
 

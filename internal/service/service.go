@@ -18,6 +18,7 @@ import (
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/transport"
+	"github.com/rivet/rivet/internal/version"
 	"github.com/rivet/rivet/workflows"
 )
 
@@ -55,6 +56,9 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Otherwise the SDK names the build by hashing the executable, which takes a third of a second.
+	worker.SetBinaryChecksum(version.String())
+
 	s := &Service{Queues: []string{config.RunQueue}, Failed: make(chan error, 2)}
 	if config.RunQueue == "" {
 		s.Queues = []string{workflows.TaskQueue(config.Site.Name), homeQueue(config.Site)}
@@ -70,6 +74,10 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	for i, queue := range s.Queues {
 		options := s.options()
 		options.DisableWorkflowWorker = i > 0
+		if config.RunQueue != "" {
+			// No other worker could take these activities, so they need not pass through the queue.
+			options.MaxEagerActivityReservationsPerWorkflowTask = new(activities.MaxWindow)
+		}
 		polling := worker.New(config.Engine.Client, queue, options)
 		if i == 0 {
 			workflows.Register(polling)
