@@ -112,8 +112,8 @@ func (c Config) backendOverrides() settings {
 func backendSettings(body hcl.Body) settings {
 	found := settings{}
 	// Nested blocks are reported as errors, but the attributes beside them are still returned.
-	attributes, _ := body.JustAttributes()
-	for name, attribute := range attributes {
+	all, _ := body.JustAttributes()
+	for name, attribute := range all {
 		value, _ := attribute.Expr.Value(nil)
 		if text, err := convert.Convert(value, cty.String); err == nil && text.IsKnown() && !text.IsNull() {
 			found[name] = text.AsString()

@@ -21,8 +21,7 @@ func TestArguments(t *testing.T) {
 	}
 	const scope, vars = ` -target=a.b["c"] -var-file=/f`, `'-var=k=it'\''s'`
 	for step, want := range map[terraform.Step]struct{ argv, private string }{
-		terraform.Init:        {"init -no-color -input=false", "'-backend-config=password=p'"},
-		terraform.Workspace:   {"workspace show -no-color", ""},
+		terraform.Init:        {"init -no-color -input=false -var-file=/f", "'-backend-config=password=p' " + vars},
 		terraform.Plan:        {"plan -no-color -input=false -detailed-exitcode -out=" + plan + " -state=/s" + scope, vars},
 		terraform.PlanDestroy: {"plan -destroy -no-color -input=false -detailed-exitcode -out=" + plan + " -state=/s" + scope, vars},
 		terraform.Show:        {"show -no-color -json " + plan, ""},

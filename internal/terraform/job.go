@@ -18,10 +18,7 @@ type Step string
 
 // The steps. Plan and PlanDestroy save to a plan file if given one; Show and ApplyPlan read it.
 const (
-	Init Step = "init"
-	// Workspace confirms Config.Workspace. Every step selects that workspace for itself alone,
-	// and Terraform creates it on first use, so the directory's own selection never changes.
-	Workspace   Step = "workspace"
+	Init        Step = "init"
 	Plan        Step = "plan"
 	PlanDestroy Step = "plan-destroy"
 	Show        Step = "show"
@@ -59,6 +56,7 @@ func (c Config) Job(step Step, planFile string) (job.Job, error) {
 		return job.Job{}, err
 	}
 	env["TF_IN_AUTOMATION"] = "1"
+	// Each step selects the workspace for itself alone, and Terraform creates it on first use.
 	// Init refuses a workspace that does not exist yet, but HCP Terraform may have no default one.
 	if c.Workspace != "" && (step != Init || c.readModule().backend.hosted()) {
 		env["TF_WORKSPACE"] = c.Workspace
@@ -75,40 +73,62 @@ func (c Config) Job(step Step, planFile string) (job.Job, error) {
 func (c Config) arguments(step Step, planFile string) (public, private []string, err error) {
 	quiet := []string{"-no-color", "-input=false"}
 	change := []string{"-no-color", "-auto-approve", "-input=false"}
+	asJSON := []string{"-no-color", "-json"}
 	state := flags("-state", c.State)
 	states := slices.Concat(state, flags("-state-out", c.StateOut))
-	// Terraform puts private arguments first, so a variable file beats a variable.
-	scope := slices.Concat(flags("-target", c.Targets...), flags("-var-file", c.VarFiles...))
+	vars, varFiles := c.variableArguments(step)
+	scope := slices.Concat(flags("-target", c.Targets...), varFiles)
 	plan := slices.Concat(quiet, []string{"-detailed-exitcode"}, flags("-out", planFile), state, scope)
-	var vars []string
-	for _, variable := range c.Vars {
-		vars = append(vars, "-var="+variable.Name+"="+variable.Value)
-	}
 
 	switch step {
 	case Init:
 		if c.redirectsBackend() {
 			quiet = append(quiet, "-reconfigure")
 		}
-		return quiet, flags("-backend-config", c.BackendConfig...), nil
-	case Workspace:
-		return []string{"show", "-no-color"}, nil, nil
+		return append(quiet, varFiles...), append(flags("-backend-config", c.BackendConfig...), vars...), nil
 	case Plan:
 		return plan, vars, nil
 	case PlanDestroy:
 		return append([]string{"-destroy"}, plan...), vars, nil
 	case Show:
-		return []string{"-no-color", "-json", planFile}, nil, nil
+		return slices.Concat(asJSON, varFiles, []string{planFile}), vars, nil
 	case Apply, Destroy:
 		return slices.Concat(change, states, scope), vars, nil
 	case ApplyPlan:
-		return slices.Concat(change, states, []string{planFile}), nil, nil
+		return slices.Concat(change, states, varFiles, []string{planFile}), vars, nil
 	case Refresh:
 		return slices.Concat(quiet, states, scope), vars, nil
 	case Output:
-		return slices.Concat([]string{"-no-color", "-json"}, state), nil, nil
+		return slices.Concat(asJSON, state, varFiles), vars, nil
 	}
 	return nil, nil, fmt.Errorf("unknown Terraform step %q", step)
+}
+
+// variableArguments returns a step's -var and -var-file. Terraform puts private arguments first,
+// so a variable file beats a variable.
+func (c Config) variableArguments(step Step) (private, public []string) {
+	if !c.takesVariables(step) {
+		return nil, nil
+	}
+	for _, variable := range c.Vars {
+		private = append(private, "-var="+variable.Name+"="+variable.Value)
+	}
+	return private, flags("-var-file", c.VarFiles...)
+}
+
+// takesVariables is careful because older releases refuse variables on the steps that read a plan
+// or a state. A configuration that needs them there does not work with those releases anyway.
+func (c Config) takesVariables(step Step) bool {
+	switch step {
+	case Show:
+		return c.readModule().earlyVariables
+	case Output:
+		return c.isOpenTofu() && c.readModule().earlyVariables
+	case ApplyPlan:
+		module := c.readModule()
+		return module.earlyVariables || module.ephemeralVariables
+	}
+	return true
 }
 
 func flags(name string, values ...string) (arguments []string) {

@@ -2,6 +2,7 @@ package terraform
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,10 @@ type rootModule struct {
 	backend       backend
 	usesModules   bool
 	usesProviders bool
+	// earlyVariables are needed to load the configuration or the state at all.
+	earlyVariables bool
+	// ephemeralVariables are left out of a saved plan.
+	ephemeralVariables bool
 }
 
 // NeedsInit reports whether the directory plainly lacks something that init supplies. Finer
@@ -54,14 +59,36 @@ func (c Config) readModule() (module rootModule) {
 			module.usesProviders = module.usesProviders || !strings.HasPrefix(block.Labels[0], "terraform_")
 		}
 		module.usesModules = module.usesModules || len(blocks(body, "module", "name")) > 0
+		module.earlyVariables = module.earlyVariables || hasEarlyVariables(body)
+		module.ephemeralVariables = module.ephemeralVariables || len(attributes(blocks(body, "variable", "name"), "ephemeral")) > 0
 	}
 	return module
+}
+
+func hasEarlyVariables(body hcl.Body) bool {
+	early := attributes(blocks(body, "module", "name"), "source", "version")
+	early = append(early, attributes(blocks(body, "provider", "name"), "for_each")...)
+	for _, block := range blocks(body, "terraform") {
+		if len(blocks(block.Body, "encryption")) > 0 {
+			return true
+		}
+		for _, declared := range append(blocks(block.Body, "backend", "type"), blocks(block.Body, "cloud")...) {
+			all, _ := declared.Body.JustAttributes()
+			early = slices.AppendSeq(early, maps.Values(all))
+		}
+	}
+	return len(attributes(blocks(body, "variable", "name"), "const")) > 0 ||
+		slices.ContainsFunc(early, func(attribute *hcl.Attribute) bool { return len(attribute.Expr.Variables()) > 0 })
+}
+
+func (c Config) isOpenTofu() bool {
+	return strings.Contains(filepath.Base(c.Binary), "tofu") || strings.Contains(filepath.Base(realPath(c.Binary)), "tofu")
 }
 
 // sourceFiles lists the configuration's files, with those that override others last.
 func (c Config) sourceFiles() []string {
 	extensions := []string{".tf"}
-	if strings.Contains(filepath.Base(c.Binary), "tofu") {
+	if c.isOpenTofu() {
 		extensions = append(extensions, ".tofu")
 	}
 	entries, _ := os.ReadDir(c.Dir)
@@ -93,4 +120,17 @@ func parse(path string) hcl.Body {
 func blocks(body hcl.Body, kind string, labels ...string) hcl.Blocks {
 	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}})
 	return content.Blocks
+}
+
+// attributes returns the blocks' attributes that have one of the names.
+func attributes(within hcl.Blocks, names ...string) (found []*hcl.Attribute) {
+	var schema hcl.BodySchema
+	for _, name := range names {
+		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: name})
+	}
+	for _, block := range within {
+		content, _, _ := block.Body.PartialContent(&schema)
+		found = slices.AppendSeq(found, maps.Values(content.Attributes))
+	}
+	return found
 }

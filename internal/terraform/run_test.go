@@ -147,7 +147,7 @@ func TestWorkspaceLeavesSelectionAlone(t *testing.T) {
 	withBoth(t, `output "w" { value = terraform.workspace }`+"\nterraform {\nbackend \"local\" {}\n}", func(l *lab) {
 		l.Workspace = "staging"
 		key := l.StateKey()
-		for _, step := range []terraform.Step{terraform.Init, terraform.Workspace, terraform.Plan, terraform.ApplyPlan} {
+		for _, step := range []terraform.Step{terraform.Init, terraform.Plan, terraform.ApplyPlan} {
 			l.succeed(step)
 		}
 		assert.Equal(l, `"staging"`, l.output("w"))
@@ -158,6 +158,42 @@ func TestWorkspaceLeavesSelectionAlone(t *testing.T) {
 		l.succeed(terraform.Apply)
 		assert.Equal(l, `"default"`, l.output("w"))
 	})
+}
+
+func TestEphemeralVariableReachesASavedPlan(t *testing.T) {
+	withBoth(t, basic+`variable "token" { ephemeral = true }`, func(l *lab) {
+		l.set("token", "made-up")
+		assert.Equal(l, 3, l.review(terraform.Plan).Add)
+		l.succeed(terraform.ApplyPlan)
+		assert.Equal(l, `"default"`, l.output("s"))
+	})
+}
+
+func TestOpenTofuSeesVariablesEarly(t *testing.T) {
+	for use, source := range map[string]string{
+		"backend": "terraform {\nbackend \"local\" { path = var.early }\n}",
+		"module":  `module "m" { source = "./${var.early}" }`,
+		"encryption": `terraform {
+			encryption {
+				key_provider "pbkdf2" "k" { passphrase = var.early }
+				method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+				state { method = method.aes_gcm.m }
+				plan { method = method.aes_gcm.m }
+			}
+		}`,
+	} {
+		t.Run(use, func(t *testing.T) {
+			const value = "long-enough-for-a-passphrase"
+			l := newLab(t, "tofu", basic+"variable \"early\" {}\n"+source)
+			if l.set("early", value); use == "module" {
+				l.write(value+"/main.tf", "")
+			}
+			l.succeed(terraform.Init)
+			assert.Equal(l, 3, l.review(terraform.Plan).Add)
+			l.succeed(terraform.ApplyPlan)
+			assert.Equal(l, `"default"`, l.output("s"))
+		})
+	}
 }
 
 func TestInitWhenNeeded(t *testing.T) {
