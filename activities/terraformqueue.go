@@ -55,6 +55,12 @@ func awaitTurn(ctx context.Context, s *session, turn work.Turn) (work.Turn, erro
 	config, err := s.terraformConfig()
 	for err == nil && !s.isCancelled() {
 		head, err := s.store.JoinQueue(ctx, config.StateKey(), turn.Run)
+		if errors.Is(err, store.ErrNotFound) {
+			// The state moved while the run waited, as when another workspace is selected.
+			if err = s.store.LeaveQueue(ctx, turn.Run); err == nil {
+				head, err = s.store.JoinQueue(ctx, config.StateKey(), turn.Run)
+			}
+		}
 		if err != nil || head == turn.Run {
 			return work.Turn{Run: turn.Run}, err
 		}

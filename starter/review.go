@@ -13,8 +13,6 @@ import (
 	"github.com/rivet/rivet/internal/work"
 )
 
-const reviewQuestion = "Apply this plan? [yes/no/later] "
-
 // reviewer is the state of asking about a plan.
 type reviewer struct {
 	// offered is the digest of the last plan that was shown or answered.
@@ -70,7 +68,11 @@ func (f *follower) offerReview(ctx context.Context) error {
 }
 
 func (f *follower) askAboutPlan() {
-	fmt.Fprint(f.errOut, reviewQuestion)
+	question := "Apply this plan?"
+	if f.run.Command == work.TerraformDestroy {
+		question = "Destroy these resources? It cannot be undone."
+	}
+	fmt.Fprint(f.errOut, question, " [yes/no/later] ")
 	f.review.typed = f.nextLine()
 }
 
