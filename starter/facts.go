@@ -90,7 +90,7 @@ func (v factsView) item(known facts.Known) factsItem {
 	if len(v.names) > 0 {
 		item.Value = data.Map{}
 		for _, name := range v.names {
-			item.Value[name], _ = facts.Lookup(known.Merged, name)
+			item.Value[name], _ = facts.Lookup(known.Merged, strings.TrimPrefix(name, "."))
 		}
 	}
 	return item
@@ -109,7 +109,7 @@ func (i factsItem) age() string {
 
 func (i factsItem) lastError() string {
 	if i.LastError == nil {
-		return ""
+		return "-"
 	}
 	const maxMessage = 100
 	return work.Shorten(strings.Join(strings.Fields(i.LastError.Msg), " "), maxMessage)
@@ -190,7 +190,10 @@ func factText(value any) string {
 }
 
 func printAllFacts(out io.Writer, item factsItem) {
-	fmt.Fprintf(out, "%s, age: %s\n", render.Line(item.Target), item.age())
+	fmt.Fprintf(out, "Facts of %s, age: %s\n", render.Line(item.Target), item.age())
+	if item.Status == work.Skipped {
+		fmt.Fprintln(out, "Gather its facts with `starter facts refresh`.")
+	}
 	if item.LastError != nil {
 		fmt.Fprintf(out, "The last attempt, at %s, failed:\n%s", render.Time(item.LastErrorAt), render.Indent(item.LastError.Msg, "  "))
 	}

@@ -3,6 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,13 +67,21 @@ func (a *app) showComparisons(count int, each func(func(facts.Comparison)) error
 		}
 	})
 	if err == nil {
-		fmt.Fprintf(a.out, "%d of %s changed; %d had no stored facts.\n", changed, render.Plural(count, "target"), unknown)
+		summary := fmt.Sprintf("%d of %s changed", changed, render.Plural(count, "target"))
+		if unknown > 0 {
+			summary += fmt.Sprintf("; %d had no stored facts", unknown)
+		}
+		fmt.Fprintln(a.out, summary+".")
 	}
 	return err
 }
 
 func printComparison(out io.Writer, comparison facts.Comparison) {
-	fmt.Fprintf(out, "%s, from %s to %s\n", render.Line(comparison.Target), render.Time(comparison.From), render.Time(comparison.To))
+	fmt.Fprintf(out, "%s, from %s to %s", render.Line(comparison.Target), render.Time(comparison.From), render.Time(comparison.To))
+	if !comparison.ChangedAt.IsZero() && !comparison.ChangedAt.Equal(comparison.To) {
+		fmt.Fprintf(out, " (last change seen at %s)", render.Time(comparison.ChangedAt))
+	}
+	fmt.Fprintln(out)
 	for _, change := range comparison.Changes {
 		switch name := render.Line(change.Fact); change.Kind {
 		case facts.Added:
@@ -78,7 +89,20 @@ func printComparison(out io.Writer, comparison facts.Comparison) {
 		case facts.Removed:
 			fmt.Fprintf(out, "  - %s: %s\n", name, render.Value(change.Old))
 		case facts.Changed:
-			fmt.Fprintf(out, "  ~ %s: %s -> %s\n", name, render.Value(change.Old), render.Value(change.New))
+			fmt.Fprintf(out, "  ~ %s: %s\n", name, transition(change))
 		}
 	}
+}
+
+// transition quotes strings only where the change would not show otherwise, as from "1" to 1.
+func transition(change facts.Change) string {
+	texts := []string{render.Value(change.Old), render.Value(change.New)}
+	if unclear := strings.TrimSpace(texts[0]) == strings.TrimSpace(texts[1]) || slices.Contains(texts, ""); unclear {
+		for i, value := range []any{change.Old, change.New} {
+			if text, isText := value.(string); isText {
+				texts[i] = strconv.Quote(text)
+			}
+		}
+	}
+	return strings.Join(texts, " -> ")
 }

@@ -102,7 +102,7 @@ func (a *app) printQuery(result queryResult) error {
 	values := slices.SortedFunc(maps.Keys(result.Counts), func(x, y string) int {
 		return cmp.Or(cmp.Compare(result.Counts[y], result.Counts[x]), cmp.Compare(x, y))
 	})
-	table := render.NewTable(a.out, result.CountBy, "TARGETS")
+	table := render.NewTable(a.out, result.CountBy, "TARGETS", "SHARE")
 	for _, value := range values {
 		const barWidth = 30
 		table.Row(value, strconv.Itoa(result.Counts[value]), render.Bar(result.Counts[value], result.Count, barWidth))

@@ -11,9 +11,11 @@ import (
 type Comparison struct {
 	Target string `json:"target"`
 	// From and To are when the two versions were gathered. They are zero if there are no facts.
-	From    time.Time `json:"from,omitzero"`
-	To      time.Time `json:"to,omitzero"`
-	Changes []Change  `json:"changes"`
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+	// ChangedAt is when the last of the changes was first seen.
+	ChangedAt time.Time `json:"changed_at,omitzero"`
+	Changes   []Change  `json:"changes"`
 }
 
 // Compare sets a target's facts against those that it had at since, or against its earliest if
@@ -29,6 +31,9 @@ func (f Fleet) Compare(ctx context.Context, name string, since time.Time, withVo
 		return comparison, err
 	}
 	comparison.From, comparison.To = baseline(versions, since), current.GatheredAt
+	if latest := versions[len(versions)-1]; latest.After(comparison.From) {
+		comparison.ChangedAt = latest
+	}
 	earlier, err := f.Store.FactsAt(ctx, key, comparison.From)
 	if err != nil {
 		return comparison, err

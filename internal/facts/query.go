@@ -93,11 +93,11 @@ type Sieve struct {
 // Warnings describes the targets that were left out unjudged.
 func (s Sieve) Warnings() (warnings []string) {
 	if s.WithoutFacts > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of the targets had no stored facts, and were left out. "+
+		warnings = append(warnings, fmt.Sprintf("%d of the targets had no stored facts, and so did not match. "+
 			"Gather them with `starter facts refresh`.", s.WithoutFacts))
 	}
 	if s.Errors > 0 {
-		warnings = append(warnings, fmt.Sprintf("The filter failed on %d of the targets, which were left out. On %s", s.Errors, s.FirstError))
+		warnings = append(warnings, fmt.Sprintf("The filter failed on %d of the targets, which did not match. On %s", s.Errors, s.FirstError))
 	}
 	return warnings
 }

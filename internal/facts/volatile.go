@@ -9,7 +9,8 @@ import (
 	"github.com/rivet/rivet/internal/data"
 )
 
-// volatile lists the facts that change without anyone changing the host. "*" is any key.
+// volatile lists the facts that change without anyone changing the host. A final "*"
+// stands for the rest of a key.
 func volatile() []string {
 	return []string{
 		"system_uptime", "uptime", "uptime_days", "uptime_hours", "uptime_seconds", "load_averages",
@@ -17,6 +18,9 @@ func volatile() []string {
 		"memory.*.available", "memory.*.available_bytes", "memory.*.used", "memory.*.used_bytes", "memory.*.capacity",
 		"mountpoints.*.available", "mountpoints.*.available_bytes", "mountpoints.*.used", "mountpoints.*.used_bytes",
 		"mountpoints.*.capacity",
+		"sp_uptime", "system_profiler.uptime",
+		// systemd mounts one of these for as long as a user is logged in.
+		"mountpoints./run/user/*",
 		// stdlib reports these, and each collection has throwaway directories of its own.
 		"puppet_vardir", "puppet_environmentpath",
 	}
@@ -33,23 +37,24 @@ func Stable(values data.Map) data.Map {
 
 // remove changes values itself, but copies each map below it before changing that.
 func remove(values data.Map, path []string) {
-	if len(path) == 1 {
-		delete(values, path[0])
-		return
-	}
-	descend := func(key string) {
-		if inner, isMap := values[key].(data.Map); isMap {
+	visit := func(key string) {
+		if len(path) == 1 {
+			delete(values, key)
+		} else if inner, isMap := values[key].(data.Map); isMap {
 			inner = maps.Clone(inner)
 			remove(inner, path[1:])
 			values[key] = inner
 		}
 	}
-	if path[0] != "*" {
-		descend(path[0])
+	prefix, isPattern := strings.CutSuffix(path[0], "*")
+	if !isPattern {
+		visit(path[0])
 		return
 	}
 	for key := range values {
-		descend(key)
+		if strings.HasPrefix(key, prefix) {
+			visit(key)
+		}
 	}
 }
 

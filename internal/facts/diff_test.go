@@ -1,0 +1,107 @@
+package facts_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/facts"
+)
+
+func parse(t testing.TB, text string) (values data.Map) {
+	require.NoError(t, data.Decode([]byte(text), &values))
+	return values
+}
+
+// collection returns one of two collections that Facter 4 made on a Debian host, seconds apart.
+func collection(t testing.TB, name string) string {
+	text, err := os.ReadFile("testdata/" + name + ".json")
+	require.NoError(t, err)
+	return string(text)
+}
+
+func canonical(t testing.TB, text string) string {
+	stable, err := facts.Canonical(json.RawMessage(text))
+	require.NoError(t, err)
+	return string(stable)
+}
+
+func TestAnUnchangedHostDiffersOnlyInVolatileFacts(t *testing.T) {
+	first, second := collection(t, "first"), collection(t, "second")
+	assert.NotEmpty(t, facts.Diff(parse(t, first), parse(t, second)))
+	assert.Equal(t, canonical(t, first), canonical(t, second))
+	assert.NotEqual(t, canonical(t, first), canonical(t, strings.ReplaceAll(second, `"23.54 GiB"`, `"47.08 GiB"`)), "total memory is not volatile")
+}
+
+func TestStableKeepsSizesAndLeavesItsArgument(t *testing.T) {
+	const text = `{"uptime": "1 day", "memory": "a custom fact", "mountpoints": {
+		"/srv/a.b": {"size": "9 GiB", "used": "1 GiB", "available_bytes": 8, "capacity": "11%"}, "/run/user/0": {"size": "1 GiB"}}}`
+	values := parse(t, text)
+	assert.Equal(t, parse(t, `{"memory": "a custom fact", "mountpoints": {"/srv/a.b": {"size": "9 GiB"}}}`), facts.Stable(values))
+	assert.Equal(t, parse(t, text), values)
+}
+
+func TestDiffNamesEachChangeInOrder(t *testing.T) {
+	assert.Equal(t, []facts.Change{
+		{Fact: "gone", Kind: facts.Removed},
+		{Fact: "id", Kind: facts.Changed, Old: json.Number("9007199254740992"), New: json.Number("9007199254740993")},
+		{Fact: "list", Kind: facts.Changed, Old: []any{"a"}, New: []any{"a", "b"}},
+		{Fact: "os.new", Kind: facts.Added, New: true},
+		{Fact: "os.release", Kind: facts.Changed, Old: "12", New: json.Number("12")},
+	}, facts.Diff(
+		parse(t, `{"gone": null, "id": 9007199254740992, "list": ["a"], "os": {"name": "x", "release": "12"}}`),
+		parse(t, `{"id": 9007199254740993, "list": ["a", "b"], "os": {"name": "x", "release": 12, "new": true}}`)))
+}
+
+func someFacts(depth int) *rapid.Generator[data.Map] {
+	value := rapid.SampledFrom([]any{nil, false, "1", json.Number("1"), []any{"1"}})
+	if depth > 0 {
+		value = rapid.OneOf(value, someFacts(depth-1).AsAny())
+	}
+	return rapid.MapOfN(rapid.SampledFrom([]string{"a", "b", "c"}), value, 0, 3)
+}
+
+func TestApplyingADiffGivesTheLaterFacts(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.seed", "1"))
+	rapid.Check(t, func(t *rapid.T) {
+		before, after := someFacts(3).Draw(t, "before"), someFacts(3).Draw(t, "after")
+		for _, change := range facts.Diff(before, after) {
+			path, parent := strings.Split(change.Fact, "."), before
+			for _, key := range path[:len(path)-1] {
+				parent = parent[key].(data.Map)
+			}
+			key := path[len(path)-1]
+			old, had := parent[key]
+			require.Equal(t, old, change.Old)
+			require.Equal(t, had, change.Kind != facts.Added)
+			if parent[key] = change.New; change.Kind == facts.Removed {
+				delete(parent, key)
+			}
+		}
+		require.Equal(t, after, before)
+		require.Empty(t, facts.Diff(before, after))
+	})
+}
+
+func TestLookup(t *testing.T) {
+	values := parse(t, `{"os": {"name": "Debian"}, "null": null, "disks": [{"id": "a"}],
+		"nics": {"eth0": {"ip": "plain"}, "eth0.100": {"ip": "tagged"}}}`)
+	for path, want := range map[string]any{
+		"os.name": "Debian", "null": nil, "disks.0.id": "a", "nics.eth0.ip": "plain", "nics.eth0.100.ip": "tagged",
+	} {
+		got, found := facts.Lookup(values, path)
+		assert.True(t, found, path)
+		assert.Equal(t, want, got, path)
+	}
+	for _, path := range []string{"", "missing", "os.", "os.name.more", "disks.1", "disks.-1", "disks.id", "null.x"} {
+		_, found := facts.Lookup(values, path)
+		assert.False(t, found, path)
+	}
+}

@@ -1,0 +1,136 @@
+package facts_test
+
+import (
+	"context"
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/facts"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/work"
+)
+
+// declared stands in for an inventory that gives every target the same facts.
+type declared data.Map
+
+func (d declared) Facts(context.Context, string) (data.Map, error) { return d, nil }
+
+type fleet struct {
+	facts.Fleet
+
+	t     testing.TB
+	steps int
+}
+
+func newFleet(t testing.TB) *fleet {
+	records, err := store.Open(t.Context(), store.Config{Project: "demo", Dir: t.TempDir()})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, records.Close()) })
+	_, err = records.CreateRun(t.Context(), store.Run{ID: "run", Root: "run"})
+	require.NoError(t, err)
+	return &fleet{t: t, Fleet: facts.Fleet{Store: records, Key: "inventory.yaml", Inventory: declared{"site": "paris", "role": "none"}}}
+}
+
+func (f *fleet) gathering(name string, at time.Time, text string) store.StepResult {
+	f.steps++
+	return store.StepResult{Position: f.steps, Step: work.StepFacts, Facts: &store.Gathering{
+		FactKey: store.FactKey{Inventory: f.Key, Target: name}, At: at,
+		Facts: json.RawMessage(text), Version: f.Store.Fingerprint([]byte(canonical(f.t, text))),
+	}}
+}
+
+func (f *fleet) gather(name string, at time.Time, text string) {
+	require.NoError(f.t, f.Store.SaveSteps(f.t.Context(), "run", f.gathering(name, at, text)))
+}
+
+func TestFiltersMatch(t *testing.T) {
+	t.Setenv("CANARY", "secret")
+	values := parse(t, `{"os": {"family": "Debian"}, "cores": 8, "load": 0.5, "whole": 2.0, "zero": 0, "off": false,
+		"id": 9007199254740993, "huge": 123456789012345678901234567890, "disks": [{"size": 1}, {"size": 9}]}`)
+	for text, want := range map[string]bool{
+		`.os.family == "Debian" and .cores > 4`: true, `.cores > 10`: false, `.load < 1`: true, `.whole == 2`: true,
+		`.cores * 2 + .load == 16.5`: true, `.cores | type == "number"`: true, `[.disks[].size] | add == 10`: true,
+		`.id == 9007199254740993`: true, `.id == 9007199254740992`: false,
+		`.huge + 1 == 123456789012345678901234567891`: true, `.huge == 123456789012345678901234567891`: false,
+		`.zero`: true, `.os`: true, `.off`: false, `.missing.deeper`: false, `empty`: false,
+		`select(.cores == 8)`: true, `.disks[].size > 5`: true, `.disks[].size > 50`: false,
+		`.os.family | test("^deb"; "i")`: true, `env.CANARY`: false, `$ENV.CANARY`: false,
+	} {
+		filter, err := facts.ParseFilter(text)
+		require.NoError(t, err, text)
+		got, err := filter.Matches(t.Context(), values)
+		require.NoError(t, err, text)
+		assert.Equal(t, want, got, text)
+	}
+}
+
+func TestBadFiltersAreExplained(t *testing.T) {
+	for text, want := range map[string]string{
+		`.a ==`: "at character 5", `.os.family == Debian`: "Debian", `.a == 'x'`: "at character 7", `input`: "input", `include "m"; .`: "module",
+	} {
+		_, err := facts.ParseFilter(text)
+		assert.True(t, fault.Is(err, fault.Usage), text)
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestNarrowSaysWhatItCouldNotJudge(t *testing.T) {
+	f := newFleet(t)
+	f.gather("web", time.Now(), `{"role": "web"}`)
+	f.gather("db", time.Now(), `{"role": "db"}`)
+	f.gather("odd", time.Now(), `{"role": 7}`)
+	var warnings []string
+	kept, err := f.Narrow(t.Context(), []string{"db", "new", "odd", "web", "newer"}, `.site == "paris" and (.role | startswith("w"))`,
+		func(warning string) { warnings = append(warnings, warning) })
+	require.NoError(t, err)
+	assert.Equal(t, []string{"web"}, kept)
+	require.Len(t, warnings, 2)
+	assert.Contains(t, warnings[0], "2 of the targets had no stored facts")
+	assert.Regexp(t, `failed on 1 of the targets.* On odd: startswith`, warnings[1])
+}
+
+func TestAnEndlessFilterIsStopped(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.gather("web", time.Now(), `{}`)
+	_, err := f.Narrow(t.Context(), []string{"web"}, `until(false; .)`, nil)
+	assert.True(t, fault.Is(err, fault.Limit), err)
+}
+
+func TestCompare(t *testing.T) {
+	f, now := newFleet(t), time.Now()
+	hoursAgo := func(hours time.Duration) time.Time { return now.Add(-hours * time.Hour) }
+	f.gather("web", hoursAgo(9), `{"kernel": "a", "uptime": "1"}`)
+	f.gather("web", hoursAgo(7), `{"kernel": "b", "uptime": "2"}`)
+	f.gather("web", hoursAgo(5), `{"kernel": "c", "uptime": "3"}`)
+	f.gather("web", hoursAgo(1), `{"kernel": "c", "uptime": "4"}`)
+	f.gather("web", hoursAgo(3), `{"kernel": "from a slower, older run"}`)
+	compare := func(name string, since time.Time, withVolatile bool) facts.Comparison {
+		comparison, err := f.Compare(t.Context(), name, since, withVolatile)
+		require.NoError(t, err)
+		return comparison
+	}
+	change := func(fact, old, current string) []facts.Change {
+		return []facts.Change{{Fact: fact, Kind: facts.Changed, Old: old, New: current}}
+	}
+
+	last := compare("web", time.Time{}, false)
+	assert.Equal(t, change("kernel", "b", "c"), last.Changes)
+	assert.Equal(t, hoursAgo(5).Unix(), last.ChangedAt.Unix())
+	assert.Equal(t, hoursAgo(1).Unix(), last.To.Unix())
+	assert.Equal(t, change("kernel", "a", "c"), compare("web", hoursAgo(8), false).Changes)
+	assert.Equal(t, change("kernel", "a", "c"), compare("web", hoursAgo(99), false).Changes)
+	assert.Empty(t, compare("web", hoursAgo(4), false).Changes)
+	assert.Equal(t, change("uptime", "3", "4"), compare("web", hoursAgo(4), true).Changes)
+	assert.Zero(t, compare("unknown", time.Time{}, false).To)
+
+	_, err := f.Store.Prune(t.Context(), store.Retention{Age: 6 * time.Hour, ScheduledRuns: 1})
+	require.NoError(t, err)
+	assert.Equal(t, change("kernel", "b", "c"), compare("web", hoursAgo(99), false).Changes)
+}
