@@ -26,6 +26,10 @@ func runFactsTask(ctx context.Context, v *visit) error {
 	if err := v.checkProxy(ctx); err != nil {
 		return err
 	}
+	timeout, err := v.factsTimeout(activity.GetInfo(ctx).ScheduledTime)
+	if err != nil {
+		return err
+	}
 	plugins, err := v.tarball(ctx)
 	if err != nil {
 		return err
@@ -35,17 +39,24 @@ func runFactsTask(ctx context.Context, v *visit) error {
 		return err
 	}
 	op := v.operation(gather)
-	op.ReadOnly, op.Timeout = true, v.factsTimeout()
+	op.ReadOnly, op.Timeout = true, timeout
 	op.Keep = func(ended journal.Result) error { return v.keep(ctx, v.factsResult(ended)) }
 	return v.journal.Run(ctx, op)
 }
 
-func (v *visit) factsTimeout() time.Duration {
-	limit := cmp.Or(v.spec.FactsTimeout, v.spec.Timeout, defaultFactsTimeout)
-	if !v.stage.Deadline.IsZero() {
-		limit = max(min(limit, time.Until(v.stage.Deadline)), time.Nanosecond) // Zero would mean no limit.
+// factsTimeout returns how long a target may take, given when its turn came.
+func (v *visit) factsTimeout(turn time.Time) (time.Duration, error) {
+	limit, deadline := cmp.Or(v.spec.FactsTimeout, v.spec.Timeout, defaultFactsTimeout), v.stage.Deadline
+	switch left := time.Until(deadline); {
+	case deadline.IsZero():
+		return limit, nil
+	case left > 0:
+		return min(limit, left), nil
+	case turn.Before(deadline):
+		return limit, nil // The time went on an outage of the worker, not on hung hosts.
 	}
-	return limit
+	return 0, fault.New(fault.Timeout, "The refresh ran out of time before it came to %s. "+
+		"Give the schedule a longer interval or more --concurrency.", v.entry.Name)
 }
 
 func (v *visit) node() puppet.Node { return puppet.Node{Target: v.entry.Target, Host: v.host} }

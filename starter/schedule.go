@@ -112,8 +112,14 @@ func scheduleCreateCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if flags.timing.Cron == "" && cmp.Or(flags.timing.TimeZone, "UTC") != "UTC" {
+				a.warn("--time-zone does not move the ticks of --every, which follow UTC. For a local time of day, use --cron.")
+			}
 			a.warnIfNoWorker(ctx)
-			return a.sayOfSchedule(name, string(outcome))
+			if err := a.sayOfSchedule(name, string(outcome)); err != nil || a.wantsJSON() {
+				return err
+			}
+			return a.sayNextTick(ctx, all, name)
 		},
 	}
 	own := command.Flags()
@@ -121,6 +127,8 @@ func scheduleCreateCommand(a *app) *cobra.Command {
 	durationVar(own, &flags.timing.Every, "every", "the time between ticks")
 	own.StringVar(&flags.timing.Cron, "cron", "", "when to tick: minute, hour, day, month and weekday")
 	own.StringVar(&flags.timing.TimeZone, "time-zone", "", "the `zone` for --cron, such as Europe/Paris (default UTC)")
+	own.StringVar(&flags.timing.TimeZone, "timezone", "", "")
+	own.Lookup("timezone").Hidden = true
 	durationVar(own, &flags.timing.Jitter, "jitter", "delay each tick by up to this long, at random")
 	own.BoolVar(&flags.replace, "replace", false, "change the schedule if it exists with other settings")
 	flags.addSelection(a, command)
@@ -133,16 +141,38 @@ func scheduleCreateCommand(a *app) *cobra.Command {
 	return command
 }
 
+func (a *app) sayNextTick(ctx context.Context, all schedule.Schedules, name string) error {
+	described, err := all.Describe(ctx, name)
+	if described.Paused {
+		fmt.Fprintln(a.out, "It is paused. To let it tick: starter schedule resume", name)
+	} else if len(described.NextTimes) > 0 {
+		fmt.Fprintf(a.out, "Its next tick is at %s. For one now: starter schedule trigger %s\n", render.Time(described.NextTimes[0]), name)
+	}
+	return err
+}
+
+func (f *scheduleFlags) refreshOrder(ctx context.Context, a *app) (runs.Order, error) {
+	var perTarget workflows.Duration
+	if perTarget, f.input.TimeLimit = f.timing.Limits(); f.options.Timeout > 0 {
+		f.input.TimeLimit = max(f.input.TimeLimit, f.options.Timeout)
+	} else if f.input.FactsTimeout = perTarget; f.input.Install {
+		f.options.Timeout = f.timing.LongStepLimit()
+	}
+	order, err := f.order(ctx, a)
+	if f.where != "" {
+		order.Subject += " where " + f.where
+	}
+	if f.input.Install {
+		order.Subject += ", installing agents"
+	}
+	return order, err
+}
+
 func (f *scheduleFlags) scheduledOrder(ctx context.Context, a *app) (runs.Order, error) {
 	if !f.plan && f.terraform.settings.Dir == "" {
-		var perTarget workflows.Duration
-		if perTarget, f.input.TimeLimit = f.timing.Limits(); f.options.Timeout > 0 {
-			f.input.TimeLimit = max(f.input.TimeLimit, f.options.Timeout)
-		} else {
-			f.input.FactsTimeout = perTarget
-		}
-		return f.order(ctx, a)
+		return f.refreshOrder(ctx, a)
 	}
+	f.options.Timeout = cmp.Or(f.options.Timeout, f.timing.LongStepLimit())
 	order := runs.Order{Command: work.TerraformPlan}
 	if len(f.targets) > 0 || f.where != "" {
 		return order, fault.New(fault.Usage, "A schedule either refreshes --targets or checks --dir for drift. Make one for each.")
@@ -169,6 +199,10 @@ func scheduleListCommand(a *app) *cobra.Command {
 			a.warnIfNoWorker(ctx)
 			if a.wantsJSON() {
 				return render.JSON(a.out, map[string][]schedule.Description{"schedules": listed})
+			}
+			if len(listed) == 0 {
+				fmt.Fprintln(a.out, "There are no schedules. Make one with `starter schedule create`.")
+				return nil
 			}
 			table := render.NewTable(a.out, "NAME", "ACTION", "WHEN", "NEXT", "LAST RUN")
 			for _, described := range listed {
@@ -212,6 +246,10 @@ func (a *app) printSchedule(described schedule.Description) error {
 		fmt.Fprintln(a.out, "In progress:", render.Line(running))
 	}
 	fmt.Fprintf(a.out, "Ticks skipped because a run was still going: %d. Missed in outages: %d.\n\n", described.Skipped, described.Missed)
+	if len(described.Runs) == 0 {
+		fmt.Fprintln(a.out, "It has not run yet.")
+		return nil
+	}
 	table := render.NewTable(a.out, "RUN", "STATUS", "STARTED", "RESULT")
 	for _, run := range described.Runs {
 		result := fmt.Sprintf("%d succeeded, %d failed, %d skipped", run.Succeeded, run.Failed, run.Skipped)

@@ -1,17 +1,20 @@
 package schedule
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 const (
-	cronFields     = 5
-	dayOfMonth     = 2
-	dayOfWeek      = 4
-	anyDay         = "*"
-	sundayAtTheEnd = "7"
+	cronFields = 5
+	dayOfMonth = 2
+	dayOfWeek  = 4
+	anyDay     = "*"
 )
+
+var rangeToSunday = regexp.MustCompile(`^(\w+)-7(/(\d+))?$`)
 
 // eitherDay keeps cron's meaning for a line that restricts both the day of the month and the
 // weekday: either will do. Temporal alone would want both.
@@ -33,10 +36,14 @@ func sundayAsZero(line string) string {
 	}
 	days := strings.Split(fields[dayOfWeek], ",")
 	for i, day := range days {
-		if day == sundayAtTheEnd {
+		if day == "7" || day == "7-7" {
 			days[i] = "0"
-		} else if from, isRange := strings.CutSuffix(day, "-"+sundayAtTheEnd); isRange {
-			days[i] = from + "-6,0"
+		} else if match := rangeToSunday.FindStringSubmatch(day); match != nil {
+			from, _ := strconv.Atoi(match[1]) // A name, as in mon-7, only makes the gaps a little off.
+			step, _ := strconv.Atoi(match[3])
+			if days[i] = match[1] + "-6" + match[2]; (7-from)%max(step, 1) == 0 {
+				days[i] += ",0"
+			}
 		}
 	}
 	fields[dayOfWeek] = strings.Join(days, ",")

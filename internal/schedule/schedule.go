@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/markdown"
@@ -70,6 +71,7 @@ func (s Schedules) Create(ctx context.Context, name string, timing Timing, order
 	if err != nil {
 		return "", err
 	}
+	timing = timing.normal()
 	wanted := definition{Timing: timing, Action: string(order.Command) + " " + order.Subject, Fingerprint: fingerprint}
 	existing, err := s.handle(ctx, name).Describe(ctx)
 	exists := err == nil
@@ -92,9 +94,13 @@ func (s Schedules) Create(ctx context.Context, name string, timing Timing, order
 		StaticDetails: "Started by the schedule " + markdown.Escape(name) + ".",
 	}
 	outcome, err := s.put(ctx, name, timing, action, exists)
-	if errors.As(err, new(*serviceerror.InvalidArgument)) {
+	switch {
+	case errors.Is(err, temporal.ErrScheduleAlreadyRunning):
+		// Someone else made it just now. Theirs may be the same.
+		return s.Create(ctx, name, timing, order, replace)
+	case errors.As(err, new(*serviceerror.InvalidArgument)):
 		return "", fault.New(fault.Usage, "Temporal refused the schedule: %v", err)
-	} else if err != nil {
+	case err != nil:
 		return "", err
 	}
 	return outcome, s.Store.ReleaseRequests(ctx, s.id(name), request)

@@ -2,10 +2,12 @@ package schedule
 
 import (
 	"cmp"
+	"strings"
 	"time"
 	_ "time/tzdata" // A minimal container has no zone files.
 
 	"github.com/robfig/cron/v3"
+	str2duration "github.com/xhit/go-str2duration/v2"
 	"go.temporal.io/sdk/client"
 
 	"github.com/rivet/rivet/internal/fault"
@@ -25,8 +27,8 @@ func (t Timing) Check() error {
 	if (t.Every == 0) == (t.Cron == "") {
 		return fault.New(fault.Usage, "Give either --every, as in --every 30m, or --cron, as in --cron '0 3 * * *'.")
 	}
-	if t.Cron == "" && time.Duration(t.Every) < time.Second {
-		return fault.New(fault.Usage, "--every must be a second or more.")
+	if time.Duration(t.Every)%time.Second != 0 {
+		return fault.New(fault.Usage, "--every must be a whole number of seconds, 1 or more.")
 	}
 	if _, err := time.LoadLocation(t.TimeZone); err != nil || t.TimeZone == "Local" {
 		return fault.New(fault.Usage, "%q is not a time zone. Use a name such as Europe/Paris or UTC.", t.TimeZone)
@@ -34,7 +36,13 @@ func (t Timing) Check() error {
 	if t.Cron == "" {
 		return nil
 	}
-	parsed, err := cron.ParseStandard(sundayAsZero(t.Cron))
+	if strings.Contains(t.Cron, "TZ=") {
+		return fault.New(fault.Usage, "Take the time zone out of --cron %q, and give it with --time-zone.", t.Cron)
+	}
+	if strings.Contains(t.Cron, "@every") {
+		return fault.New(fault.Usage, "Give an interval with --every, as in --every 30m, and not with --cron %q.", t.Cron)
+	}
+	parsed, err := t.parseCron()
 	if err != nil {
 		return fault.New(fault.Usage, "--cron %q is not valid: %v. Give minute, hour, day, month and weekday, as in '0 3 * * *'.", t.Cron, err)
 	}
@@ -44,12 +52,32 @@ func (t Timing) Check() error {
 	return nil
 }
 
-func (t Timing) String() string {
-	if t.Cron == "" {
-		return "every " + time.Duration(t.Every).String()
-	}
-	return t.Cron + " (" + cmp.Or(t.TimeZone, "UTC") + ")"
+func (t Timing) parseCron() (cron.Schedule, error) {
+	return cron.ParseStandard(sundayAsZero(t.normal().Cron))
 }
+
+// normal gives one form to the ways of writing the same timing.
+func (t Timing) normal() Timing {
+	t.Cron = strings.ReplaceAll(strings.Join(strings.Fields(t.Cron), " "), "?", anyDay)
+	if t.TimeZone == "UTC" {
+		t.TimeZone = ""
+	}
+	return t
+}
+
+func (t Timing) String() string {
+	text := t.Cron + " (" + cmp.Or(t.TimeZone, "UTC") + ")"
+	if t.Cron == "" {
+		text = "every " + brief(t.Every)
+	}
+	if t.Jitter > 0 {
+		text += ", jitter " + brief(t.Jitter)
+	}
+	return text
+}
+
+// brief writes 1h, not 1h0m0s.
+func brief(length workflows.Duration) string { return str2duration.String(time.Duration(length)) }
 
 func (t Timing) spec() client.ScheduleSpec {
 	spec := client.ScheduleSpec{TimeZoneName: t.TimeZone, Jitter: time.Duration(t.Jitter)}
@@ -64,7 +92,7 @@ func (t Timing) spec() client.ScheduleSpec {
 // gaps returns the shortest and the longest time between ticks. They are taken from a fixed date,
 // so that the same timing always gives the same schedule.
 func (t Timing) gaps() (shortest, longest time.Duration) {
-	parsed, err := cron.ParseStandard(sundayAsZero(t.Cron))
+	parsed, err := t.parseCron()
 	if err != nil {
 		return time.Duration(t.Every), time.Duration(t.Every)
 	}
@@ -81,6 +109,9 @@ func (t Timing) gaps() (shortest, longest time.Duration) {
 func (t Timing) catchupWindow() time.Duration {
 	const temporalsMinimum = 10 * time.Second
 	_, longest := t.gaps()
+	if t.Cron != "" && t.TimeZone != "" {
+		longest += time.Hour // The clocks may go back.
+	}
 	return max(longest+time.Duration(t.Jitter), temporalsMinimum)
 }
 
@@ -90,4 +121,10 @@ func (t Timing) Limits() (perTarget, whole workflows.Duration) {
 	const leastPerTarget, mostPerTarget, leastWhole = 15 * time.Second, 10 * time.Minute, 20 * time.Second
 	shortest, _ := t.gaps()
 	return workflows.Duration(min(max(shortest/2, leastPerTarget), mostPerTarget)), workflows.Duration(max(shortest/10*9, leastWhole))
+}
+
+// LongStepLimit bounds an install or a plan. Cutting one short costs more than a skipped tick.
+func (t Timing) LongStepLimit() workflows.Duration {
+	_, whole := t.Limits()
+	return max(whole, workflows.Duration(30*time.Minute))
 }
