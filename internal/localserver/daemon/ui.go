@@ -45,6 +45,8 @@ func (d *daemon) newUI() (http.Handler, error) {
 		EnableUI:         true,
 		DefaultNamespace: localserver.Namespace,
 		DisableNewsFetch: true,
+		// A reset would reopen a run that the store has closed. `starter run retry` does that job.
+		WorkflowResetDisabled: true,
 	})
 	if err != nil {
 		return nil, err
