@@ -1,0 +1,26 @@
+// Package bench times Rivet beside other tools, and runs it on thousands of simulated targets.
+// docs/performance.md has the method and the figures.
+package bench
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/rivet/rivet/e2e/harness"
+)
+
+var (
+	manyHosts   = flag.Int("many-hosts", 200, "lab hosts for the command on many")
+	puppetHosts = flag.Int("puppet-hosts", 10, "lab hosts for apply-prep and apply")
+	rounds      = flag.Int("rounds", 3, "runs to take the median of; three times as many for short work")
+	bigFleet    = flag.Int("targets", 10_000, "simulated targets in the big runs")
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	hosts := 0 // The tests have only simulated targets.
+	if flag.Lookup("test.bench").Value.String() != "" {
+		hosts = max(*manyHosts, *puppetHosts, 1)
+	}
+	harness.Main(m, hosts, 0)
+}
