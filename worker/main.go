@@ -4,6 +4,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -21,6 +22,9 @@ import (
 	"github.com/rivet/rivet/internal/version"
 )
 
+// errLogged stands for an error that is in the log already, which must hold records alone.
+var errLogged = errors.New("see the log")
+
 type options struct {
 	projectDir string
 	engine     engine.Options
@@ -32,7 +36,9 @@ type options struct {
 func main() {
 	daemon.RunIfRequested()
 	if err := newCommand().Execute(); err != nil {
-		fmt.Fprint(os.Stderr, "Error: "+render.Indent(err.Error(), ""))
+		if !errors.Is(err, errLogged) {
+			fmt.Fprint(os.Stderr, "Error: "+render.Indent(err.Error(), ""))
+		}
 		os.Exit(1)
 	}
 }
@@ -53,7 +59,12 @@ func newCommand() *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			return serve(ctx, given, logger)
+			// A signal that comes while it is still connecting is not a failure.
+			if err := serve(ctx, given, logger); err != nil && ctx.Err() == nil {
+				logger.Error(err.Error())
+				return errLogged
+			}
+			return nil
 		},
 	}
 	flags := command.Flags()
