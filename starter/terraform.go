@@ -21,7 +21,7 @@ type terraformFlags struct {
 	vars, backendConfig []string
 }
 
-func (f *terraformFlags) addCommon(flags *pflag.FlagSet) {
+func (f *terraformFlags) addPlace(flags *pflag.FlagSet) {
 	flags.StringVar(&f.settings.Dir, "dir", "", "the configuration's `directory` (default: this one)")
 	flags.StringVar(&f.settings.State, "state", "", "the state `file`, relative to --dir")
 	flags.StringVar(&f.settings.Workspace, "workspace", "", "the workspace to use, for this run alone")
@@ -31,7 +31,7 @@ func (f *terraformFlags) addCommon(flags *pflag.FlagSet) {
 	flags.StringArrayVar((*[]string)(&f.settings.VarFile), "var-file", nil, "a `file` of variables, relative to --dir; it beats --var")
 }
 
-func (f *terraformFlags) addScope(flags *pflag.FlagSet) {
+func (f *terraformFlags) addInputs(flags *pflag.FlagSet) {
 	flags.StringArrayVar((*[]string)(&f.settings.Target), "target", nil, "limit the run to a resource's `address`")
 	durationVar(flags, &f.settings.LockTimeout, "lock-timeout", "keep trying this long while the state is locked (default 45s)")
 }
@@ -102,9 +102,9 @@ func newTerraformVerb(a *app, what work.Command, summary, example string, addOwn
 			return withInput(order, v.input)
 		}),
 	}
-	v.terraform.addCommon(v.Flags())
+	v.terraform.addPlace(v.Flags())
 	if what != work.TerraformOutput {
-		v.terraform.addScope(v.Flags())
+		v.terraform.addInputs(v.Flags())
 	}
 	addOwn(v, v.Flags())
 	v.run.add(v.Command)
@@ -169,8 +169,8 @@ func provisionCommand(a *app) *cobra.Command {
 	own := command.Flags()
 	own.StringVar(&input.Manifest, "manifest", "", "a manifest `file` to apply at the end")
 	durationVar(own, &input.WaitForSSH, "wait-for-ssh", "how long new hosts have to accept a login (default 5m)")
-	terraform.addCommon(own)
-	terraform.addScope(own)
+	terraform.addPlace(own)
+	terraform.addInputs(own)
 	terraform.addApply(own, &flags.viewFlags)
 	flags.add(a, command)
 	return command
