@@ -1,0 +1,130 @@
+//go:build linux
+
+package chaos
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/rivet/rivet/internal/labtest"
+)
+
+// host is a lab host whose journals are on a disk that can be filled. That disk and the witness
+// directory belong to the controller, and are lent to the host at each boot.
+type host struct {
+	labtest.Host
+
+	t        testing.TB
+	journals disk
+	witness  string
+}
+
+func homes() map[string]string { return map[string]string{"root": "/root", "deploy": "/home/deploy"} }
+
+func newHost(t testing.TB, number int, witness string) *host {
+	h := &host{Host: labtest.Host(fmt.Sprint("h", number)), t: t, journals: mountDisk(t, t.TempDir(), 4), witness: witness}
+	labtest.Run(t, h.name(), "mkdir -p /witness /root/.rivet-state /home/deploy/.rivet-state")
+	for user := range homes() {
+		uid, err := strconv.Atoi(labtest.Run(t, h.name(), "id -u "+user))
+		require.NoError(t, err)
+		require.NoError(t, os.Mkdir(filepath.Join(h.journals.dir, user), 0o700))
+		require.NoError(t, os.Chown(filepath.Join(h.journals.dir, user), uid, -1))
+	}
+	h.mountAll()
+	return h
+}
+
+func (h *host) name() string { return string(h.Host) }
+
+func (h *host) mountAll() {
+	namespace := fmt.Sprintf("/proc/%d/ns/mnt", numbersIn(h.t, filepath.Join(labtest.Dir(), "run", h.name()+".pid"))[0])
+	require.NoError(h.t, lend(h.witness, namespace, "/witness"))
+	for user, home := range homes() {
+		require.NoError(h.t, lend(filepath.Join(h.journals.dir, user), namespace, home+"/.rivet-state"))
+	}
+}
+
+// lend binds one of our directories at a path in another mount namespace.
+func lend(dir, namespace, path string) error {
+	tree, err := unix.OpenTree(unix.AT_FDCWD, dir, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(tree) }()
+	other, err := os.Open(namespace)
+	if err != nil {
+		return err
+	}
+	defer other.Close()
+
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread() // Never unlocked, so the thread is not used again.
+		err := unix.Unshare(unix.CLONE_FS)
+		if err == nil {
+			err = unix.Setns(int(other.Fd()), unix.CLONE_NEWNS)
+		}
+		if err == nil {
+			err = unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+		}
+		done <- err
+	}()
+	return <-done
+}
+
+// The main thread must never serve lend: it cannot end, and /proc/self would show the host's mounts.
+func init() { runtime.LockOSThread() }
+
+func (h *host) cutSSH() (heal func()) {
+	require.NoError(h.t, h.StopSSH())
+	return func() { require.NoError(h.t, h.StartSSH()) }
+}
+
+// blackhole silently drops every packet between the controller and the host.
+func (h *host) blackhole() (heal func()) {
+	addresses, err := net.LookupHost(h.name())
+	require.NoError(h.t, err)
+	h.nft(fmt.Sprintf(`table ip %s {
+		chain arriving { type filter hook input priority 0; ip saddr %s drop; }
+		chain leaving { type filter hook output priority 0; ip daddr %[2]s drop; }
+	}`, h.name(), addresses[0]))
+	return func() { h.nft("delete table ip " + h.name()) }
+}
+
+func (h *host) nft(rules string) {
+	command := exec.Command("/usr/sbin/nft", "-f", "-")
+	command.Stdin = strings.NewReader(rules + "\n")
+	output, err := command.CombinedOutput()
+	require.NoError(h.t, err, "%s", output)
+}
+
+// reboot keeps the host out of reach until its disks are mounted again.
+func (h *host) reboot() (heal func()) {
+	heal = h.blackhole()
+	require.NoError(h.t, h.Reboot())
+	h.mountAll()
+	return heal
+}
+
+// wipeJournals loses every claim, as a power cut or a restored snapshot may.
+func (h *host) wipeJournals() (heal func()) {
+	files, err := filepath.Glob(filepath.Join(h.journals.dir, "*", "journal", "*"))
+	require.NoError(h.t, err)
+	if len(files) == 0 {
+		return nil
+	}
+	for _, file := range files {
+		require.NoError(h.t, os.RemoveAll(file))
+	}
+	return nothingToHeal
+}

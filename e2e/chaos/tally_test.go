@@ -1,0 +1,66 @@
+//go:build linux
+
+package chaos
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+)
+
+// tally adds up the rounds of all rigs.
+type tally struct {
+	mutex  sync.Mutex
+	rounds []*round
+}
+
+func (t *tally) add(played *round) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.rounds = append(t.rounds, played)
+}
+
+func (t *tally) faults() (count int) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for _, played := range t.rounds {
+		count += len(played.hits)
+	}
+	return count
+}
+
+// String is for when the rigs have stopped.
+func (t *tally) String() string {
+	rows := map[string]map[topology]int{}
+	for _, played := range t.rounds {
+		count := func(row string, n int) {
+			if rows[row] == nil {
+				rows[row] = map[topology]int{}
+			}
+			rows[row][played.rig.topology] += n
+		}
+		count("rounds: "+string(played.work), 1)
+		count("changes", len(played.changed))
+		count("violations", len(played.violations))
+		count("faults", len(played.hits))
+		count("faults during "+string(played.work), len(played.hits))
+		for _, h := range played.hits {
+			count("faults: "+string(h.kind), 1)
+		}
+		for _, item := range played.printed.Items {
+			count(fmt.Sprintf("targets: %s %s, ran %d", item.Status, item.Problem().Kind, played.timesChanged(item.Target)), 1)
+		}
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "\t%s\t%s\tall\n", local, cluster)
+	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		row := rows[name]
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\n", name, row[local], row[cluster], row[local]+row[cluster])
+	}
+	_ = table.Flush() // A Builder cannot fail.
+	return text.String()
+}
