@@ -2,10 +2,12 @@ package activities
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/shell"
+	"github.com/rivet/rivet/internal/store"
 )
 
 // waitForSSH gives a new host until the stage's deadline to accept a login.
@@ -17,16 +19,37 @@ func waitForSSH(ctx context.Context, v *visit) error {
 	}
 	bounded, stop := v.bounded(ctx, 0)
 	defer stop()
-	err = v.withShell(bounded, login, func(_ int, err error) bool {
-		// A new machine may start sshd before it has its keys. A password is never tried twice.
-		keyNotYetThere := fault.From(err).Code == fault.CodeAuth && v.host.Options.Password == ""
-		return (fault.IsTransient(err) || keyNotYetThere) && time.Now().Before(v.stage.Deadline)
+	err = v.withShell(bounded, login, func(failures int, err error) bool {
+		patient := v.mayYetComeUp(err) && time.Now().Before(v.stage.Deadline)
+		if patient && failures == 0 {
+			v.emit(store.Event{Kind: store.EventNotice, Step: v.stage.Step, Target: v.entry.Name, Text: "Waiting for SSH. " + fault.From(err).Msg})
+		}
+		return patient
 	}, func(remote *shell.Shell) error {
 		_, err := remote.Do(bounded, ":")
 		return err
 	})
 	if err != nil {
-		return causeOr(bounded, err)
+		return causeOr(bounded, v.withWaitAdvice(err))
 	}
 	return v.keep(ctx, v.result(nil, nil))
+}
+
+// mayYetComeUp allows for a new machine that starts sshd before it has its users' keys. A password
+// is never tried twice.
+func (v *visit) mayYetComeUp(err error) bool {
+	return fault.IsTransient(err) || fault.From(err).Code == fault.CodeAuth && v.host.Options.Password == ""
+}
+
+func (v *visit) withWaitAdvice(err error) error {
+	problem := *fault.From(err)
+	switch {
+	case v.mayYetComeUp(err):
+		problem.Msg += fmt.Sprintf(" It accepted no login within %s. If it only boots slowly, allow more with --wait-for-ssh.", v.spec.WaitForSSH)
+	case problem.Code == fault.CodeHostKey && !v.host.Options.AcceptNewHostKey && len(v.host.Options.HostKeys) == 0:
+		problem.Msg += "\nFor hosts that were never seen before, --accept-new-host-keys trusts the first key that they show."
+	default:
+		return err
+	}
+	return &problem
 }
