@@ -9,7 +9,6 @@ import (
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/runs"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
 )
 
 // drafter turns a command's arguments into an order.
@@ -90,11 +89,6 @@ func (a *app) show(ctx context.Context, report *runs.Report, view viewFlags, che
 	}
 	if a.wantsJSON() {
 		return render.RunJSON(ctx, a.out, report, options)
-	}
-	if report.Run.Status == work.Waiting {
-		if err := a.showPlan(ctx, a.out, report.Run); err != nil {
-			return err
-		}
 	}
 	return render.RunHuman(ctx, a.out, report, options)
 }

@@ -102,6 +102,11 @@ func runShowCommand(a *app) *cobra.Command {
 				what = shellquote.Join(run.Origin.Arguments...)
 			}
 			fmt.Fprintf(a.out, "%s\nStarted %s by %s\n\n", render.Line(what), render.Time(run.CreatedAt), render.Line(run.Origin.By))
+			if run.Review != nil {
+				if err := a.showPlan(ctx, a.out, run); err != nil {
+					return err
+				}
+			}
 		}
 		if err := a.show(ctx, report, view, true); err != nil {
 			return err

@@ -80,11 +80,16 @@ func Bar(part, whole, width int) string {
 }
 
 // Table aligns rows of cells.
-type Table struct{ writer *tabwriter.Writer }
+type Table struct {
+	out     io.Writer
+	aligned *strings.Builder
+	writer  *tabwriter.Writer
+}
 
 // NewTable starts a table, with a heading if one is given.
 func NewTable(out io.Writer, heading ...string) Table {
-	table := Table{writer: tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+	table := Table{out: out, aligned: &strings.Builder{}}
+	table.writer = tabwriter.NewWriter(table.aligned, 0, 0, 2, ' ', 0)
 	if len(heading) > 0 {
 		table.Row(heading...)
 	}
@@ -97,8 +102,14 @@ func (t Table) Row(cells ...string) {
 	for i, cell := range cells {
 		safe[i] = Line(cell)
 	}
-	fmt.Fprintln(t.writer, strings.TrimRight(strings.Join(safe, "\t"), "\t"))
+	fmt.Fprintln(t.writer, strings.Join(safe, "\t"))
 }
 
 // Flush prints the table.
-func (t Table) Flush() error { return t.writer.Flush() }
+func (t Table) Flush() error {
+	if err := t.writer.Flush(); err != nil {
+		return err
+	}
+	_, err := io.WriteString(t.out, Indent(t.aligned.String(), "")) // It trims the padding of empty last cells.
+	return err
+}

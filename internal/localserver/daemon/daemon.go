@@ -18,9 +18,11 @@ import (
 	_ "time/tzdata" // Schedules name time zones, which a small container may not have.
 
 	"github.com/gofrs/flock"
+	"go.temporal.io/sdk/worker"
 	"golang.org/x/sys/unix"
 
 	"github.com/rivet/rivet/internal/localserver/internal/home"
+	"github.com/rivet/rivet/internal/version"
 )
 
 const (
@@ -51,6 +53,7 @@ func run(dir home.Dir, idleText string) error {
 	}
 	syscall.Umask(0o077)
 	closeInherited()
+	worker.SetBinaryChecksum(version.String()) // Otherwise Temporal's own workers would hash the executable.
 
 	claim, err := claimDirectory(dir)
 	if err != nil || claim == nil {
