@@ -1,0 +1,2 @@
+name: demo
+modulepath: [modules, /usr/share/puppet/modules]

@@ -1,0 +1,1 @@
+site::greeting: hello_from_hiera

@@ -1,0 +1,1 @@
+Facter.add(:site_role) { setcode { 'frontend' } }
