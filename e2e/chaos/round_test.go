@@ -24,7 +24,7 @@ import (
 const (
 	// roundPatience is longer than Rivet's own wait for a lost host.
 	roundPatience = 6 * time.Minute
-	glance        = 20 * time.Millisecond
+	glance        = 50 * time.Millisecond
 )
 
 // round is one run, with what was done to it and what came of it.
@@ -151,6 +151,7 @@ func (o *round) hasReached(changes int) bool {
 	if begun := len(o.rig.changes(o.id)); begun > 0 || changes > 0 {
 		return begun >= changes
 	}
+	// Before the first change, only the starter's first line shows that the run is open.
 	starter := o.rig.starter.current()
 	if starter == nil {
 		return false

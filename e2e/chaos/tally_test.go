@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,7 +52,8 @@ func (t *tally) String() string {
 			count("faults: "+string(h.kind), 1)
 		}
 		for _, item := range played.printed.Items {
-			count(fmt.Sprintf("targets: %s %s, ran %d", item.Status, item.Problem().Kind, played.timesChanged(item.Target)), 1)
+			outcome := cmp.Or(string(item.Problem().Kind), item.Status)
+			count(fmt.Sprintf("targets: %s, ran %d", outcome, played.timesChanged(item.Target)), 1)
 		}
 	}
 	var text strings.Builder
