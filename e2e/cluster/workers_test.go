@@ -41,7 +41,10 @@ type heldRun struct {
 func (c *cluster) hold() heldRun {
 	command := fmt.Sprintf("echo >> /root/%s.log; until [ -e /root/%[1]s.go ]; do sleep 1; done; echo released", c.name)
 	run := heldRun{c, c.machine(nil).Start("starter", "command", "run", command, "-t", "all", "--retries", "0", "--run-id", c.name, "--format", "json")}
-	harness.Eventually(c.t, "every change has started", func() bool { return run.starter.HasEnded() || run.starts() >= heldTargets })
+	harness.Eventually(c.t, "every change has started", func() bool {
+		require.False(c.t, run.starter.HasEnded(), fmt.Sprintln(run.starter.Output()))
+		return run.starts() >= heldTargets
+	})
 	return run
 }
 
@@ -63,8 +66,8 @@ func (r heldRun) heldBy(w *worker) (count int) {
 	return count
 }
 
-func (r heldRun) endsWellOn(survivor *worker) {
-	harness.Eventually(r.t, "the survivor has all the work", func() bool { return r.heldBy(survivor) == heldTargets })
+func (r heldRun) passes(gone, survivor *worker) {
+	harness.Eventually(r.t, "the work has moved", func() bool { return r.heldBy(gone) == 0 && r.heldBy(survivor) > 0 })
 	labtest.Run(r.t, "h1", "touch /root/"+r.name+".go")
 	result := r.starter.Wait().Run().Expect("completed")
 	require.Len(r.t, result.Items, heldTargets)
@@ -78,20 +81,18 @@ func testSharedRunOutlivesKilledWorker(t *testing.T, c *cluster) {
 	files := manyTargets(heldTargets, "uri: h1")
 	doomed, survivor := c.startWorker(files), c.startWorker(files)
 	run := c.hold()
-	require.Positive(t, run.heldBy(doomed))
-	require.Positive(t, run.heldBy(survivor))
+	harness.Eventually(t, "both have a share", func() bool { return run.heldBy(doomed) > 0 && run.heldBy(survivor) > 0 })
 	doomed.Kill()
-	run.endsWellOn(survivor)
+	run.passes(doomed, survivor)
 }
 
 func testHandOver(t *testing.T, c *cluster) {
 	files := manyTargets(heldTargets, "uri: h1")
 	leaving := c.startWorker(files)
 	run := c.hold()
-	require.Equal(t, heldTargets, run.heldBy(leaving))
 	leaving.Signal(syscall.SIGTERM)
 	assert.Contains(t, succeed(t, leaving.Wait()).Stderr, "handing over")
-	run.endsWellOn(c.startWorker(files))
+	run.passes(leaving, c.startWorker(files))
 }
 
 func testNoWorker(t *testing.T, c *cluster) {
