@@ -4,9 +4,11 @@ package bench
 
 import (
 	"flag"
+	"log"
 	"testing"
 
 	"github.com/rivet/rivet/e2e/harness"
+	"github.com/rivet/rivet/internal/labtest"
 )
 
 var (
@@ -21,6 +23,12 @@ func TestMain(m *testing.M) {
 	hosts := 0 // The tests have only simulated targets.
 	if flag.Lookup("test.bench").Value.String() != "" {
 		hosts = max(*manyHosts, *puppetHosts, 1)
+	}
+	// Outside the lab it would adopt the hosts, which nobody would then reap.
+	if hosts > 0 && labtest.Dir() != "" {
+		if err := adoptOrphans(); err != nil {
+			log.Fatal(err)
+		}
 	}
 	harness.Main(m, hosts, 0)
 }

@@ -24,12 +24,14 @@ type meter struct {
 	descends map[int]bool
 }
 
+// adoptOrphans keeps detached processes among our descendants, with their CPU time once they end.
+// It must come before any of them starts.
+func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
 // measure takes the cost of work. Processes that were there before it, such as Rivet's local
 // server, count only if withResidents is set.
 func measure(t testing.TB, withResidents bool, work func()) cost {
 	t.Helper()
-	// Orphans then stay among our descendants, and keep their CPU time after they end.
-	require.NoError(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	m := &meter{descends: map[int]bool{}}
 	for _, resident := range m.processes() {
 		m.descends[resident.PID] = withResidents

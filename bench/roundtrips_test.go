@@ -80,6 +80,7 @@ func BenchmarkRoundTrips(b *testing.B) {
 	port := listener.Addr().(*net.TCPAddr).Port
 	useSSHConfig(project, fmt.Sprintf("Host h1\n  HostName 127.0.0.1\n  Port %d\n  HostKeyAlias h1\n", port))
 	labtest.Run(b, "h1", "rm -rf /root/.rivet-state")
+	startServer(b, project)
 
 	table := newTable(fmt.Sprintf("1 host, %s away", roundTrip), "round trips", "sent", "wall")
 	defer table.Flush()
@@ -92,7 +93,6 @@ func BenchmarkRoundTrips(b *testing.B) {
 			{"apply, first", "starter apply site.pp -t h1"},
 			{"apply, repeat", "starter apply site.pp -t h1"},
 		} {
-			succeed(b, project, "starter", "server", "env")
 			trips, sent, began := link.atController.Load(), link.sent.Load(), time.Now()
 			succeed(b, project, strings.Fields(work[1])...)
 			wall := time.Since(began)

@@ -86,6 +86,7 @@ func newScaleRun(b *testing.B, options simulated.Options) *scaleRun {
 	r.project, r.fleet = simulate(b, options, "Host 10.78.*\n  ProxyJump h1\n")
 	// Starting the server would weigh more on a small run, and so flatter the big one.
 	require.Zero(b, r.start("server", "env").Wait().Exit)
+	time.Sleep(serverSettles)
 	return r
 }
 

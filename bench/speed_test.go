@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -50,24 +51,42 @@ func ansible(program string, arguments ...string) []string {
 	}, arguments...)
 }
 
+// serverSettles is long enough for the local server to do the work that it puts off at its start.
+const serverSettles = 4 * time.Second
+
+func startServer(t testing.TB, project *harness.Project) {
+	t.Helper()
+	succeed(t, project, "starter", "server", "env")
+	time.Sleep(serverSettles)
+}
+
 func BenchmarkOneHost(b *testing.B) {
+	project, _ := labProject(b, 1)
+	startServer(b, project)
+	compare(b, project, "command run true, 1 host", shortWork**rounds,
+		&contender{name: "ssh", command: []string{"ssh", "h1", "true"}},
+		&contender{name: "rivet, server up", command: []string{"starter", "command", "run", "true", "-t", "h1"}, limit: 2},
+		&contender{name: "bolt", command: []string{"bolt", "command", "run", "true", "-t", "h1"}},
+		&contender{name: "ansible", command: ansible("ansible", "all", "-m", "raw", "-a", "true"), once: true},
+	)
+}
+
+func BenchmarkColdStart(b *testing.B) {
 	project, _ := labProject(b, 1)
 	rivet := []string{"starter", "command", "run", "true", "-t", "h1"}
 	stopServer := func() { succeed(b, project, "starter", "server", "stop") }
-	compare(b, project, "command run true, 1 host", shortWork**rounds,
-		&contender{name: "ssh", command: []string{"ssh", "h1", "true"}},
-		&contender{name: "rivet, new project", command: rivet, limit: 5, prepare: func() { stopServer(); remove(b, project, ".rivet") }},
-		&contender{name: "rivet, cold", command: rivet, limit: 5, prepare: stopServer},
-		&contender{name: "rivet, server up", command: rivet, limit: 2},
-		&contender{name: "bolt", command: []string{"bolt", "command", "run", "true", "-t", "h1"}},
-		&contender{name: "ansible", command: ansible("ansible", "all", "-m", "raw", "-a", "true"), once: true},
+	compare(b, project, "command run true, 1 host, from cold", shortWork**rounds,
+		&contender{name: "ssh", command: []string{"ssh", "h1", "true"}, prepare: stopServer},
+		&contender{name: "rivet, new project", command: rivet, limit: 5, prepare: func() { remove(b, project, ".rivet") }},
+		&contender{name: "rivet, server stopped", command: rivet, limit: 5, prepare: stopServer},
 	)
 }
 
 func BenchmarkTerraform(b *testing.B) {
 	project, _ := labProject(b, 1)
 	rivet := []string{"starter", "terraform", "apply", "--dir", "infra"}
-	succeed(b, project, rivet...)
+	startServer(b, project)
+	succeed(b, project, rivet...) // This initialises the directory.
 	forget := func() { remove(b, project, "infra/terraform.tfstate") }
 	compare(b, project, "terraform apply, 50 resources", shortWork**rounds,
 		&contender{name: "terraform", command: []string{"terraform", "-chdir=infra", "apply", "-auto-approve"}, prepare: forget},
@@ -98,7 +117,7 @@ func BenchmarkPuppet(b *testing.B) {
 		}},
 		&contender{name: "rivet apply-prep, first", command: prep, limit: boltPrep, prepare: startAfresh},
 		&contender{name: "rivet apply-prep, repeat", command: prep, limit: 0.5},
-		&contender{name: "rivet apply, first", command: apply},
+		&contender{name: "rivet apply, first", command: apply, limit: 0.9},
 		&contender{name: "rivet apply, repeat", command: apply, limit: 0.9},
 		&contender{name: "bolt apply_prep", command: []string{"bolt", "plan", "run", "bench::prep", "-t", "all"}},
 		&contender{name: "bolt apply", command: []string{"bolt", "apply", "site.pp", "-t", "all"}},
@@ -109,7 +128,7 @@ func BenchmarkPuppet(b *testing.B) {
 
 func BenchmarkManyHosts(b *testing.B) {
 	project, hosts := labProject(b, *manyHosts)
-	succeed(b, project, "starter", "server", "env")
+	startServer(b, project)
 	compare(b, project, fmt.Sprintf("command run true, %d hosts", len(hosts)), *rounds,
 		&contender{name: "pdsh -f 50", command: []string{"pdsh", "-S", "-R", "ssh", "-f", "50", "-t", "60", "-w", "^hosts.txt", "true"}},
 		&contender{name: "rivet", command: []string{"starter", "command", "run", "true", "-t", "all"}, limit: 0.4},
