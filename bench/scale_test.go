@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	enumspb "go.temporal.io/api/enums/v1"
@@ -20,6 +21,7 @@ import (
 	"github.com/rivet/rivet/e2e/harness"
 	"github.com/rivet/rivet/internal/engine"
 	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/localserver"
 )
 
 const (
@@ -51,17 +53,19 @@ type histories struct {
 
 func BenchmarkScale(b *testing.B) {
 	labtest.Run(b, "h1", "ip route replace "+simulated.Network+" via "+labtest.ControllerAddress)
-	table := newTable("apply-prep, simulated", "wall", "CPU", "CPU a target", "memory", "workflows", "events", "longest history",
+	table := newTable("apply-prep, simulated", "wall", "CPU", "the server's", "CPU a target", "memory", "workflows", "events", "longest history",
 		"largest event", "store", "Temporal")
 	defer table.Flush()
 	perform := func(name string, options simulated.Options, work func(*scaleRun)) (perTarget time.Duration) {
 		b.Run(fmt.Sprint(options.Targets, "-", name), func(b *testing.B) {
 			r := newScaleRun(b, options)
+			idle := r.serverCPU()
 			r.cost = measure(b, true, func() { work(r) })
+			server := r.serverCPU() - idle
 			r.check()
 			perTarget = r.cpu / time.Duration(options.Targets)
-			fmt.Fprintf(table, "%d, %s\t%.0f s\t%.0f s\t%.1f ms\t%d MB\t%d\t%d\t%d\t%d KB\t%d MB\t%d MB\n", options.Targets, name,
-				r.wall.Seconds(), r.cpu.Seconds(), 1000*perTarget.Seconds(), r.memory/megabyte, r.workflows, r.events, r.longest,
+			fmt.Fprintf(table, "%d, %s\t%.0f s\t%.0f s\t%.0f s\t%.1f ms\t%d MB\t%d\t%d\t%d\t%d KB\t%d MB\t%d MB\n", options.Targets, name,
+				r.wall.Seconds(), r.cpu.Seconds(), server, 1000*perTarget.Seconds(), r.memory/megabyte, r.workflows, r.events, r.longest,
 				r.largestEvent/1000, r.diskUsed("store.db")/megabyte, r.diskUsed("temporal.db")/megabyte)
 			b.ReportMetric(0, "ns/op")
 		})
@@ -88,6 +92,20 @@ func newScaleRun(b *testing.B, options simulated.Options) *scaleRun {
 	require.Zero(b, r.start("server", "env").Wait().Exit)
 	time.Sleep(serverSettles)
 	return r
+}
+
+func (r *scaleRun) stateDir() string { return filepath.Join(r.project.Dir, ".rivet") }
+
+// serverCPU is in seconds.
+func (r *scaleRun) serverCPU() float64 {
+	server, running, err := localserver.Find(r.stateDir())
+	require.NoError(r, err)
+	require.True(r, running)
+	process, err := procfs.NewProc(server.PID)
+	require.NoError(r, err)
+	stat, err := process.Stat()
+	require.NoError(r, err)
+	return stat.CPUTime()
 }
 
 // start lowers the hard limit too, since a Go program raises its soft one.
@@ -117,7 +135,7 @@ func (r *scaleRun) killAndResume() {
 
 func (r *scaleRun) check() {
 	r.checkTargets()
-	connection, err := engine.Connect(r.Context(), engine.Options{StateDir: filepath.Join(r.project.Dir, ".rivet")})
+	connection, err := engine.Connect(r.Context(), engine.Options{StateDir: r.stateDir()})
 	require.NoError(r, err)
 	defer connection.Close()
 	r.readHistory(connection.Client, runID)
@@ -173,7 +191,7 @@ func (r *scaleRun) readHistory(temporal client.Client, workflowID string) {
 
 // diskUsed is the size of one of the project's databases, with its journal.
 func (r *scaleRun) diskUsed(database string) (size int64) {
-	require.NoError(r, filepath.Walk(filepath.Join(r.project.Dir, ".rivet"), func(_ string, info fs.FileInfo, err error) error {
+	require.NoError(r, filepath.Walk(r.stateDir(), func(_ string, info fs.FileInfo, err error) error {
 		if err == nil && strings.HasPrefix(info.Name(), database) {
 			size += info.Size()
 		}
