@@ -22,7 +22,7 @@ lint:
 test:
 	scripts/install-deps test
 	scripts/lint
-	go test -timeout 25m -p 2 ./...
+	scripts/test
 
 chaos:
 	scripts/install-deps test

@@ -79,12 +79,16 @@ func (f *follower) askAboutPlan() {
 func (f *follower) takeAnswer(ctx context.Context, line typedLine) (*departure, error) {
 	f.lineTaken()
 	f.review.typed = nil
-	switch answer := strings.ToLower(strings.TrimSpace(line.text)); {
-	case line.err != nil || answer == "later" || answer == "l":
+	answer := strings.ToLower(strings.TrimSpace(line.text))
+	if line.err != nil {
+		answer = "later" // Ctrl-D, or the terminal has gone.
+	}
+	switch answer {
+	case "later", "l":
 		return &departure{served: true}, nil
-	case answer == "yes" || answer == "y":
+	case "yes", "y":
 		return nil, f.client.Answer(ctx, f.run, work.SignalApprove)
-	case answer == "no" || answer == "n":
+	case "no", "n":
 		return nil, f.client.Answer(ctx, f.run, work.SignalReject)
 	}
 	f.askAboutPlan()

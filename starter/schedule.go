@@ -213,7 +213,7 @@ func scheduleListCommand(a *app) *cobra.Command {
 				if len(described.Runs) > 0 {
 					last = fmt.Sprintf("%s, %s ago", described.Runs[0].Status, render.Duration(time.Since(described.Runs[0].StartedAt)))
 				}
-				table.Row(described.Name, described.Action, described.Timing.String(), next, last)
+				table.Row(described.Name, described.Action, described.String(), next, last)
 			}
 			return table.Flush()
 		},
@@ -235,7 +235,7 @@ func scheduleShowCommand(a *app) *cobra.Command {
 }
 
 func (a *app) printSchedule(described schedule.Description) error {
-	fmt.Fprintf(a.out, "%s: %s, %s\n", render.Line(described.Name), render.Line(described.Action), render.Line(described.Timing.String()))
+	fmt.Fprintf(a.out, "%s: %s, %s\n", render.Line(described.Name), render.Line(described.Action), render.Line(described.String()))
 	if described.Paused {
 		fmt.Fprintln(a.out, "Paused.")
 	}

@@ -25,7 +25,7 @@ type terraformRun struct {
 }
 
 func openTerraform(ctx workflow.Context, command work.Command, in TerraformInput) *terraformRun {
-	spec := in.Options.spec(command)
+	spec := in.spec(command)
 	spec.Vars, spec.BackendConfig = in.Var, in.BackendConfig
 	spec.Terraform = work.Terraform{
 		Dir: in.Dir, State: in.State, StateOut: in.StateOut, Targets: in.Target, VarFiles: in.VarFile,

@@ -60,7 +60,7 @@ func Terraform(ctx context.Context) Finding {
 		if err != nil {
 			continue
 		}
-		const maxAnswer = 4 << 10
+		const maxAnswer = 1 << 20
 		outcome, err := job.RunHere(ctx, job.Job{Argv: []string{path, "version"}, Env: map[string]string{"CHECKPOINT_DISABLE": "1"}}, maxAnswer)
 		if err == nil && outcome.ExitCode != 0 {
 			err = fmt.Errorf("`%s version` ended with exit code %d: %s", path, outcome.ExitCode, outcome.Stderr)

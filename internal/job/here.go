@@ -4,45 +4,68 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"os/exec"
+	"syscall"
 	"time"
 
 	"github.com/rivet/rivet/internal/fault"
 )
 
+const (
+	// pipeGrace is how long a process's children may keep its output open after it has ended.
+	pipeGrace = time.Second
+	maxStderr = 64 << 10
+)
+
 // RunHere runs a job's Argv as a child of this process, for work that changes nothing and so
-// needs no journal. It keeps at most limit bytes of each stream.
+// needs no journal. It stops a process that prints more than limit bytes.
 func RunHere(ctx context.Context, work Job, limit int) (Outcome, error) {
-	stdout, stderr := &boundedBuffer{limit: limit}, &boundedBuffer{limit: limit}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	stdout := &boundedBuffer{limit: limit, full: func() { stop(fault.New(fault.Limit, "it printed more than %d MiB", limit>>20)) }}
+	stderr := &boundedBuffer{limit: maxStderr, full: func() {}}
+
 	command := exec.CommandContext(ctx, work.Argv[0], work.Argv[1:]...)
-	command.Dir, command.Env = work.Dir, os.Environ()
+	command.Dir = work.Dir
+	command.Env = command.Environ()
 	for name, value := range work.Env {
 		command.Env = append(command.Env, name+"="+value)
 	}
 	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(work.Stdin), stdout, stderr
-	command.WaitDelay = time.Second
+	// In a session of its own, it can be ended with its children, cannot wait on the terminal, and
+	// does not hear the Ctrl-C that is meant for the run.
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	command.WaitDelay = pipeGrace
 
 	err := command.Run()
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
 	}
-	if err != nil && !errors.As(err, new(*exec.ExitError)) {
-		return Outcome{}, fault.New(fault.Task, "Could not run %s: %v", work.Argv[0], err).WithCode(fault.CodeExec)
+	outcome := Outcome{Stdout: stdout.content, Stderr: stderr.content}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		outcome.ExitCode = exit.ExitCode()
+		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+			outcome.ExitCode = 128 + int(status.Signal())
+		}
+	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return outcome, fault.New(fault.Task, "%v", err).WithCode(fault.CodeExec)
 	}
-	return Outcome{
-		Stdout: stdout.kept, Stderr: stderr.kept, ExitCode: command.ProcessState.ExitCode(), Truncated: stdout.cut || stderr.cut,
-	}, nil
+	return outcome, nil
 }
 
+// boundedBuffer keeps the start of a stream, and calls full when it has to drop some.
 type boundedBuffer struct {
-	limit int
-	kept  []byte
-	cut   bool
+	content []byte
+	limit   int
+	full    func()
 }
 
 func (b *boundedBuffer) Write(chunk []byte) (int, error) {
-	room := min(len(chunk), b.limit-len(b.kept))
-	b.kept, b.cut = append(b.kept, chunk[:room]...), b.cut || room < len(chunk)
+	kept := min(len(chunk), b.limit-len(b.content))
+	b.content = append(b.content, chunk[:kept]...)
+	if kept < len(chunk) {
+		b.full()
+	}
 	return len(chunk), nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 )
 
+const recordGone = "its record in the journal there is gone."
+
 // attempt takes the operation as far as one connection allows.
 func (e *execution) attempt(ctx context.Context) error {
 	approach, release := e.untilStopped(ctx)
@@ -65,7 +67,7 @@ func (e *execution) advance(ctx, approach context.Context, remote *remote) (Resu
 	if err != nil {
 		return Result{}, stopOr(approach, err)
 	}
-	if found.state == collected {
+	if e.token = found.token; found.state == collected {
 		return Result{}, ErrCollected
 	}
 
@@ -115,7 +117,7 @@ func (e *execution) confirm(ctx context.Context, found status) (*Result, error) 
 	case token == string(Abandoned):
 		verdict = e.neverStarted(e.stopReason(), nil)
 	case token != found.token:
-		verdict = e.unknown("its record in the journal there is gone.")
+		verdict = e.unknown(recordGone)
 	case found.state == claimed && boot != found.boot:
 		// The journal is not synced to disk, so a power cut may have taken the record of a start.
 		verdict = e.unknown("the host restarted just then.")
@@ -135,7 +137,7 @@ func (e *execution) withdraw(ctx context.Context, remote *remote, reason Reason,
 	if err != nil {
 		return Result{}, err
 	}
-	if now.state == withdrawn || now.state == claimed {
+	if (now.state == withdrawn || now.state == claimed) && now.token == e.token {
 		return e.neverStarted(reason, unfit), nil
 	}
 	return e.follow(ctx, remote, false)

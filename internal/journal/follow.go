@@ -37,7 +37,7 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 			return Result{}, err
 		}
 		e.lostAt = time.Time{}
-		if now.state != running && (now.state != claimed || woken || now.token == "") {
+		if now.state != running && (now.state != claimed || woken || now.token != e.token) {
 			return e.conclude(ctx, remote, now)
 		}
 		reason := e.stopReason()
@@ -80,11 +80,11 @@ func (e *execution) conclude(ctx context.Context, remote *remote, now status) (R
 		result.ExitCode, result.Stopped = now.exitCode, now.stop
 		result.DiskFull = now.diskFull
 		return result, nil
-	case now.state == withdrawn:
-		return e.neverStarted(now.stop, nil), nil
 	case now.state == collected:
 		return Result{}, ErrCollected
-	case now.state == claimed && now.token != "":
+	case now.state == withdrawn && now.token == e.token:
+		return e.neverStarted(now.stop, nil), nil
+	case now.state == claimed && now.token == e.token:
 		return e.withdraw(ctx, remote, "", fault.New(fault.TaskFile,
 			"Could not start the work on %s, as its journal cannot be written. Is the disk full?", e.Host.Name).
 			WithCode(fault.CodeWrite))
@@ -93,8 +93,8 @@ func (e *execution) conclude(ctx context.Context, remote *remote, now status) (R
 		e.spool = spool{}
 		return Result{}, fault.New(fault.Connect, "The process on %s vanished, as it would in a reboot.", e.Host.Name).
 			WithCode(fault.CodeExec).Retryable()
-	case now.token == "":
-		return e.unknown("its record in the journal there is gone."), nil
+	case now.token != e.token:
+		return e.unknown(recordGone), nil
 	}
 	return e.unknown("its process is gone and left no exit status, as after a reboot."), nil
 }

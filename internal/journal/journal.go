@@ -163,6 +163,8 @@ type execution struct {
 	Operation
 	runner *Runner
 	spool  spool
+	// token is the claim as this connection found it. Any other means that the journal was lost.
+	token string
 
 	since     time.Time // when the timeout began
 	confirmed bool      // the job may have started

@@ -1,12 +1,9 @@
 package plugin
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -18,13 +15,8 @@ import (
 	"github.com/rivet/rivet/internal/task"
 )
 
-const (
-	// runTimeout keeps a hung plugin from holding an unattended run for ever.
-	runTimeout = 10 * time.Minute
-	// pipeGrace is how long a process's children may keep its output open after it has ended.
-	pipeGrace = time.Second
-	maxStderr = 64 << 10
-)
+// runTimeout keeps a hung plugin from holding an unattended run for ever.
+const runTimeout = 10 * time.Minute
 
 // runTask runs a plugin's task on this machine, whatever the inventory says of localhost.
 func (r *Resolver) runTask(ctx context.Context, asked request, source *task.Task, params data.Map) (data.Map, error) {
@@ -58,45 +50,14 @@ func (r *Resolver) runTask(ctx context.Context, asked request, source *task.Task
 	return result, nil
 }
 
-// runLocally runs a job that changes nothing, and so needs no journal. It stops a process that
-// prints more than limit bytes.
+// runLocally is job.RunHere for a job that has files, with a timeout.
 func runLocally(ctx context.Context, process job.Job, limit int) (job.Outcome, error) {
 	if err := place(process); err != nil {
 		return job.Outcome{}, err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	ctx, cancel := context.WithTimeoutCause(ctx, runTimeout, fmt.Errorf("it did not finish in %v", runTimeout))
 	defer cancel()
-	stdout := &boundedBuffer{limit: limit, full: func() { stop(fmt.Errorf("it printed more than %d MiB", limit>>20)) }}
-	stderr := &boundedBuffer{limit: maxStderr, full: func() {}}
-
-	command := exec.CommandContext(ctx, process.Argv[0], process.Argv[1:]...)
-	command.Dir = process.Dir
-	command.Env = command.Environ()
-	for name, value := range process.Env {
-		command.Env = append(command.Env, name+"="+value)
-	}
-	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(process.Stdin), stdout, stderr
-	// In a session of its own, it can be ended with its children and cannot wait on the terminal.
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-	command.WaitDelay = pipeGrace
-
-	err := command.Run()
-	if ctx.Err() != nil {
-		return job.Outcome{}, context.Cause(ctx)
-	}
-	outcome := job.Outcome{Stdout: stdout.content, Stderr: stderr.content}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		outcome.ExitCode = exit.ExitCode()
-		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			outcome.ExitCode = 128 + int(status.Signal())
-		}
-	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return outcome, err
-	}
-	return outcome, nil
+	return job.RunHere(ctx, process, limit)
 }
 
 func place(process job.Job) error {
@@ -116,20 +77,4 @@ func place(process job.Job) error {
 		}
 	}
 	return nil
-}
-
-// boundedBuffer keeps the start of a stream, and calls full when it has to drop some.
-type boundedBuffer struct {
-	content []byte
-	limit   int
-	full    func()
-}
-
-func (b *boundedBuffer) Write(chunk []byte) (int, error) {
-	kept := min(len(chunk), b.limit-len(b.content))
-	b.content = append(b.content, chunk[:kept]...)
-	if kept < len(chunk) {
-		b.full()
-	}
-	return len(chunk), nil
 }

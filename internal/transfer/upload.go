@@ -55,7 +55,9 @@ func List(source string) ([]work.FileEntry, error) {
 }
 
 // LocalPath is where an entry of List(source) is.
-func LocalPath(source, entryPath string) string { return filepath.Join(filepath.Dir(source), entryPath) }
+func LocalPath(source, entryPath string) string {
+	return filepath.Join(filepath.Dir(source), entryPath)
+}
 
 // UploadJob stages the entries in the target's tmpdir and then moves them into place, so that a
 // cut connection leaves no partial file at the destination.
