@@ -52,7 +52,7 @@ type histories struct {
 }
 
 func BenchmarkScale(b *testing.B) {
-	labtest.Run(b, "h1", "ip route replace "+simulated.Network+" via "+labtest.ControllerAddress)
+	prepareJumpHost(b)
 	table := newTable("apply-prep, simulated", "wall", "CPU", "the server's", "CPU a target", "memory", "workflows", "events", "longest history",
 		"largest event", "store", "Temporal")
 	defer table.Flush()
@@ -83,6 +83,15 @@ func BenchmarkScale(b *testing.B) {
 		Targets: *bigFleet, Fails: func(int, string) bool { return true },
 		Message: strings.Repeat("E: Sub-process /usr/bin/dpkg returned an error code (1). ", 600),
 	}, func(r *scaleRun) { r.finish(1, "apply-prep", "-t", "all", "--run-id", runID) })
+}
+
+// prepareJumpHost gives h1 a route to the targets, and OpenSSH's default for the one limit that the lab raises.
+func prepareJumpHost(b *testing.B) {
+	labtest.Run(b, "h1", "ip route replace "+simulated.Network+" via "+labtest.ControllerAddress)
+	labtest.Run(b, "h1", "sed -i /^MaxStartups/d /etc/ssh/sshd_config")
+	labtest.StopSSH(b, "h1")
+	labtest.StartSSH(b, "h1")
+	require.Contains(b, labtest.Run(b, "h1", "/usr/sbin/sshd -T"), "maxstartups 10:30:100")
 }
 
 func newScaleRun(b *testing.B, options simulated.Options) *scaleRun {

@@ -1,8 +1,8 @@
-// Package lategc puts off the first garbage collection, so that a short command needs none.
+// Package lategc puts off garbage collection, so that a short command spends next to no time on it.
 //
 // It works by being imported. A call from main would come too late, as the embedded Temporal
 // server's packages set off several collections while they initialise. This package depends on so
-// little that it initialises before them. GOGC overrides it.
+// little that it initialises before most. GOGC overrides it.
 package lategc
 
 import (
@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// firstPercent puts the first collection at 64 MB, 16 times Go's minimum heap.
+	// firstPercent puts the next collection at 64 MB, 16 times Go's minimum heap.
 	firstPercent = 1600
 	laterPercent = 200
 )
@@ -22,6 +22,6 @@ func init() {
 		return
 	}
 	debug.SetGCPercent(firstPercent)
-	// The first collection finds this garbage. Anything smaller might share a block with live data.
+	// That collection finds this garbage. Anything smaller might share a block with live data.
 	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, laterPercent)
 }
