@@ -9,6 +9,7 @@ import (
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/runs"
 	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/work"
 )
 
 // drafter turns a command's arguments into an order.
@@ -83,12 +84,17 @@ func (a *app) saveRerun(report *runs.Report, view viewFlags) {
 }
 
 func (a *app) show(ctx context.Context, report *runs.Report, view viewFlags, checkWorker bool) error {
-	options := render.RunOptions{ShowSensitive: view.showSensitive, Streamed: view.stream}
+	options := render.RunOptions{ShowSensitive: view.showSensitive, Streamed: view.stream, Verbose: view.verbose}
 	if checkWorker {
 		options.Resume = a.resumeCommand(report.Run)
 	}
 	if a.wantsJSON() {
 		return render.RunJSON(ctx, a.out, report, options)
+	}
+	if problem := report.Run.Ending.Error; report.Run.Status == work.Failed && len(report.Items) == 0 {
+		// Refused input is no result, and must show even when stdout goes to a file.
+		a.reportError(problem, true)
+		return nil
 	}
 	return render.RunHuman(ctx, a.out, report, options)
 }

@@ -20,12 +20,18 @@ import (
 type viewFlags struct {
 	detach        bool
 	stream        bool
+	verbose       bool
 	showSensitive bool
 	saveRerun     *bool
 }
 
 func (f *viewFlags) addStream(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.stream, "stream", false, "show output as it arrives")
+	f.addVerbose(flags)
+}
+
+func (f *viewFlags) addVerbose(flags *pflag.FlagSet) {
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each result whole: all the facts, or Puppet's report")
 }
 
 func (f *viewFlags) addShowSensitive(flags *pflag.FlagSet) {

@@ -114,6 +114,7 @@ func runShowCommand(a *app) *cobra.Command {
 		return exitFor(run.Status)
 	}
 	view.addShowSensitive(command.Flags())
+	view.addVerbose(command.Flags())
 	return command
 }
 

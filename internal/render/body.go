@@ -17,7 +17,7 @@ import (
 
 // bodyOf is what people see of one target's result. It is not yet safe for a terminal.
 func bodyOf(ctx context.Context, report *runs.Report, item store.Item, options RunOptions) (string, error) {
-	if item.Status == work.Success && (item.Step == work.StepFacts || item.Step == work.StepOutput) {
+	if item.Status == work.Success && !options.Verbose && (item.Step == work.StepFacts || item.Step == work.StepOutput) {
 		return "", nil // `facts show` and the run's outputs show these.
 	}
 	result, err := report.Result(ctx, item)
@@ -31,6 +31,8 @@ func bodyOf(ctx context.Context, report *runs.Report, item store.Item, options R
 	var body strings.Builder
 	_, hasReport := value["report"]
 	switch {
+	case options.Verbose:
+		return Pretty(value), nil
 	case report.Source.Command.IsTerraform():
 		section(&body, terraformText(item, value))
 	case item.Step == work.StepApply && hasReport:

@@ -20,6 +20,8 @@ type RunOptions struct {
 	Resume string
 	// Streamed says that the output has been shown already.
 	Streamed bool
+	// Verbose shows people each result whole, instead of its gist.
+	Verbose bool
 }
 
 func (o RunOptions) outputs(report *runs.Report) terraform.Outputs {
