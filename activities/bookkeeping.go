@@ -148,7 +148,7 @@ func (a *Activities) finishRun(ctx context.Context, closing work.Closing) (work.
 
 // endingOf prefers the whole error that an activity stored to the brief one from history.
 func endingOf(closing work.Closing, stored work.Ending) work.Ending {
-	ending := work.Ending{FailedStep: closing.FailedStep, ItemsFrom: closing.ItemsFrom, ValueFrom: closing.ValueFrom}
+	ending := work.Ending{FailedStep: closing.FailedStep, ItemsFrom: closing.ItemsFrom}
 	switch {
 	case closing.Error == nil:
 	case stored.Error != nil && work.BriefOf(stored.Error).Kind == closing.Error.Kind:

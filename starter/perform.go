@@ -45,7 +45,7 @@ func (a *app) performing(flags *runFlags, draft drafter) func(*cobra.Command, []
 }
 
 // followAndShow follows a run, prints it, and ends with its exit status. If act is set, it is done
-// once the run has a worker.
+// before the run is given a worker.
 func (a *app) followAndShow(ctx context.Context, run store.Run, view viewFlags, act func(store.Run) error) error {
 	run, left, err := a.follow(ctx, run, view, act)
 	if err != nil {

@@ -44,7 +44,7 @@ func Provision(ctx workflow.Context, in ProvisionInput) (Result, error) {
 	patient := in.Options
 	patient.Timeout = 0
 	built := runPart(r, "terraform", TerraformApply, TerraformInput{Terraform: in.Terraform, Options: patient})
-	r.ending.ValueFrom, r.outputs = built.RunID, built.Outputs
+	r.outputs = built.Outputs
 	if built.Status == Partial {
 		r.stop(work.Partial, nil) // No survivors to go on with.
 	}

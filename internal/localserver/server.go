@@ -16,6 +16,7 @@ import (
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/localserver/internal/home"
+	"github.com/rivet/rivet/internal/work"
 )
 
 // Namespace is the local server's one namespace.
@@ -28,7 +29,9 @@ const PollInterval = 4 * time.Second
 const certificateVariable = "TEMPORAL_TLS_CLIENT_CERT_PATH"
 
 // SearchAttributes names the keyword attributes that runs are filtered by.
-func SearchAttributes() []string { return []string{"RivetProject", "RivetOutcome", "RivetCommand"} }
+func SearchAttributes() []string {
+	return []string{work.AttributeProject, work.AttributeOutcome, work.AttributeCommand}
+}
 
 // Server is a running local server.
 type Server struct {

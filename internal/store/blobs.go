@@ -40,11 +40,6 @@ func (s *Store) Blob(ctx context.Context, owner Owner, name string) ([]byte, err
 	return s.sealer.open(sealed)
 }
 
-// DeleteBlob removes a blob, if it is there.
-func (s *Store) DeleteBlob(ctx context.Context, owner Owner, name string) error {
-	return s.exec(ctx, `DELETE FROM blobs WHERE owner = $1 AND name = $2`, owner, name)
-}
-
 const partSize = 1 << 20
 
 func partName(name string, part int) string { return fmt.Sprintf("%s#%d", name, part) }

@@ -196,7 +196,6 @@ type Closing struct {
 	Error      *Brief `json:"error,omitempty"`
 	FailedStep Step   `json:"failed_step,omitempty"`
 	ItemsFrom  string `json:"items_from,omitempty"`
-	ValueFrom  string `json:"value_from,omitempty"`
 }
 
 // Counts are a run's targets by their final status.

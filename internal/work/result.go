@@ -28,9 +28,8 @@ type Ending struct {
 	Error *fault.Error `json:"error,omitempty"`
 	// FailedStep is the stage that a bolt/run-failure speaks of.
 	FailedStep Step `json:"failed_step,omitempty"`
-	// ItemsFrom and ValueFrom name the child runs that hold the results, if any do.
+	// ItemsFrom names the child run that holds the results, if one does.
 	ItemsFrom string `json:"items_from,omitempty"`
-	ValueFrom string `json:"value_from,omitempty"`
 }
 
 // Brief is an error as history may show it: short, and free of anything that a user's own code
