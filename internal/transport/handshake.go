@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -84,16 +85,30 @@ func (p *Pool) connectOnce(ctx context.Context, r *route, attempt *login) (*link
 	if err != nil {
 		return nil, err
 	}
-	answered := false
-	defer func() { leave(answered) }()
-
 	w, err := p.dial(ctx, r)
 	if err != nil {
+		leave(false)
 		return nil, err
 	}
-	defer func() { answered = w.reads.Load() > 0 }()
-	return handshake(ctx, w, trust, attempt)
+	established, err := handshake(ctx, w, trust, attempt)
+	if err != nil {
+		leave(w.reads.Load() > 0)
+		return nil, err
+	}
+	// sshd confirms a login before it takes it off the count for MaxStartups, but answers no
+	// request until it has. The caller need not wait for that.
+	done := sync.OnceFunc(func() { leave(true) })
+	unanswered := time.AfterFunc(r.Timeout/2, done)
+	go func() {
+		established.awaitAnswer()
+		unanswered.Stop()
+		done()
+	}()
+	return established, nil
 }
+
+// awaitAnswer returns when the server has answered a request, or the connection has ended.
+func (l *link) awaitAnswer() { _, _, _ = l.client.SendRequest("keepalive@openssh.com", true, nil) }
 
 // handshake runs apart from its caller, because closing the wire does not end a wait for the agent.
 func handshake(ctx context.Context, w *wire, trust *hostkeys.Trust, attempt *login) (*link, error) {

@@ -51,7 +51,7 @@ func (p *Pool) keepAlive(c *connection) {
 func (c *connection) ping() {
 	if c.pinging.CompareAndSwap(false, true) {
 		go func() {
-			_, _, _ = c.link.client.SendRequest("keepalive@openssh.com", true, nil)
+			c.link.awaitAnswer()
 			c.pinging.Store(false)
 		}()
 	}

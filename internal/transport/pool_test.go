@@ -133,8 +133,8 @@ func TestServersThatNeverGetToSSH(t *testing.T) {
 
 func TestManyTargetsOnOneServer(t *testing.T) {
 	w := newWorld(t)
-	t.Run("stay under the default limits", func(t *testing.T) {
-		port := w.sshd()
+	t.Run("keep to eight logins, two under the default limit", func(t *testing.T) {
+		port := w.sshd("MaxStartups 8")
 		host := distinct(w.target(port))
 		reachAll(t, w.pool(Config{}), 60, func(i int) *target.Target { return host(max(0, i-35)) })
 		assert.NotContains(t, w.log(port), "MaxStartups")
