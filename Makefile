@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .PHONY: build demo lint test chaos bench dist clean
 
 build:
-	go build -ldflags "$(LDFLAGS)" -o bin/ ./starter ./worker
+	go build -tags paired -ldflags "$(LDFLAGS)" -o bin/ ./starter ./worker
 
 demo:
 	@scripts/demo

@@ -78,8 +78,13 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 	if err := f.begin(ctx, act); err != nil {
 		return nil, err
 	}
+	execution, err := f.client.Start(ctx, f.run)
+	if err != nil {
+		return nil, err
+	}
 	ended := make(chan store.Run, 1)
 	go func(run store.Run) {
+		run.Execution = execution // Without it, the SDK would first ask Temporal for it.
 		if run, err := f.client.AwaitEnd(ctx, run); err == nil {
 			ended <- run
 		}
@@ -134,10 +139,7 @@ func (f *follower) begin(ctx context.Context, act func(store.Run) error) (err er
 	if err == nil {
 		f.run, err = f.client.Store.Run(ctx, f.run.ID)
 	}
-	if err != nil {
-		return err
-	}
-	return f.client.Start(ctx, f.run)
+	return err
 }
 
 // catchUp shows the events that have come. If the store is down, the next poll gets them.

@@ -6,10 +6,9 @@ import (
 	"os"
 
 	_ "github.com/rivet/rivet/internal/lategc" // Most commands end before they need a collection.
-	"github.com/rivet/rivet/internal/localserver/daemon"
 )
 
 func main() {
-	daemon.RunIfRequested()
+	provideServer()
 	os.Exit(execute(context.Background(), os.Args[1:], newConsole()))
 }

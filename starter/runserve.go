@@ -27,7 +27,7 @@ func runServeCommand(a *app) *cobra.Command {
 			return err
 		}
 		defer func() { worker.Stop(run.Status) }()
-		if err := a.client.Start(ctx, run); err != nil {
+		if _, err := a.client.Start(ctx, run); err != nil {
 			return err
 		}
 		go a.stopWithServer(ctx, stop)

@@ -39,7 +39,7 @@ func openTerraform(ctx workflow.Context, command work.Command, in TerraformInput
 		return r
 	}
 	var err error
-	r.place, err = execute[work.Workplace](r.ctx, call{activity: work.ResolveTerraform, summary: "find the configuration"}, r.Run)
+	r.place, err = r.findWorkplace()
 	if r.accept(err, r.place.Refusal) && !r.place.HasTurn {
 		r.awaitTurn()
 	}
@@ -47,6 +47,14 @@ func openTerraform(ctx workflow.Context, command work.Command, in TerraformInput
 		r.try(work.TerraformCall{Step: work.StepInit})
 	}
 	return r
+}
+
+// findWorkplace ties the run to the machine of the worker that is running the workflow just now.
+func (r *terraformRun) findWorkplace() (work.Workplace, error) {
+	if workflow.GetVersion(r.ctx, "local-workplace", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return execute[work.Workplace](r.ctx, call{activity: work.ResolveTerraform, summary: "find the configuration"}, r.Run)
+	}
+	return bookkeep[work.Workplace](r.ctx, work.ResolveTerraform, r.Run)
 }
 
 // awaitTurn queues behind the other runs on the same state.

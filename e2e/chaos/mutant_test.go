@@ -58,7 +58,7 @@ func buildMutant(t *testing.T) string {
 	overlayFile, mutant := filepath.Join(scratch, "overlay.json"), harness.Program("starter-without-journal")
 	require.NoError(t, os.WriteFile(overlayFile, overlay, 0o600))
 
-	build := exec.Command("go", "build", "-overlay", overlayFile, "-ldflags", "-s -w", "-o", mutant, "./starter")
+	build := exec.Command("go", "build", "-tags", "paired", "-overlay", overlayFile, "-ldflags", "-s -w", "-o", mutant, "./starter")
 	build.Dir = labtest.Root()
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)

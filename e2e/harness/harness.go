@@ -53,7 +53,7 @@ func build(dir string) error {
 		return err
 	}
 	defer lock.Close()
-	command := exec.Command("go", "build", "-ldflags", "-s -w", "-o", dir+"/", "./starter", "./worker")
+	command := exec.Command("go", "build", "-tags", "paired", "-ldflags", "-s -w", "-o", dir+"/", "./starter", "./worker")
 	command.Dir = labtest.Root()
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the programs: %w\n%s", err, output)

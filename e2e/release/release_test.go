@@ -55,6 +55,25 @@ func debianPackage() string { return built("dist", "rivet_1.2.3~rc.1_"+runtime.G
 
 func TestGoInstall(t *testing.T) { prepares(t, built("gobin"), installVersion()) }
 
+// withStarterAlone gives a project whose starter has no worker beside it.
+func withStarterAlone(t *testing.T, bin string) *harness.Project {
+	alone := t.TempDir()
+	output(t, "/", "cp", filepath.Join(bin, "starter"), alone)
+	t.Setenv("RIVET_TEST_BIN", alone)
+	return harness.NewProject(t, harness.Files{"inventory.yaml": "targets: [h1]\n"})
+}
+
+func TestStarterFromGoInstallNeedsNoWorker(t *testing.T) {
+	withStarterAlone(t, built("gobin")).Run("command", "run", "true", "-t", "h1").Expect("completed")
+}
+
+func TestPackagedStarterNamesItsMissingWorker(t *testing.T) {
+	root := t.TempDir()
+	output(t, "/", "dpkg", "-x", debianPackage(), root)
+	ended := withStarterAlone(t, filepath.Join(root, "usr", "bin")).Run("command", "run", "true", "-t", "h1").Expect("failed")
+	assert.Contains(t, ended.Stdout, "/worker, which is missing or cannot be run")
+}
+
 func TestPackageRuns(t *testing.T) {
 	root := t.TempDir()
 	output(t, "/", "dpkg", "-x", debianPackage(), root)

@@ -10,8 +10,8 @@ import (
 const (
 	firstPoll   = 100 * time.Millisecond
 	slowestPoll = time.Second
-	// quietPoll serves a job whose output nobody watches and whose end will wake the shell.
-	quietPoll = 5 * time.Second
+	// A job whose end will wake the shell is polled only for its output, if anybody watches that.
+	watchedPoll, quietPoll = 300 * time.Millisecond, 5 * time.Second
 )
 
 // follow collects a job's output until it ends. Only the shell that launched it is woken at the
@@ -20,6 +20,8 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 	pause, stopping, woken := firstPoll, false, false
 	if launchedHere && e.Output == nil {
 		pause = quietPoll
+	} else if launchedHere {
+		pause = watchedPoll
 	}
 	for first := true; ; first = false {
 		if launchedHere || !first {

@@ -1,7 +1,7 @@
 // Package localserver finds, starts and stops a project's own Temporal server.
 //
 // The server is this same executable, run again in the background: a program that calls Ensure
-// must call daemon.RunIfRequested first thing in main.
+// must call daemon.RunIfRequested first thing in main, or name another with ServeFrom.
 package localserver
 
 import (

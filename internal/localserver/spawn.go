@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -68,8 +69,31 @@ func spawn(ctx context.Context, dir home.Dir, idle time.Duration) error {
 	return nil
 }
 
+// sibling names the program that holds the server, if that is not this one.
+var sibling string
+
+// ServeFrom names a program in this one's directory that calls daemon.RunIfRequested in its place.
+// Call it first thing in main.
+func ServeFrom(program string) { sibling = program }
+
+func serverProgram() (string, error) {
+	own, err := os.Executable()
+	if err != nil || sibling == "" {
+		return own, err
+	}
+	// macOS reports the link that a program was started through.
+	if own, err = filepath.EvalSymlinks(own); err != nil {
+		return "", err
+	}
+	program := filepath.Join(filepath.Dir(own), sibling)
+	if _, err := exec.LookPath(program); err != nil {
+		return "", fmt.Errorf("it is part of %s, which is missing or cannot be run. Keep Rivet's two programs in one directory", program)
+	}
+	return program, nil
+}
+
 func launch(dir home.Dir, idle time.Duration, ready *os.File) error {
-	executable, err := os.Executable()
+	executable, err := serverProgram()
 	if err != nil {
 		return err
 	}

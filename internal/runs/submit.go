@@ -120,12 +120,13 @@ func (c *Client) Submit(ctx context.Context, id string, order Order) (store.Run,
 	return run, err
 }
 
-// Start starts a submitted run's workflow, unless that has been done.
-func (c *Client) Start(ctx context.Context, run store.Run) error {
+// Start starts a submitted run's workflow, unless that has been done. It returns the execution,
+// or nothing if another caller has just started it.
+func (c *Client) Start(ctx context.Context, run store.Run) (execution string, err error) {
 	if run.Execution != "" || !run.Status.IsOpen() || run.Origin.Workflow == "" {
-		return nil
+		return run.Execution, nil
 	}
-	_, err := c.Engine.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+	started, err := c.Engine.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: run.WorkflowID, TaskQueue: run.Origin.Queue, EnableEagerStart: run.Origin.OwnWorker,
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
@@ -135,11 +136,11 @@ func (c *Client) Start(ctx context.Context, run store.Run) error {
 			markdown.Escape(run.Origin.By), run.ID),
 	}, run.Origin.Workflow, run.Origin.Input)
 	if errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted)) {
-		return c.checkOurs(ctx, run)
+		return "", c.checkOurs(ctx, run)
 	} else if err != nil {
-		return fault.New(fault.Engine, "Temporal did not confirm the start of run %s: %v. Go on with: starter run attach %[1]s", run.ID, err)
+		return "", fault.New(fault.Engine, "Temporal did not confirm the start of run %s: %v. Go on with: starter run attach %[1]s", run.ID, err)
 	}
-	return nil
+	return started.GetRunID(), nil
 }
 
 // checkOurs tells a start that was repeated from a stranger's workflow with the same ID.

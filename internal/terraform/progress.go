@@ -23,9 +23,11 @@ func Progress(line string) (text string, ok bool) {
 	if total := totalLine.FindString(line); total != "" {
 		return total, true
 	}
-	text = resourceLine.FindString(line)
-	if waited := elapsed.FindStringSubmatch(line); text != "" && waited != nil {
+	if text = resourceLine.FindString(line); text == "" {
+		return "", false
+	}
+	if waited := elapsed.FindStringSubmatch(line[len(text):]); waited != nil {
 		text += " [" + waited[1] + "]"
 	}
-	return oneLine(text), text != ""
+	return oneLine(text), true
 }

@@ -1,0 +1,8 @@
+//go:build !paired
+
+package main
+
+import "github.com/rivet/rivet/internal/localserver/daemon"
+
+// provideServer makes this program the local server too, so that it works when built alone.
+func provideServer() { daemon.RunIfRequested() }
