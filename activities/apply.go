@@ -108,7 +108,7 @@ func (v *visit) compile(ctx context.Context, gathered work.Result) (puppet.Catal
 	ctx, stop := v.bounded(ctx, v.spec.Timeout)
 	defer stop()
 	catalog, err := c.Compile(ctx, v.entry.Target, gathered.Value)
-	return catalog, causeOr(ctx, err)
+	return catalog, fault.CauseOr(ctx, err)
 }
 
 // applyCatalog applies a target's own catalog.

@@ -126,11 +126,9 @@ func (a *Activities) finishRun(ctx context.Context, closing work.Closing) (work.
 	if err != nil {
 		return work.Counts{}, a.explainMissing(err, "run "+closing.Run)
 	}
-	source := run
-	if closing.ItemsFrom != "" {
-		if source, err = a.store.Run(ctx, closing.ItemsFrom); err != nil {
-			return work.Counts{}, err
-		}
+	source, err := a.store.ItemSource(ctx, run)
+	if err != nil {
+		return work.Counts{}, err
 	}
 	items, err := a.store.Items(ctx, source)
 	if err != nil {
@@ -148,7 +146,7 @@ func (a *Activities) finishRun(ctx context.Context, closing work.Closing) (work.
 
 // endingOf prefers the whole error that an activity stored to the brief one from history.
 func endingOf(closing work.Closing, stored work.Ending) work.Ending {
-	ending := work.Ending{FailedStep: closing.FailedStep, ItemsFrom: closing.ItemsFrom}
+	ending := work.Ending{FailedStep: closing.FailedStep}
 	switch {
 	case closing.Error == nil:
 	case stored.Error != nil && work.BriefOf(stored.Error).Kind == closing.Error.Kind:

@@ -100,7 +100,7 @@ func downloadFile(ctx context.Context, v *visit) error {
 		return transfer.Download(bounded, remote, fromHome(v.spec.Object), sink)
 	})
 	if err != nil {
-		return causeOr(bounded, err)
+		return fault.CauseOr(bounded, err)
 	}
 	result := v.result(data.Map{
 		"path":    filepath.Join(dir, path.Base(v.spec.Object)),

@@ -216,10 +216,13 @@ func (s *session) operationID(step work.Step, position, try int) string {
 	return string(step) + "-" + hex.EncodeToString(digest[:16])
 }
 
-func (s *session) emit(event store.Event) {
+// inLog addresses an event to the run's log.
+func (s *session) inLog(event store.Event) store.Event {
 	event.Run, event.Terraform = s.run.Root, s.run.Command.IsTerraform()
-	s.store.Emit(event)
+	return event
 }
+
+func (s *session) emit(event store.Event) { s.store.Emit(s.inLog(event)) }
 
 func (s *session) warn(message string) { s.emit(store.Event{Kind: store.EventWarning, Text: message}) }
 

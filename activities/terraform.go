@@ -134,7 +134,7 @@ func (t *terraformVisit) read(ctx context.Context, step terraform.Step, planFile
 	defer stop()
 	outcome, err := job.RunHere(ctx, process, maxAnswer)
 	if err != nil {
-		return nil, nil, causeOr(ctx, err)
+		return nil, nil, fault.CauseOr(ctx, err)
 	}
 	return outcome.Stdout, terraform.Diagnose(step, t.config, outcome), nil
 }

@@ -30,6 +30,8 @@ type visit struct {
 	try int
 	// action and object describe the step in Bolt's terms.
 	action, object string
+	// kept is what the store has, once this attempt has offered it a result.
+	kept *work.Result
 }
 
 // onTarget makes an activity of a step. The step keeps its own result; a fault that it returns
@@ -112,6 +114,9 @@ func (v *visit) checkHost() error {
 }
 
 func (v *visit) stored(ctx context.Context) (work.Result, error) {
+	if v.kept != nil {
+		return *v.kept, nil
+	}
 	return v.store.StepResult(ctx, v.run.ID, v.entry.Position, v.stage.Step, v.try)
 }
 
@@ -231,17 +236,20 @@ func (v *visit) keep(ctx context.Context, result work.Result) error {
 	}
 	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"step": string(step.Step), "status": string(result.Status)}).
 		Counter("rivet_steps").Inc(1)
-	return v.store.SaveSteps(ctx, v.run.ID, step)
+	standing, err := v.store.SaveStep(ctx, v.run.ID, step)
+	if err == nil {
+		v.kept = &standing
+	}
+	return err
 }
 
 func (s *session) finishedEvent(step work.Step, name string, result work.Result) *store.Event {
-	event := &store.Event{Run: s.run.Root, Kind: store.EventFinished, Step: step, Target: name, Status: result.Status}
-	event.Terraform = s.run.Command.IsTerraform()
+	event := s.inLog(store.Event{Kind: store.EventFinished, Step: step, Target: name, Status: result.Status})
 	if result.Error != nil {
 		const maxText = 500
 		event.Text = work.Shorten(result.Error.Msg, maxText)
 	}
-	return event
+	return &event
 }
 
 // logOutput puts a job's output in the run's log as it arrives.
@@ -264,12 +272,4 @@ func (v *visit) bounded(ctx context.Context, timeout time.Duration) (context.Con
 	}
 	ctx, expire := context.WithTimeoutCause(ctx, timeout, journal.TimedOut)
 	return ctx, func() { expire(); stop() }
-}
-
-// causeOr prefers the reason why ctx ended to the error that its end caused.
-func causeOr(ctx context.Context, err error) error {
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
 }

@@ -30,7 +30,7 @@ func waitForSSH(ctx context.Context, v *visit) error {
 		return err
 	})
 	if err != nil {
-		return causeOr(bounded, v.withWaitAdvice(err))
+		return fault.CauseOr(bounded, v.withWaitAdvice(err))
 	}
 	return v.keep(ctx, v.result(nil, nil))
 }

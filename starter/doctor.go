@@ -12,6 +12,7 @@ import (
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/runs"
 	"github.com/rivet/rivet/internal/transport"
+	"github.com/rivet/rivet/internal/work"
 	"github.com/rivet/rivet/workflows"
 )
 
@@ -45,8 +46,8 @@ func (a *app) examine(ctx context.Context, flags *targetFlags) []doctor.Finding 
 	if err != nil {
 		findings = append(findings, doctor.Faulty("inventory", doctor.Failure, err, "Mend it; `starter inventory show --detail` shows how it is read."))
 	} else {
-		findings = append(findings, doctor.Fine("inventory", "%s from %s, and %s.", render.Plural(len(chosen.names), "target"),
-			chosen.hosts.Path(), render.Plural(len(chosen.content.Modules.All()), "module")))
+		findings = append(findings, doctor.Fine("inventory", "%s from %s, and %s.", work.Plural(len(chosen.names), "target"),
+			chosen.hosts.Path(), work.Plural(len(chosen.content.Modules.All()), "module")))
 	}
 	findings = slices.Concat(findings, []doctor.Finding{a.examineStore(ctx)}, a.examineEngine(ctx), tools)
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/work"
 	"github.com/rivet/rivet/workflows"
 )
 
@@ -67,7 +68,7 @@ func (a *app) showComparisons(count int, each func(func(facts.Comparison)) error
 		}
 	})
 	if err == nil {
-		summary := fmt.Sprintf("%d of %s changed", changed, render.Plural(count, "target"))
+		summary := fmt.Sprintf("%d of %s changed", changed, work.Plural(count, "target"))
 		if unknown > 0 {
 			summary += fmt.Sprintf("; %d had no stored facts", unknown)
 		}

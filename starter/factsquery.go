@@ -14,6 +14,7 @@ import (
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/work"
 )
 
 type queryResult struct {
@@ -96,7 +97,7 @@ func (a *app) printQuery(result queryResult) error {
 		for _, name := range result.Targets {
 			fmt.Fprintln(a.out, render.Line(name))
 		}
-		fmt.Fprintln(a.errOut, render.Plural(result.Count, "target"), "matched.")
+		fmt.Fprintln(a.errOut, work.Plural(result.Count, "target"), "matched.")
 		return nil
 	}
 	values := slices.SortedFunc(maps.Keys(result.Counts), func(x, y string) int {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/work"
 	"github.com/rivet/rivet/inventory"
 )
 
@@ -101,5 +102,5 @@ func (a *app) printInventory(chosen selection, details []inventory.Detail) {
 			fmt.Fprint(a.out, render.Indent(render.Pretty(details[i]), "  "))
 		}
 	}
-	fmt.Fprintf(a.errOut, "%s, from %s\n", render.Plural(len(chosen.names), "target"), render.Line(chosen.hosts.Path()))
+	fmt.Fprintf(a.errOut, "%s, from %s\n", work.Plural(len(chosen.names), "target"), render.Line(chosen.hosts.Path()))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/site"
+	"github.com/rivet/rivet/internal/work"
 	"github.com/rivet/rivet/workflows"
 )
 
@@ -36,7 +37,7 @@ func pruneCommand(a *app) *cobra.Command {
 				return render.JSON(a.out, pruned)
 			}
 			fmt.Fprintf(a.out, "Removed %s and %s of facts. Each target's latest facts stay.\n",
-				render.Plural(pruned.Runs, "run"), render.Plural(pruned.FactVersions, "old version"))
+				work.Plural(pruned.Runs, "run"), work.Plural(pruned.FactVersions, "old version"))
 			return nil
 		},
 	}

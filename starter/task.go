@@ -127,7 +127,7 @@ func (a *app) listTasks(content *site.Content, filter string) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.out, "%s on the modulepath %s\n", render.Plural(len(tasks), "task"), render.Line(strings.Join(content.Modules.Modulepath(), ":")))
+	fmt.Fprintf(a.out, "%s on the modulepath %s\n", work.Plural(len(tasks), "task"), render.Line(strings.Join(content.Modules.Modulepath(), ":")))
 	return nil
 }
 

@@ -46,10 +46,3 @@ func failureText(result Result) string {
 		return r
 	}, strings.Join(lines, "\n"))
 }
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}

@@ -65,7 +65,7 @@ func (r *fleetRun) fanOut(stage work.Stage, pace work.Pace) {
 	report := func(progress work.Tally) {
 		all := r.tally
 		all.Add(progress)
-		describe(r.ctx, fmt.Sprintf("Step **%s** of %s: %s so far", stage.Step, plural(r.fleet.Targets, "target"),
+		describe(r.ctx, fmt.Sprintf("Step **%s** of %s: %s so far", stage.Step, work.Plural(r.fleet.Targets, "target"),
 			countsText(progress.Succeeded, progress.Failed, progress.Skipped)), all)
 	}
 	report(work.Tally{})

@@ -28,7 +28,7 @@ func (r *run) failIfAnyFailed(step work.Step) {
 		r.ending.FailedStep = step
 		r.stop(work.Failed, &work.Brief{
 			Kind:   fault.RunFailure,
-			Reason: fmt.Sprintf("%s failed on %s.", r.spec.Command, plural(r.tally.Failed, "target")),
+			Reason: fmt.Sprintf("%s failed on %s.", r.spec.Command, work.Plural(r.tally.Failed, "target")),
 		})
 	}
 }
@@ -47,7 +47,7 @@ func (r *run) halt(kind fault.Kind, budget *int) {
 	reason := "A canary failed, so the other targets were skipped."
 	if kind == kindBudget {
 		reason = fmt.Sprintf("%s failed, and at most %d may, so any targets not yet tried were skipped.",
-			plural(r.tally.Failed, "target"), *budget)
+			work.Plural(r.tally.Failed, "target"), *budget)
 	}
 	r.stop(work.Failed, &work.Brief{Kind: kind, Reason: reason})
 }

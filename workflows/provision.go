@@ -84,7 +84,6 @@ func runPart[In any](r *run, name string, definition func(workflow.Context, In) 
 		}
 		r.stop(work.RunStatus(result.Status), &work.Brief{Kind: fault.Kind(result.Error.Kind), Reason: result.Error.Reason})
 	}
-	r.ending.ItemsFrom = result.RunID
 	for _, failure := range result.Failures {
 		r.tally.Count(failure.Target, work.Report{Status: work.Failure, Error: &work.Brief{Kind: fault.Kind(failure.Kind), Reason: failure.Reason}})
 	}

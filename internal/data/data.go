@@ -16,6 +16,9 @@ import (
 	"strings"
 )
 
+// Redacted is shown in place of a secret, in Puppet's words.
+const Redacted = "Sensitive [value redacted]"
+
 // Map is an object of user's data.
 type Map = map[string]any
 

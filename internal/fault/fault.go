@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 )
@@ -70,4 +71,12 @@ func Is(err error, kind Kind) bool {
 func IsTransient(err error) bool {
 	known, ok := errors.AsType[*Error](err)
 	return ok && known.Transient
+}
+
+// CauseOr prefers the reason why ctx ended to the error that its end caused.
+func CauseOr(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }

@@ -18,7 +18,7 @@ func (e *execution) attempt(ctx context.Context) error {
 	defer release()
 	remote, err := e.connect(approach)
 	if err != nil {
-		return stopOr(approach, err)
+		return fault.CauseOr(approach, err)
 	}
 	defer remote.Close()
 
@@ -55,17 +55,10 @@ func (e *execution) untilStopped(ctx context.Context) (context.Context, context.
 	return approach, func() { stop(nil) }
 }
 
-func stopOr(approach context.Context, err error) error {
-	if approach.Err() != nil {
-		return context.Cause(approach)
-	}
-	return err
-}
-
 func (e *execution) advance(ctx, approach context.Context, remote *remote) (Result, error) {
 	found, err := remote.claim(approach, e.Job.Cached)
 	if err != nil {
-		return Result{}, stopOr(approach, err)
+		return Result{}, fault.CauseOr(approach, err)
 	}
 	if e.token = found.token; found.state == collected {
 		return Result{}, ErrCollected
@@ -76,7 +69,7 @@ func (e *execution) advance(ctx, approach context.Context, remote *remote) (Resu
 		err := remote.stage(approach, e.Job, found.missing)
 		// Only a failure that the shell itself reported leaves it fit to withdraw the claim.
 		if err != nil && !fault.Is(err, fault.TaskFile) {
-			return Result{}, stopOr(approach, err)
+			return Result{}, fault.CauseOr(approach, err)
 		}
 		unfit, _ = errors.AsType[*fault.Error](err)
 	}

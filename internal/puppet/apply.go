@@ -10,9 +10,6 @@ import (
 	"github.com/rivet/rivet/internal/job"
 )
 
-// redacted stands where Bolt keeps the catalog.
-const redacted = "Sensitive [value redacted]"
-
 // ApplyOptions adjust one apply.
 type ApplyOptions struct {
 	Noop bool
@@ -57,7 +54,8 @@ func readReport(found answer, value data.Map) *fault.Error {
 	if err != nil || data.Decode(found.Report, &whole) != nil {
 		return fault.New(KindInvalidReport, "Puppet gave no usable report, so what it changed is not known.")
 	}
-	value["report"], value["_output"], value["_sensitive"] = whole, parsed.summary(), redacted
+	value["report"], value["_output"] = whole, parsed.summary()
+	value["_sensitive"] = data.Redacted // Bolt keeps the catalog here.
 	if parsed.Status != "failed" {
 		return nil
 	}

@@ -70,7 +70,7 @@ func sentence(event store.Event) string {
 	}
 	switch event.Kind {
 	case store.EventStage:
-		return fmt.Sprintf("Starting %s on %s", step, Plural(event.Count, "target"))
+		return fmt.Sprintf("Starting %s on %s", step, work.Plural(event.Count, "target"))
 	case store.EventStarted:
 		return step + " started"
 	case store.EventFinished:

@@ -39,14 +39,6 @@ func Indent(text, by string) string {
 	return indented.String()
 }
 
-// Plural counts a noun that takes an s.
-func Plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}
-
 // Names lists the first few names, and counts the rest.
 func Names(names []string) string {
 	const shown = 10

@@ -90,7 +90,6 @@ func (c *Client) settle(ctx context.Context, id string, ending error) (store.Run
 		if err := c.Store.FinishRun(ctx, open.ID, work.Failed, open.TargetCount, closing); err != nil {
 			return run, err
 		}
-		closing.ItemsFrom = open.ID
 	}
 	return c.Store.Run(ctx, id)
 }

@@ -24,14 +24,18 @@ type Report struct {
 
 // Load reads a run's report.
 func Load(ctx context.Context, records *store.Store, run store.Run) (*Report, error) {
-	report := &Report{Run: run, Source: run, records: records}
+	source, err := records.ItemSource(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Run: run, Source: source, records: records}
 	parts, err := records.Parts(ctx, run.ID)
 	if err != nil {
 		return nil, err
 	}
 	withOutputs := run
 	for _, part := range parts {
-		if report.Source = part; part.Command.IsTerraform() {
+		if part.Command.IsTerraform() {
 			withOutputs = part
 		}
 	}

@@ -24,11 +24,9 @@ func (c *Client) PlanRetry(ctx context.Context, run store.Run, withUnknown bool)
 	if run.Status.IsOpen() {
 		return retry, fault.New(fault.Usage, "The run %s has not ended. Follow it with `starter run attach %[1]s`, or cancel it first.", run.ID)
 	}
-	source := run
-	if run.Ending.ItemsFrom != "" {
-		if source, err = c.Store.Run(ctx, run.Ending.ItemsFrom); err != nil {
-			return retry, err
-		}
+	source, err := c.Store.ItemSource(ctx, run)
+	if err != nil {
+		return retry, err
 	}
 	unfinished, unknown, err := c.Store.Unfinished(ctx, source, withUnknown)
 	if err != nil {

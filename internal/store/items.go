@@ -19,6 +19,15 @@ type Item struct {
 	Completed []work.Step
 }
 
+// ItemSource returns the run that holds a run's items: its last part, or else itself.
+func (s *Store) ItemSource(ctx context.Context, run Run) (Run, error) {
+	parts, err := s.Parts(ctx, run.ID)
+	if err != nil || len(parts) == 0 {
+		return run, err
+	}
+	return parts[len(parts)-1], nil
+}
+
 // Items returns each of a run's targets once, in order.
 func (s *Store) Items(ctx context.Context, run Run) (items []Item, err error) {
 	final := run.Command.FinalStep()

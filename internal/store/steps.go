@@ -24,21 +24,40 @@ type StepResult struct {
 
 // SaveSteps stores results in one transaction.
 func (s *Store) SaveSteps(ctx context.Context, run string, results ...StepResult) error {
-	return s.transactWithEvents(ctx, func(tx *sql.Tx) (events []Event, err error) {
+	_, err := s.saveSteps(ctx, run, results)
+	return err
+}
+
+// SaveStep stores a result, and returns the one that stands.
+func (s *Store) SaveStep(ctx context.Context, run string, step StepResult) (work.Result, error) {
+	if saved, err := s.saveSteps(ctx, run, []StepResult{step}); err != nil || saved == 1 {
+		return step.Result, err
+	}
+	return s.StepResult(ctx, run, step.Position, step.Step, step.Try)
+}
+
+func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult) (saved int, err error) {
+	err = s.transactWithEvents(ctx, func(tx *sql.Tx) (events []Event, err error) {
 		for _, result := range results {
 			first, err := s.insertStep(ctx, tx, run, result)
-			if err == nil && first && result.Facts != nil {
-				err = s.recordGathering(ctx, tx, *result.Facts)
-			}
 			if err != nil {
 				return nil, err
+			} else if !first {
+				continue
 			}
-			if first && result.Event != nil {
+			saved++
+			if result.Facts != nil {
+				if err := s.recordGathering(ctx, tx, *result.Facts); err != nil {
+					return nil, err
+				}
+			}
+			if result.Event != nil {
 				events = append(events, *result.Event)
 			}
 		}
 		return events, nil
 	})
+	return saved, err
 }
 
 func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step StepResult) (bool, error) {

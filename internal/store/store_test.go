@@ -138,6 +138,11 @@ func steps(f fixture) {
 
 	require.NoError(t, f.SaveSteps(ctx, f.run.ID, store.StepResult{Position: 1, Step: work.StepFacts, Try: 1, Result: work.Result{Status: work.Success}}))
 	assert.Equal(t, work.Success, must(f.StepResult(ctx, f.run.ID, 1, work.StepFacts, 1)).Status, "a later try replaces an earlier")
+
+	late := store.StepResult{Position: 1, Step: work.StepFacts, Try: 1, Result: work.Result{Status: work.Skipped}}
+	assert.Equal(t, work.Success, must(f.SaveStep(ctx, f.run.ID, late)).Status, "within a try, the first result stands")
+	late.Try++
+	assert.Equal(t, work.Skipped, must(f.SaveStep(ctx, f.run.ID, late)).Status)
 }
 
 func inheritance(f fixture) {

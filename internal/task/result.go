@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	// Redacted is shown in place of a secret.
-	Redacted = "Sensitive [value redacted]"
-
 	defaultError fault.Kind = "bolt/error"
 	invalidError fault.Kind = "bolt/invalid-task-error"
 
@@ -136,6 +133,6 @@ func Redact(value data.Map) data.Map {
 		return value
 	}
 	shown := maps.Clone(value)
-	shown["_sensitive"] = Redacted
+	shown["_sensitive"] = data.Redacted
 	return shown
 }

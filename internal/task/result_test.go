@@ -21,7 +21,7 @@ func TestOnlyOneObjectIsAValue(t *testing.T) {
 	const stdout = ` {"big": 12345678901234567890, "_sensitive": "secret"}` + "\n"
 	value, failure := ParseOutcome(job.Outcome{Stdout: []byte(stdout)})
 	assert.Nil(t, failure)
-	assert.Equal(t, Redacted, Redact(value)["_sensitive"])
+	assert.Equal(t, data.Redacted, Redact(value)["_sensitive"])
 	assert.Equal(t, object(t, stdout), value)
 }
 

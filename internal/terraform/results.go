@@ -7,6 +7,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 )
 
@@ -115,7 +116,7 @@ func (o Outputs) Redacted() Outputs {
 	redacted := make(Outputs, len(o))
 	for name, output := range o {
 		if output.Sensitive {
-			output.Value = json.RawMessage(`"Sensitive [value redacted]"`)
+			output.Value = json.RawMessage(`"` + data.Redacted + `"`)
 		}
 		redacted[name] = output
 	}

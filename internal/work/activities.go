@@ -195,7 +195,6 @@ type Closing struct {
 	// Error is used unless an activity has stored the whole error.
 	Error      *Brief `json:"error,omitempty"`
 	FailedStep Step   `json:"failed_step,omitempty"`
-	ItemsFrom  string `json:"items_from,omitempty"`
 }
 
 // Counts are a run's targets by their final status.

@@ -3,7 +3,6 @@ package work
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
 )
@@ -28,8 +27,6 @@ type Ending struct {
 	Error *fault.Error `json:"error,omitempty"`
 	// FailedStep is the stage that a bolt/run-failure speaks of.
 	FailedStep Step `json:"failed_step,omitempty"`
-	// ItemsFrom names the child run that holds the results, if one does.
-	ItemsFrom string `json:"items_from,omitempty"`
 }
 
 // Brief is an error as history may show it: short, and free of anything that a user's own code
@@ -66,16 +63,4 @@ func exitCode(err *fault.Error) (string, bool) {
 		return fmt.Sprint(code), true
 	}
 	return "", false
-}
-
-// Shorten cuts text to at most limit characters.
-func Shorten(text string, limit int) string {
-	text = strings.TrimSpace(text)
-	count := 0
-	for offset := range text {
-		if count++; count == limit && len([]rune(text[offset:])) > 1 {
-			return text[:offset] + "…"
-		}
-	}
-	return text
 }
