@@ -94,6 +94,21 @@ func TestFailedResources(t *testing.T) {
 	assert.Equal(t, []string{Failed, Skipped, Changed}, statuses)
 }
 
+func TestFailuresWithoutEventsAreListed(t *testing.T) {
+	site := newProject(t, map[string]string{
+		"modules/m/lib/puppet/type/gadget.rb":           "Puppet::Type.newtype(:gadget) { ensurable; newparam(:name) }",
+		"modules/m/lib/puppet/provider/gadget/never.rb": "Puppet::Type.type(:gadget).provide(:never) { confine exists: '/absent' }",
+	})
+	_, failure := site.apply(t, `exec { '/bin/false': }
+		gadget { any: ensure => present; chosen: ensure => present, provider => never }
+		notify { poke: } ~> exec { restart: command => '/bin/false', refreshonly => true }`, ApplyOptions{})
+	require.NotNil(t, failure)
+	assert.Contains(t, failure.Msg, "Gadget[any]: Could not find a suitable provider for gadget")
+	assert.Contains(t, failure.Msg, "Gadget[chosen]: Provider never is not functional on this host")
+	assert.Contains(t, failure.Msg, "Exec[restart]: Failed to call refresh")
+	assert.Equal(t, 4, strings.Count(failure.Msg, "\n"), failure.Msg)
+}
+
 func TestCatalogsThatCannotBeApplied(t *testing.T) {
 	for code, want := range map[string]string{
 		`notify { a: } -> notify { b: } -> Notify[a]`:                          "dependency cycle",

@@ -43,7 +43,9 @@ type report struct {
 
 type resourceStatus struct {
 	Resource string    `json:"resource"`
+	Type     string    `json:"resource_type"`
 	Time     time.Time `json:"time"`
+	Failed   bool      `json:"failed"`
 	Skipped  bool      `json:"skipped"`
 	Events   []event   `json:"events"`
 }
@@ -100,7 +102,7 @@ func (r report) summary() string {
 		changed, failed, max(0, count["total"]-changed-failed-skipped), skipped, max(0, count["out_of_sync"]-changed-failed))
 }
 
-// failures has a line for each failed event or, if no resource is to blame, each logged error.
+// failures has a line for each failure of a resource or, if no resource is to blame, each logged error.
 func (r report) failures() []string {
 	var lines []string
 	for _, change := range r.changes() {
@@ -129,6 +131,9 @@ func (r report) changes() []Change {
 		if resource.Skipped {
 			changes = append(changes, Change{Resource: resource.Resource, Status: Skipped})
 		}
+		if resource.Failed && !slices.ContainsFunc(resource.Events, func(e event) bool { return statuses[e.Status] == Failed }) {
+			changes = append(changes, Change{Resource: resource.Resource, Status: Failed, Message: r.loggedFailure(resource)})
+		}
 		for _, event := range resource.Events {
 			if status, known := statuses[event.Status]; known {
 				diff := diffs[resource.Resource+"/"+event.Property]
@@ -137,6 +142,18 @@ func (r report) changes() []Change {
 		}
 	}
 	return changes
+}
+
+// loggedFailure explains a resource that failed with no event, as one does that has no provider.
+func (r report) loggedFailure(resource resourceStatus) string {
+	for _, entry := range r.Logs {
+		isAboutIt := strings.HasSuffix(entry.Source, "/"+resource.Resource) ||
+			strings.HasSuffix(entry.Message, " provider for "+strings.ToLower(resource.Type))
+		if entry.Level == "err" && isAboutIt {
+			return entry.Message
+		}
+	}
+	return "Puppet names no cause. The report's logs may have one."
 }
 
 // diffs are keyed like File[/etc/motd]/content. Puppet logs them under the property's whole path,

@@ -78,8 +78,12 @@ func sentence(event store.Event) string {
 		if event.Status != work.Failure {
 			return step + verb
 		}
-		firstLine, _, _ := strings.Cut(strings.TrimSpace(event.Text), "\n")
-		return step + verb + firstLine
+		headline, rest, _ := strings.Cut(strings.TrimSpace(event.Text), "\n")
+		if strings.HasSuffix(headline, ":") && rest != "" {
+			next, _, _ := strings.Cut(strings.TrimSpace(rest), "\n")
+			headline += " " + next
+		}
+		return step + verb + headline
 	case store.EventWarning:
 		return "Warning: " + event.Text
 	case store.EventQuestion:

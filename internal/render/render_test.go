@@ -52,3 +52,11 @@ func TestFailuresThatDifferOnlyInTheirHostFold(t *testing.T) {
 	assert.Equal(t, one, withoutAddresses("Could not reach web22 (db.example:2222): refused", "web22"))
 	assert.NotEqual(t, one, withoutAddresses("Could not reach web2 (10.0.0.2:22): timed out", "web2"))
 }
+
+func TestAFailureLineKeepsWhatItsColonPromises(t *testing.T) {
+	failed := func(text string) string {
+		return sentence(store.Event{Kind: store.EventFinished, Step: work.StepTask, Status: work.Failure, Text: text})
+	}
+	assert.Equal(t, "task failed: stderr contained: no such file", failed("stderr contained:\n  no such file\nbacktrace"))
+	assert.Equal(t, "task failed: It broke.", failed("It broke.\nmore"))
+}
