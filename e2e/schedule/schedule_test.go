@@ -107,13 +107,30 @@ func TestAnOutageLeavesNoBacklog(t *testing.T) {
 	assert.LessOrEqual(t, p.ticksBetween(stopped, restarted), 1)
 }
 
+// silentTarget is the inventory entry of a host that accepts a connection and never speaks.
+func silentTarget(t *testing.T, name string) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return "{name: " + name + ", uri: '" + listener.Addr().String() + "', config: {ssh: {connect-timeout: 900}}}"
+}
+
+func TestATickStopsTakingTargetsAtItsDeadline(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.Files{
+		"inventory.yaml": "targets: [" + silentTarget(t, "a") + ", " + silentTarget(t, "b") + ", " + silentTarget(t, "c") + "]\n",
+	})
+	p.startWorker()
+	p.must("schedule", "create", "often", "-t", "all", "--every", "5s", "--concurrency", "1")
+
+	assert.Equal(t, work.Counts{Failed: 3}, p.awaitRuns("often", 1).Runs[0].Counts)
+	assert.Contains(t, p.facts("c").LastError.Msg, "ran out of time before it came to c")
+}
+
 func TestHungHostsDoNotStarveTicks(t *testing.T) {
 	t.Parallel()
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer silent.Close()
 	p := newProject(t, harness.Files{
-		"inventory.yaml":                  "targets: [h1, {name: silent, uri: '" + silent.Addr().String() + "', config: {ssh: {connect-timeout: 900}}}]\n",
+		"inventory.yaml":                  "targets: [h1, " + silentTarget(t, "silent") + "]\n",
 		"modules/site/lib/facter/hang.rb": "Facter.add(:hang) { setcode { sleep 900 } }\n",
 	})
 	p.startWorker()
