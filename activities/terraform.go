@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -16,6 +17,8 @@ import (
 	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/work"
 )
+
+const progressLag = 500 * time.Millisecond
 
 // terraformVisit is one try of one Terraform step.
 type terraformVisit struct {
@@ -68,7 +71,7 @@ func (t *terraformVisit) take(ctx context.Context) (err error) {
 // journalled runs Terraform apart from the worker. After a success, refine may add to the result.
 func (t *terraformVisit) journalled(ctx context.Context, step terraform.Step, process job.Job, refine func(stdout string) (work.Result, error)) error {
 	op := t.operation(process)
-	op.Graceful, op.Output = true, t.logOutput
+	op.Graceful, op.Output, op.OutputLag = true, t.logOutput, progressLag
 	op.Keep = func(ended journal.Result) (err error) {
 		result := t.interpret(step, ended)
 		if result.Status == work.Success && refine != nil {

@@ -10,8 +10,8 @@ import (
 const (
 	firstPoll   = 100 * time.Millisecond
 	slowestPoll = time.Second
-	// A job whose end will wake the shell is polled only for its output, if anybody watches that.
-	watchedPoll, quietPoll = 300 * time.Millisecond, 5 * time.Second
+	// quietPoll serves a job whose output nobody watches and whose end will wake the shell.
+	quietPoll = 5 * time.Second
 )
 
 // follow collects a job's output until it ends. Only the shell that launched it is woken at the
@@ -21,7 +21,7 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 	if launchedHere && e.Output == nil {
 		pause = quietPoll
 	} else if launchedHere {
-		pause = watchedPoll
+		pause = max(pause, e.OutputLag)
 	}
 	for first := true; ; first = false {
 		if launchedHere || !first {

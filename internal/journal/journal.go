@@ -91,6 +91,8 @@ type Operation struct {
 
 	// Output, if set, receives output as it arrives. A new attempt starts again at offset 0.
 	Output func(stream Stream, offset int, chunk []byte)
+	// OutputLag spares a job some polls, if its output may be late and its streams need no order.
+	OutputLag time.Duration
 	// Keep must make the result durable: the spool is removed once it returns nil.
 	Keep func(Result) error
 }
