@@ -40,11 +40,12 @@ func (e *execution) untilStopped(ctx context.Context) (context.Context, context.
 	if e.confirmed && !e.ReadOnly {
 		return approach, func() { stop(nil) }
 	}
+	deadline := e.deadline()
 	go func() {
 		select {
 		case <-e.Cancel:
 			stop(Cancelled)
-		case <-e.deadline():
+		case <-deadline:
 			stop(TimedOut)
 		case <-approach.Done():
 		}
