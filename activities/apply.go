@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/rivet/rivet/internal/data"
@@ -83,7 +84,11 @@ func compileCatalog(ctx context.Context, v *visit) error {
 		return err
 	}
 	for _, line := range catalog.Logs {
-		v.emit(store.Event{Kind: store.EventWarning, Step: work.StepCompile, Target: v.entry.Name, Text: line})
+		event := store.Event{Kind: store.EventNotice, Step: work.StepCompile, Target: v.entry.Name, Text: line}
+		if warning, is := strings.CutPrefix(line, "Warning: "); is {
+			event.Kind, event.Text = store.EventWarning, warning
+		}
+		v.emit(event)
 	}
 	if err := v.store.PutBlob(ctx, store.Scratch(v.run.ID), v.catalogName(), catalog.JSON); err != nil {
 		return err

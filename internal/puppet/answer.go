@@ -27,7 +27,7 @@ const (
 
 	maxExcerpt = 1000
 
-	targetRemedy = "Remove the puppet-agent feature from the target so that Rivet installs the agent, " +
+	targetRemedy = "Install the agent with `starter apply-prep`, which skips a target that has the puppet-agent feature, " +
 		"or set interpreters['.rb'] to a Ruby that has Puppet."
 )
 

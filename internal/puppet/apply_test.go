@@ -94,6 +94,20 @@ func TestFailedResources(t *testing.T) {
 	assert.Equal(t, []string{Failed, Skipped, Changed}, statuses)
 }
 
+func TestWhatAnExecLogsGoesWithItsChange(t *testing.T) {
+	value, _ := newProject(t, nil).apply(t, `Exec { provider => shell }
+		exec { quiet: command => 'echo unseen' } -> exec { loud: command => 'echo seen', logoutput => true }
+		-> exec { broken: command => 'echo one; echo two >&2; exit 3' }
+		exec { secret: command => Sensitive('echo canary; exit 1'), require => Exec[loud] }`, ApplyOptions{})
+	printed := map[string]string{}
+	for _, change := range Changes(value) {
+		printed[change.Resource] = change.Output
+	}
+	assert.Equal(t, map[string]string{
+		"Exec[quiet]": "", "Exec[loud]": "seen", "Exec[broken]": "one\ntwo", "Exec[secret]": "[output redacted]",
+	}, printed)
+}
+
 func TestFailuresWithoutEventsAreListed(t *testing.T) {
 	site := newProject(t, map[string]string{
 		"modules/m/lib/puppet/type/gadget.rb":           "Puppet::Type.newtype(:gadget) { ensurable; newparam(:name) }",

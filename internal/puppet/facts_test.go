@@ -133,7 +133,7 @@ func TestFindingRuby(t *testing.T) {
 
 	outcome := runner{login: "root@h2", cache: sharedCache}.run(t, ProbeJob(host("h2").Host))
 	_, failure = ParseProbe(outcome)
-	assert.ErrorContains(t, failure, "no Ruby was found. Remove the puppet-agent feature")
+	assert.ErrorContains(t, failure, "no Ruby was found. Install the agent with `starter apply-prep`")
 	_, failure = ParseApply(outcome)
 	assert.Equal(t, KindApply, failure.Kind)
 }

@@ -28,6 +28,8 @@ type Change struct {
 	Message  string
 	// Diff is a unified diff of a file's content. Puppet gives none for Sensitive content.
 	Diff string
+	// Output is what an exec printed, as far as its logoutput lets Puppet log it.
+	Output string
 }
 
 // report is the part of Puppet's report that Rivet reads.
@@ -122,7 +124,7 @@ func (r report) failures() []string {
 }
 
 func (r report) changes() []Change {
-	diffs := r.diffs()
+	diffs, execLogs := r.diffs(), r.execLogs()
 	statuses := map[string]string{"success": Changed, "failure": Failed, "noop": Noop}
 	var changes []Change
 	for _, resource := range slices.SortedFunc(maps.Values(r.Resources), func(a, b resourceStatus) int {
@@ -136,8 +138,12 @@ func (r report) changes() []Change {
 		}
 		for _, event := range resource.Events {
 			if status, known := statuses[event.Status]; known {
-				diff := diffs[resource.Resource+"/"+event.Property]
-				changes = append(changes, Change{Resource: resource.Resource, Status: status, Message: event.Message, Diff: diff})
+				property := resource.Resource + "/" + event.Property
+				printed := slices.DeleteFunc(slices.Clone(execLogs[property]), func(line string) bool { return line == event.Message })
+				changes = append(changes, Change{
+					Resource: resource.Resource, Status: status, Message: event.Message,
+					Diff: diffs[property], Output: strings.Join(printed, "\n"),
+				})
 			}
 		}
 	}
@@ -169,4 +175,15 @@ func (r report) diffs() map[string]string {
 		}
 	}
 	return diffs
+}
+
+// execLogs are keyed like Exec[make]/returns. They hold a command's output, and its event's message.
+func (r report) execLogs() map[string][]string {
+	logs := map[string][]string{}
+	for _, entry := range r.Logs {
+		if start := strings.LastIndex(entry.Source, "/Exec["); start >= 0 && entry.Level != "debug" {
+			logs[entry.Source[start+1:]] = append(logs[entry.Source[start+1:]], entry.Message)
+		}
+	}
+	return logs
 }

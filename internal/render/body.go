@@ -90,7 +90,7 @@ func writeChanges(body *strings.Builder, value data.Map) {
 		if change.Message != "" {
 			body.WriteString(": " + change.Message)
 		}
-		body.WriteString("\n" + Indent(strings.Trim(change.Diff, "\n"), "    "))
+		body.WriteString("\n" + Indent(strings.Trim(change.Diff+change.Output, "\n"), "    "))
 	}
 	section(body, text(value, "_output"))
 }
