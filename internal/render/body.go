@@ -107,10 +107,10 @@ func writeValue(body *strings.Builder, value data.Map) {
 
 // Pretty is a user's value as indented JSON. It is not yet safe for a terminal.
 func Pretty(value any) string {
-	compact, err := data.Encode(value)
+	encoded, err := data.Encode(value)
 	var indented bytes.Buffer
 	if err == nil {
-		err = json.Indent(&indented, compact, "", "  ")
+		err = json.Indent(&indented, encoded, "", "  ")
 	}
 	if err != nil {
 		return fmt.Sprint(value)
@@ -123,9 +123,13 @@ func Value(value any) string {
 	if plain, isText := value.(string); isText {
 		return Line(plain)
 	}
-	compact, err := data.Encode(value)
+	return compact(value)
+}
+
+func compact(value any) string {
+	encoded, err := data.Encode(value)
 	if err != nil {
 		return Line(fmt.Sprint(value))
 	}
-	return Line(string(compact))
+	return Line(string(encoded))
 }

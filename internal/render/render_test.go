@@ -9,6 +9,7 @@ import (
 
 	"github.com/rivet/rivet/internal/journal"
 	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/work"
 )
 
@@ -59,4 +60,10 @@ func TestAFailureLineKeepsWhatItsColonPromises(t *testing.T) {
 	}
 	assert.Equal(t, "task failed: stderr contained: no such file", failed("stderr contained:\n  no such file\nbacktrace"))
 	assert.Equal(t, "task failed: It broke.", failed("It broke.\nmore"))
+}
+
+func TestOutputsReadAsTheyWereWritten(t *testing.T) {
+	var out strings.Builder
+	writeOutputs(&out, terraform.Outputs{"url": {Value: []byte(`"http://a/?b=1\u0026c=\u001b"`)}, "n": {Value: []byte("[12345678901234567890]")}})
+	assert.Equal(t, "Outputs:\n  n = [12345678901234567890]\n  url = \"http://a/?b=1&c=\\u001b\"\n", out.String())
 }

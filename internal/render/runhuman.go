@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/runs"
 	"github.com/rivet/rivet/internal/store"
@@ -103,7 +104,10 @@ func heading(report *runs.Report, g *group) string {
 func writeOutputs(out io.Writer, outputs terraform.Outputs) {
 	fmt.Fprintln(out, "Outputs:")
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		fmt.Fprintf(out, "  %s = %s\n", Line(name), Value(outputs[name].Value))
+		// Encoding the value anew undoes Terraform's escapes for <, > and &.
+		var value any
+		_ = data.Decode(outputs[name].Value, &value) // It has been parsed once already.
+		fmt.Fprintf(out, "  %s = %s\n", Line(name), compact(value))
 	}
 }
 

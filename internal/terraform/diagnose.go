@@ -60,10 +60,12 @@ var (
 )
 
 var (
-	errorStart = regexp.MustCompile(`(?m)^Error: `)
-	errorPlace = regexp.MustCompile(`\A.*\n\n(  with .*\n)?  on (.+?) line (\d+)`)
-	lockField  = regexp.MustCompile(`(?m)^  (ID|Who|Operation|Created): +(\S.*)$`)
-	httpLockID = regexp.MustCompile(`already\s+locked:\s+ID=(\S+)`)
+	// Terraform prints this ahead of every command's own errors. The run's log keeps it.
+	configWarnings = regexp.MustCompile(`\AThere are some problems with the CLI configuration:\n(╷\n│ Warning: .*\n(│.*\n)*╵\n+)+`)
+	errorStart     = regexp.MustCompile(`(?m)^Error: `)
+	errorPlace     = regexp.MustCompile(`\A.*\n\n(  with .*\n)?  on (.+?) line (\d+)`)
+	lockField      = regexp.MustCompile(`(?m)^  (ID|Who|Operation|Created): +(\S.*)$`)
+	httpLockID     = regexp.MustCompile(`already\s+locked:\s+ID=(\S+)`)
 )
 
 // diagnostic is one error, from its title on.
@@ -85,6 +87,7 @@ func Diagnose(step Step, c Config, outcome job.Outcome) *Failure {
 	if outcome.ExitCode == 0 || outcome.ExitCode == exitHasChanges && step.command() == "plan" && !strings.Contains(stderr, "\ngoroutine ") {
 		return nil
 	}
+	stderr = configWarnings.ReplaceAllString(stderr, "")
 	// Only the first error is sure to be Terraform's own; later ones may be a command's output.
 	var first diagnostic
 	if start := errorStart.FindStringIndex(stderr); start != nil {

@@ -57,6 +57,13 @@ func TestLockOnLocalState(t *testing.T) {
 	})
 }
 
+func TestAnErrorComesBeforeWarningsAboutTheCLIConfiguration(t *testing.T) {
+	t.Setenv("TF_CLI_CONFIG_FILE", t.TempDir()+"/absent")
+	l := newLab(t, "terraform", `variable "needed" {}`)
+	require.Contains(t, string(l.run(terraform.Apply).Stderr), "CLI configuration")
+	assert.Regexp(t, `^Error: No value for required variable`, l.fail(terraform.Apply, terraform.Invalid).Error.Msg)
+}
+
 func TestProvisionerCannotPassForTerraform(t *testing.T) {
 	withBoth(t, `
 variable "s" {}
@@ -120,6 +127,7 @@ func TestProgress(t *testing.T) {
 		"a.b: Still modifying... [id=secret, 00m10s elapsed]":           "a.b: Still modifying... [00m10s elapsed]",
 		"a.b (deposed object 1f): Destroying... [id=x]":                 "a.b (deposed object 1f): Destroying...",
 		"a.b[\"\x1b[2J\"]: Creating...":                                 `a.b["[2J"]: Creating...`,
+		"Warning: Check block assertion failed\n":                       "Warning: Check block assertion failed",
 		"a.b (local-exec): a.c: Creating...":                            "",
 		`      + input = "a.b: Creating..."`:                            "",
 	} {

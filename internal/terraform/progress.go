@@ -17,11 +17,14 @@ var (
 )
 
 // Progress picks out the lines of stdout that are worth showing live. It leaves out resource
-// IDs, which may be made from variables, and whatever provisioners print.
+// IDs, which may be made from variables, whatever provisioners print, and all but a warning's title.
 func Progress(line string) (text string, ok bool) {
 	line = strings.TrimRight(line, "\r\n")
 	if total := totalLine.FindString(line); total != "" {
 		return total, true
+	}
+	if strings.HasPrefix(line, "Warning: ") {
+		return oneLine(line), true
 	}
 	if text = resourceLine.FindString(line); text == "" {
 		return "", false
