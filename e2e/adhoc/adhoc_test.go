@@ -50,7 +50,7 @@ func TestPeopleSeeIdenticalResultsOnce(t *testing.T) {
 	assert.Contains(t, shown, "Failed on 2 targets: h1:2222, h2:2223\n")
 	assert.Contains(t, shown, "2 succeeded, 2 failed, 0 skipped")
 
-	assert.Contains(t, project.Starter("command", "run", "true", "-t", "h1", "--verbose").Stdout, `"exit_code": 0`)
+	assert.Contains(t, project.Starter("command", "run", "true", "-t", "h1", "--verbose", "--no-color").Stdout, `"exit_code": 0`)
 	refused := project.Starter("task", "run", "absent", "-t", "h1")
 	assert.Empty(t, refused.Stdout)
 	assert.Contains(t, refused.Stderr, `Error: Could not find a task named "absent"`)
