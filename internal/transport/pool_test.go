@@ -231,6 +231,10 @@ func TestNothingLeaks(t *testing.T) {
 	}
 	assert.LessOrEqual(t, runtime.NumGoroutine(), goroutines)
 	assert.LessOrEqual(t, openFiles(), files)
+	pool.connections.mu.Lock()
+	pool.gates.mu.Lock()
 	assert.Empty(t, pool.connections.servers)
 	assert.Empty(t, pool.gates.byServer)
+	pool.gates.mu.Unlock()
+	pool.connections.mu.Unlock()
 }
