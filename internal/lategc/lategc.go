@@ -1,7 +1,7 @@
 // Package lategc puts off garbage collection, so that a short command spends next to no time on it.
 //
-// It works by being imported. A call from main would come too late, as the embedded Temporal
-// server's packages set off several collections while they initialise. This package depends on so
+// It works by being imported. A call from main would come too late, as the packages of an embedded
+// Temporal server set off several collections while they initialise. This package depends on so
 // little that it initialises before most. GOGC overrides it.
 package lategc
 
