@@ -126,10 +126,11 @@ func (a *Activities) finishRun(ctx context.Context, closing work.Closing) (work.
 	if err != nil {
 		return work.Counts{}, a.explainMissing(err, "run "+closing.Run)
 	}
-	source, err := a.store.ItemSource(ctx, run)
+	parts, err := a.store.Parts(ctx, run.ID)
 	if err != nil {
 		return work.Counts{}, err
 	}
+	source := run.ItemSource(parts)
 	items, err := a.store.Items(ctx, source)
 	if err != nil {
 		return work.Counts{}, err

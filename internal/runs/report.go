@@ -24,15 +24,11 @@ type Report struct {
 
 // Load reads a run's report.
 func Load(ctx context.Context, records *store.Store, run store.Run) (*Report, error) {
-	source, err := records.ItemSource(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	report := &Report{Run: run, Source: source, records: records}
 	parts, err := records.Parts(ctx, run.ID)
 	if err != nil {
 		return nil, err
 	}
+	report := &Report{Run: run, Source: run.ItemSource(parts), records: records}
 	withOutputs := run
 	for _, part := range parts {
 		if part.Command.IsTerraform() {

@@ -24,10 +24,11 @@ func (c *Client) PlanRetry(ctx context.Context, run store.Run, withUnknown bool)
 	if run.Status.IsOpen() {
 		return retry, fault.New(fault.Usage, "The run %s has not ended. Follow it with `starter run attach %[1]s`, or cancel it first.", run.ID)
 	}
-	source, err := c.Store.ItemSource(ctx, run)
+	parts, err := c.Store.Parts(ctx, run.ID)
 	if err != nil {
 		return retry, err
 	}
+	source := run.ItemSource(parts)
 	unfinished, unknown, err := c.Store.Unfinished(ctx, source, withUnknown)
 	if err != nil {
 		return retry, err

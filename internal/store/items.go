@@ -19,13 +19,12 @@ type Item struct {
 	Completed []work.Step
 }
 
-// ItemSource returns the run that holds a run's items: its last part, or else itself.
-func (s *Store) ItemSource(ctx context.Context, run Run) (Run, error) {
-	parts, err := s.Parts(ctx, run.ID)
-	if err != nil || len(parts) == 0 {
-		return run, err
+// ItemSource returns the run that holds a run's items: the last of its parts, or else itself.
+func (r Run) ItemSource(parts []Run) Run {
+	if len(parts) == 0 {
+		return r
 	}
-	return parts[len(parts)-1], nil
+	return parts[len(parts)-1]
 }
 
 // Items returns each of a run's targets once, in order.
