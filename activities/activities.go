@@ -14,11 +14,11 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 
-	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/remote/transport"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/transport"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // heartbeatEvery leaves room for three beats in the workflows' heartbeat timeout.
@@ -72,37 +72,37 @@ func (a *Activities) Close() {
 
 // Register adds every activity to a worker.
 func (a *Activities) Register(registry Registry) {
-	register := func(name work.Activity, definition any) {
+	register := func(name wire.Activity, definition any) {
 		registry.RegisterActivityWithOptions(definition, activity.RegisterOptions{Name: string(name)})
 	}
-	register(work.OpenRun, a.openRun)
-	register(work.ListTargets, a.listTargets)
-	register(work.RequestCancel, a.requestCancel)
-	register(work.RecordFailure, a.recordFailure)
-	register(work.AskApproval, a.askApproval)
-	register(work.NoteAnswer, a.noteAnswer)
-	register(work.FinishRun, a.finishRun)
+	register(wire.OpenRun, a.openRun)
+	register(wire.ListTargets, a.listTargets)
+	register(wire.RequestCancel, a.requestCancel)
+	register(wire.RecordFailure, a.recordFailure)
+	register(wire.AskApproval, a.askApproval)
+	register(wire.NoteAnswer, a.noteAnswer)
+	register(wire.FinishRun, a.finishRun)
 
 	itself := func(run string) string { return run }
-	register(work.ResolveTargets, inSession(a, itself, resolveTargets))
-	register(work.GetHooks, inSession(a, itself, getHooks))
-	register(work.CheckProvision, inSession(a, itself, checkProvision))
-	register(work.ResolveTerraform, inSession(a, itself, resolveTerraform))
-	register(work.BuildTarball, inSession(a, func(in work.TarballRequest) string { return in.Run }, buildTarball))
-	register(work.AwaitTurn, inSession(a, func(in work.Turn) string { return in.Run }, awaitTurn))
+	register(wire.ResolveTargets, inSession(a, itself, resolveTargets))
+	register(wire.GetHooks, inSession(a, itself, getHooks))
+	register(wire.CheckProvision, inSession(a, itself, checkProvision))
+	register(wire.ResolveTerraform, inSession(a, itself, resolveTerraform))
+	register(wire.BuildTarball, inSession(a, func(in wire.TarballRequest) string { return in.Run }, buildTarball))
+	register(wire.AwaitTurn, inSession(a, func(in wire.Turn) string { return in.Run }, awaitTurn))
 
-	for _, step := range []work.Step{
-		work.StepInit, work.StepPlan, work.StepApply, work.StepDestroy, work.StepRefresh, work.StepOutput,
+	for _, step := range []wire.Step{
+		wire.StepInit, wire.StepPlan, wire.StepApply, wire.StepDestroy, wire.StepRefresh, wire.StepOutput,
 	} {
-		register(step.TerraformActivity(), inSession(a, func(in work.TerraformCall) string { return in.Run }, runTerraform))
+		register(step.TerraformActivity(), inSession(a, func(in wire.TerraformCall) string { return in.Run }, runTerraform))
 	}
-	for step, take := range map[work.Step]func(context.Context, *visit) error{
-		work.StepWait: waitForSSH, work.StepInstall: runHook, work.StepFacts: runFactsTask,
-		work.StepCompile: compileCatalog, work.StepApply: applyCatalog,
-		work.StepCommand: runCommand, work.StepScript: runScript, work.StepTask: runTask,
-		work.StepUpload: uploadFile, work.StepDownload: downloadFile,
+	for step, take := range map[wire.Step]func(context.Context, *visit) error{
+		wire.StepWait: waitForSSH, wire.StepInstall: runHook, wire.StepFacts: runFactsTask,
+		wire.StepCompile: compileCatalog, wire.StepApply: applyCatalog,
+		wire.StepCommand: runCommand, wire.StepScript: runScript, wire.StepTask: runTask,
+		wire.StepUpload: uploadFile, wire.StepDownload: downloadFile,
 	} {
-		register(step.TargetActivity(), inSession(a, func(in work.Assignment) string { return in.Run }, onTarget(take)))
+		register(step.TargetActivity(), inSession(a, func(in wire.Assignment) string { return in.Run }, onTarget(take)))
 	}
 }
 

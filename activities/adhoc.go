@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/rivet/rivet/internal/bolt/task"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/task"
-	"github.com/rivet/rivet/internal/yamlfile"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/journal"
 )
 
 func runCommand(ctx context.Context, v *visit) error {

@@ -7,14 +7,15 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/journal"
 	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
-	"github.com/rivet/rivet/internal/yamlfile"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // compiler is the one Puppet process that a worker loads for a run.
@@ -75,7 +76,7 @@ func (v *visit) catalogName() string { return fmt.Sprintf("catalog/%d", v.entry.
 // compileCatalog compiles the manifest with one target's facts, on the worker.
 func compileCatalog(ctx context.Context, v *visit) error {
 	v.action = "apply"
-	gathered, err := v.store.StepResult(ctx, v.run.ID, v.entry.Position, work.StepFacts, 0)
+	gathered, err := v.store.StepResult(ctx, v.run.ID, v.entry.Position, wire.StepFacts, 0)
 	if err != nil {
 		return err
 	}
@@ -84,9 +85,9 @@ func compileCatalog(ctx context.Context, v *visit) error {
 		return err
 	}
 	for _, line := range catalog.Logs {
-		event := store.Event{Kind: store.EventNotice, Step: work.StepCompile, Target: v.entry.Name, Text: line}
+		event := record.Event{Kind: record.EventNotice, Step: wire.StepCompile, Target: v.entry.Name, Text: line}
 		if warning, is := strings.CutPrefix(line, "Warning: "); is {
-			event.Kind, event.Text = store.EventWarning, warning
+			event.Kind, event.Text = record.EventWarning, warning
 		}
 		v.emit(event)
 	}
@@ -96,7 +97,7 @@ func compileCatalog(ctx context.Context, v *visit) error {
 	return v.keep(ctx, v.result(nil, nil))
 }
 
-func (v *visit) compile(ctx context.Context, gathered work.Result) (puppet.Catalog, error) {
+func (v *visit) compile(ctx context.Context, gathered record.Result) (puppet.Catalog, error) {
 	c, err := v.startCompiler()
 	if v.isCancelled() {
 		err = journal.Cancelled

@@ -6,16 +6,17 @@ import (
 	"fmt"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // openRun finds the run that `starter` recorded for an execution, or records one for an execution
 // that was started some other way.
-func (a *Activities) openRun(ctx context.Context, opening work.Opening) (work.Opened, error) {
-	opened := work.Opened{Project: a.config.Site.Name, SearchAttributes: a.config.SearchAttributes}
+func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Opened, error) {
+	opened := wire.Opened{Project: a.config.Site.Name, SearchAttributes: a.config.SearchAttributes}
 	if _, err := a.store.Request(ctx, opening.Spec.Request); errors.Is(err, store.ErrNotFound) {
-		opened.Refusal = &work.Brief{Kind: store.KindStore, Reason: a.differentStore("this run's request")}
+		opened.Refusal = &wire.Brief{Kind: store.KindStore, Reason: a.differentStore("this run's request")}
 		return opened, nil
 	} else if err != nil {
 		return opened, err
@@ -32,14 +33,14 @@ func (a *Activities) openRun(ctx context.Context, opening work.Opening) (work.Op
 			return opened, err
 		}
 	}
-	opened.Refusal = &work.Brief{Kind: fault.Usage, Reason: "This execution's run has already ended. Start a new workflow."}
+	opened.Refusal = &wire.Brief{Kind: fault.Usage, Reason: "This execution's run has already ended. Start a new workflow."}
 	return opened, nil
 }
 
-func (a *Activities) recordRun(ctx context.Context, id string, opening work.Opening) (adopted bool, err error) {
-	run := store.Run{
+func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Opening) (adopted bool, err error) {
+	run := record.Run{
 		ID: id, Root: id, WorkflowID: opening.WorkflowID, Command: opening.Spec.Command,
-		Schedule: opening.Schedule, Request: opening.Spec.Request, Origin: store.Origin{By: "a Temporal client"},
+		Schedule: opening.Schedule, Request: opening.Spec.Request, Origin: record.Origin{By: "a Temporal client"},
 	}
 	switch parent, err := a.store.RunOfWorkflow(ctx, opening.Parent); {
 	case err == nil:
@@ -57,7 +58,7 @@ func (a *Activities) recordRun(ctx context.Context, id string, opening work.Open
 	return a.store.AdoptRun(ctx, id, opening.Execution, opening.Spec)
 }
 
-func (a *Activities) listTargets(ctx context.Context, span work.Span) ([]work.Member, error) {
+func (a *Activities) listTargets(ctx context.Context, span wire.Span) ([]wire.Member, error) {
 	run, err := a.store.Run(ctx, span.Run)
 	if err != nil {
 		return nil, a.explainMissing(err, "run "+span.Run)
@@ -67,12 +68,12 @@ func (a *Activities) listTargets(ctx context.Context, span work.Span) ([]work.Me
 		if err != nil {
 			return nil, err
 		}
-		a.store.Emit(store.Event{Run: run.Root, Kind: store.EventStage, Step: span.Step, Count: due})
+		a.store.Emit(record.Event{Run: run.Root, Kind: record.EventStage, Step: span.Step, Count: due})
 	}
 	members, err := a.store.Pending(ctx, span)
 	for i := range members {
 		const maxName = 150 // Names are only labels here, and a thousand must fit in one payload.
-		members[i].Name = work.Shorten(members[i].Name, maxName)
+		members[i].Name = wire.Shorten(members[i].Name, maxName)
 	}
 	return members, err
 }
@@ -85,10 +86,10 @@ func (a *Activities) requestCancel(ctx context.Context, run string) error {
 }
 
 // recordFailure gives a result to a target whose activity broke.
-func (a *Activities) recordFailure(ctx context.Context, mishap work.Mishap) (work.Report, error) {
+func (a *Activities) recordFailure(ctx context.Context, mishap wire.Mishap) (wire.Report, error) {
 	s, err := a.session(ctx, mishap.Run)
 	if err != nil {
-		return work.Report{}, err
+		return wire.Report{}, err
 	}
 	defer a.sessions.release(s)
 	return onTarget(func(ctx context.Context, v *visit) error {
@@ -96,16 +97,16 @@ func (a *Activities) recordFailure(ctx context.Context, mishap work.Mishap) (wor
 	})(ctx, s, mishap.Assignment)
 }
 
-func (a *Activities) askApproval(ctx context.Context, review work.Review) error {
+func (a *Activities) askApproval(ctx context.Context, review wire.Review) error {
 	run, err := a.store.Run(ctx, review.Run)
 	if err != nil {
 		return err
 	}
 	return errors.Join(a.store.LeaveQueue(ctx, run.ID), a.store.Flush(ctx),
-		a.store.SetReview(ctx, run, &store.Review{Plan: review.Plan, Run: run.ID, WorkflowID: run.WorkflowID}))
+		a.store.SetReview(ctx, run, &record.Review{Plan: review.Plan, Run: run.ID, WorkflowID: run.WorkflowID}))
 }
 
-func (a *Activities) noteAnswer(ctx context.Context, review work.Review) error {
+func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) error {
 	run, err := a.store.Run(ctx, review.Run)
 	if err != nil {
 		return err
@@ -117,40 +118,40 @@ func (a *Activities) noteAnswer(ctx context.Context, review work.Review) error {
 	if review.By != "" {
 		text += " by " + review.By
 	}
-	a.store.Emit(store.Event{Run: run.Root, Kind: store.EventNotice, Text: text + "."})
+	a.store.Emit(record.Event{Run: run.Root, Kind: record.EventNotice, Text: text + "."})
 	return a.store.SetReview(ctx, run, nil)
 }
 
-func (a *Activities) finishRun(ctx context.Context, closing work.Closing) (work.Counts, error) {
+func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (wire.Counts, error) {
 	run, err := a.store.Run(ctx, closing.Run)
 	if err != nil {
-		return work.Counts{}, a.explainMissing(err, "run "+closing.Run)
+		return wire.Counts{}, a.explainMissing(err, "run "+closing.Run)
 	}
 	parts, err := a.store.Parts(ctx, run.ID)
 	if err != nil {
-		return work.Counts{}, err
+		return wire.Counts{}, err
 	}
 	source := run.ItemSource(parts)
 	items, err := a.store.Items(ctx, source)
 	if err != nil {
-		return work.Counts{}, err
+		return wire.Counts{}, err
 	}
 	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), endingOf(closing, source.Ending)); err != nil {
-		return work.Counts{}, fmt.Errorf("finishing run %s: %w", run.ID, err)
+		return wire.Counts{}, fmt.Errorf("finishing run %s: %w", run.ID, err)
 	}
 	a.sessions.closeIfIdle(run.ID)
-	counts := store.CountItems(items)
+	counts := record.CountItems(items)
 	a.config.Logger.Info("run finished", "run", run.ID, "status", closing.Status,
 		"succeeded", counts.Succeeded, "failed", counts.Failed, "skipped", counts.Skipped)
 	return counts, nil
 }
 
 // endingOf prefers the whole error that an activity stored to the brief one from history.
-func endingOf(closing work.Closing, stored work.Ending) work.Ending {
-	ending := work.Ending{FailedStep: closing.FailedStep}
+func endingOf(closing wire.Closing, stored record.Ending) record.Ending {
+	ending := record.Ending{FailedStep: closing.FailedStep}
 	switch {
 	case closing.Error == nil:
-	case stored.Error != nil && work.BriefOf(stored.Error).Kind == closing.Error.Kind:
+	case stored.Error != nil && wire.BriefOf(stored.Error).Kind == closing.Error.Kind:
 		ending.Error, ending.FailedStep = stored.Error, stored.FailedStep
 	default:
 		ending.Error = fault.New(closing.Error.Kind, "%s", closing.Error.Reason)

@@ -10,11 +10,12 @@ import (
 
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/journal"
 	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // defaultFactsTimeout ends a custom fact that never returns.
@@ -22,7 +23,7 @@ const defaultFactsTimeout = 10 * time.Minute
 
 // runFactsTask gathers a target's facts. They are stored with its result.
 func runFactsTask(ctx context.Context, v *visit) error {
-	v.action, v.object = "task", work.FactsTask
+	v.action, v.object = "task", wire.FactsTask
 	if err := v.checkProxy(ctx); err != nil {
 		return err
 	}
@@ -63,15 +64,15 @@ func (v *visit) node() puppet.Node { return puppet.Node{Target: v.entry.Target, 
 
 // checkProxy fails a device whose proxy could not be given an agent.
 func (v *visit) checkProxy(ctx context.Context) error {
-	if v.entry.Proxy == store.NoProxy {
+	if v.entry.Proxy == record.NoProxy {
 		return nil
 	}
-	for _, step := range []work.Step{work.StepHook, work.StepInstall} {
+	for _, step := range []wire.Step{wire.StepHook, wire.StepInstall} {
 		result, err := v.store.StepResult(ctx, v.run.ID, v.entry.Proxy, step, 0)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		if result.Status == work.Failure {
+		if result.Status == wire.Failure {
 			problem := *result.Error
 			problem.Msg = "Its proxy, " + v.host.Name + ", could not be prepared: " + problem.Msg
 			return &problem
@@ -80,7 +81,7 @@ func (v *visit) checkProxy(ctx context.Context) error {
 	return nil
 }
 
-func (v *visit) factsResult(ended journal.Result) work.Result {
+func (v *visit) factsResult(ended journal.Result) record.Result {
 	if result, abnormal := v.abnormalResult(ended); abnormal {
 		return result
 	}
@@ -89,15 +90,15 @@ func (v *visit) factsResult(ended journal.Result) work.Result {
 		return v.result(nil, failure)
 	}
 	for _, warning := range gathered.Warnings {
-		v.emit(store.Event{Kind: store.EventWarning, Target: v.entry.Name, Text: warning})
+		v.emit(record.Event{Kind: record.EventWarning, Target: v.entry.Name, Text: warning})
 	}
-	return work.Result{Status: work.Success, Action: v.action, Object: v.object, Value: gathered.JSON}
+	return record.Result{Status: wire.Success, Action: v.action, Object: v.object, Value: gathered.JSON}
 }
 
 // gathering is what a step's result means for the target's stored facts, if anything.
-func (v *visit) gathering(ctx context.Context, result work.Result) (*store.Gathering, error) {
-	gathered := v.stage.Step == work.StepFacts && result.Status == work.Success
-	prevented := (v.stage.Step == work.StepFacts || v.stage.Step == work.StepInstall) && result.Status == work.Failure
+func (v *visit) gathering(ctx context.Context, result record.Result) (*store.Gathering, error) {
+	gathered := v.stage.Step == wire.StepFacts && result.Status == wire.Success
+	prevented := (v.stage.Step == wire.StepFacts || v.stage.Step == wire.StepInstall) && result.Status == wire.Failure
 	// A collection from only some modules would pass for the loss of the others' facts.
 	if (!gathered && !prevented) || len(v.spec.RequiredModules) > 0 || v.entry.ProxyOnly {
 		return nil, nil

@@ -13,15 +13,15 @@ import (
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/shell"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/remote/shell"
+	"github.com/rivet/rivet/internal/remote/transfer"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/transfer"
-	"github.com/rivet/rivet/internal/work"
 )
 
 type uploadSource struct {
-	entries []work.FileEntry
+	entries []record.FileEntry
 	// path is empty if the files came through the store.
 	path string
 }
@@ -49,7 +49,7 @@ func uploadFile(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	open := func(entry work.FileEntry) (io.ReadCloser, error) {
+	open := func(entry record.FileEntry) (io.ReadCloser, error) {
 		if source.path != "" {
 			return os.Open(transfer.LocalPath(source.path, entry.Path))
 		}
@@ -79,8 +79,8 @@ func (v *visit) hostName() string { return cmp.Or(v.host.Options.Host, v.host.Na
 func downloadFile(ctx context.Context, v *visit) error {
 	v.object = v.spec.Object
 	dir := transfer.TargetDir(v.spec.Destination, v.entry.Name)
-	var stored []work.FileEntry
-	sink := func(entry work.FileEntry, content io.Reader) error {
+	var stored []record.FileEntry
+	sink := func(entry record.FileEntry, content io.Reader) error {
 		if stored = append(stored, entry); content == nil {
 			return nil
 		}

@@ -6,15 +6,16 @@ import (
 	"context"
 	"errors"
 
+	"github.com/rivet/rivet/internal/bolt/hook"
+	"github.com/rivet/rivet/internal/bolt/target"
+	"github.com/rivet/rivet/internal/bolt/task"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/hook"
-	"github.com/rivet/rivet/internal/job"
-	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/target"
-	"github.com/rivet/rivet/internal/task"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 func (s *session) newHookFinder() (*hook.Finder, error) {
@@ -30,7 +31,7 @@ func needsAgent(t *target.Target) bool {
 }
 
 // getHooks finds the install hook of each target that needs one. A bad hook is that target's failure.
-func getHooks(ctx context.Context, s *session, run string) (found work.Hooks, err error) {
+func getHooks(ctx context.Context, s *session, run string) (found wire.Hooks, err error) {
 	entries, err := s.store.Entries(ctx, run)
 	if err != nil {
 		return found, err
@@ -44,13 +45,13 @@ func getHooks(ctx context.Context, s *session, run string) (found work.Hooks, er
 		if !needsAgent(entry.Target) || settled[entry.Position] || s.isCancelled() {
 			continue
 		}
-		step := store.StepResult{Position: entry.Position, Step: work.StepHook}
+		step := store.StepResult{Position: entry.Position, Step: wire.StepHook}
 		if step.Result, err = s.findHook(ctx, entry.Target); err != nil {
 			return found, err
 		}
-		if step.Result.Status == work.Success {
+		if step.Result.Status == wire.Success {
 			found.ToInstall++
-		} else if step.Event = s.finishedEvent(work.StepHook, entry.Name, step.Result); !entry.ProxyOnly {
+		} else if step.Event = s.finishedEvent(wire.StepHook, entry.Name, step.Result); !entry.ProxyOnly {
 			found.Tally.Count(entry.Name, reportOf(step.Result))
 		}
 		steps = append(steps, step)
@@ -61,7 +62,7 @@ func getHooks(ctx context.Context, s *session, run string) (found work.Hooks, er
 	return found, s.store.SaveSteps(ctx, run, steps...)
 }
 
-func (s *session) findHook(ctx context.Context, t *target.Target) (work.Result, error) {
+func (s *session) findHook(ctx context.Context, t *target.Target) (record.Result, error) {
 	finder, err := s.hooks()
 	var found hook.Hook
 	if err == nil {
@@ -70,15 +71,15 @@ func (s *session) findHook(ctx context.Context, t *target.Target) (work.Result, 
 	if problem, isFault := errors.AsType[*fault.Error](err); isFault && ctx.Err() == nil {
 		return (&visit{action: "action"}).failure(problem), nil
 	} else if err != nil {
-		return work.Result{}, err
+		return record.Result{}, err
 	}
 	value, err := data.Encode(found)
-	return work.Result{Status: work.Success, Value: value}, err
+	return record.Result{Status: wire.Success, Value: value}, err
 }
 
 // runHook installs the agent.
 func runHook(ctx context.Context, v *visit) error {
-	stored, err := v.store.StepResult(ctx, v.run.ID, v.entry.Position, work.StepHook, 0)
+	stored, err := v.store.StepResult(ctx, v.run.ID, v.entry.Position, wire.StepHook, 0)
 	if err != nil {
 		return err
 	}

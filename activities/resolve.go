@@ -8,13 +8,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/transport"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/target"
-	"github.com/rivet/rivet/internal/transport"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/inventory"
 )
 
@@ -23,7 +24,7 @@ import (
 const MaxWindow = 1000
 
 // resolveTargets checks all of a run's input and fixes its targets. It touches no host.
-func resolveTargets(ctx context.Context, s *session, _ string) (fleet work.Fleet, err error) {
+func resolveTargets(ctx context.Context, s *session, _ string) (fleet wire.Fleet, err error) {
 	bounded, stop := s.untilCancelled(ctx)
 	defer stop()
 	fleet, err = s.resolveFleet(bounded)
@@ -31,8 +32,8 @@ func resolveTargets(ctx context.Context, s *session, _ string) (fleet work.Fleet
 	return fleet, err
 }
 
-func (s *session) resolveFleet(ctx context.Context) (work.Fleet, error) {
-	fleet := work.Fleet{HomeQueue: s.config.HomeQueue}
+func (s *session) resolveFleet(ctx context.Context) (wire.Fleet, error) {
+	fleet := wire.Fleet{HomeQueue: s.config.HomeQueue}
 	content, err := s.content()
 	if err != nil {
 		return fleet, err
@@ -57,7 +58,7 @@ func (s *session) resolveFleet(ctx context.Context) (work.Fleet, error) {
 	if err != nil {
 		return fleet, err
 	}
-	if fleet.Targets, fleet.Failed = len(items), store.CountItems(items).Failed; fleet.Targets == 0 {
+	if fleet.Targets, fleet.Failed = len(items), record.CountItems(items).Failed; fleet.Targets == 0 {
 		s.warn("No targets matched, so there is nothing to do.")
 	}
 	if fleet.Positions, err = s.store.Positions(ctx, s.run.ID); err != nil {
@@ -74,19 +75,19 @@ func (s *session) checkInput(content *site.Content) error {
 		return err
 	}
 	switch s.spec.Command {
-	case work.Apply:
+	case wire.Apply:
 		_, err = s.startCompiler()
-	case work.RunTask:
+	case wire.RunTask:
 		_, err = s.task()
-	case work.RunScript:
+	case wire.RunScript:
 		_, err = s.script()
-	case work.Upload:
+	case wire.Upload:
 		_, err = s.upload()
-	case work.Download:
+	case wire.Download:
 		if s.spec.Object == "" || s.spec.Destination == "" {
 			err = fault.New(fault.Usage, "A download needs a source and a destination.")
 		}
-	case work.RunCommand:
+	case wire.RunCommand:
 		if s.spec.Code == "" {
 			err = fault.New(fault.Usage, "The command is empty. Give one to run.")
 		}
@@ -94,12 +95,12 @@ func (s *session) checkInput(content *site.Content) error {
 	return err
 }
 
-func (s *session) pace(content *site.Content, targets int) (pace work.Pace, err error) {
+func (s *session) pace(content *site.Content, targets int) (pace wire.Pace, err error) {
 	if s.spec.Concurrency < 0 || s.spec.Canary < 0 || s.spec.RetriesOrDefault() < 0 {
 		return pace, fault.New(fault.Usage, "concurrency, canary and retries cannot be negative.")
 	}
 	wanted := cmp.Or(s.spec.Concurrency, content.Project.Concurrency)
-	pace = work.Pace{Window: transport.MaxConcurrency(min(wanted, MaxWindow)), Canary: s.spec.Canary}
+	pace = wire.Pace{Window: transport.MaxConcurrency(min(wanted, MaxWindow)), Canary: s.spec.Canary}
 	if pace.Window < min(wanted, targets) {
 		s.notice("Running %d targets at a time instead of %d, because of the limit on open files or Rivet's own.", pace.Window, wanted)
 	}
@@ -120,7 +121,7 @@ func (s *session) pace(content *site.Content, targets int) (pace work.Pace, err 
 	return pace, nil
 }
 
-func (s *session) chooseEntries(ctx context.Context, content *site.Content) ([]store.Entry, error) {
+func (s *session) chooseEntries(ctx context.Context, content *site.Content) ([]record.Entry, error) {
 	if s.spec.PreparedBy != "" {
 		return s.preparedEntries(ctx)
 	}
@@ -145,7 +146,7 @@ func (s *session) chooseEntries(ctx context.Context, content *site.Content) ([]s
 	return entries, err
 }
 
-func (s *session) selectEntries(ctx context.Context, content *site.Content, hosts *inventory.Inventory) ([]store.Entry, error) {
+func (s *session) selectEntries(ctx context.Context, content *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
 	names, err := hosts.Select(s.spec.Targets)
 	if err != nil {
 		return nil, err
@@ -154,7 +155,7 @@ func (s *session) selectEntries(ctx context.Context, content *site.Content, host
 	if names, err = stored.Narrow(ctx, names, s.spec.Where, s.warn); err != nil {
 		return nil, err
 	}
-	entries := make([]store.Entry, len(names))
+	entries := make([]record.Entry, len(names))
 	for i, name := range names {
 		if entries[i].Target, err = hosts.Target(ctx, name); err != nil {
 			return nil, err
@@ -164,14 +165,14 @@ func (s *session) selectEntries(ctx context.Context, content *site.Content, host
 }
 
 // withProxies numbers the entries, and adds the proxies that their devices need.
-func withProxies(ctx context.Context, hosts *inventory.Inventory, entries []store.Entry) ([]store.Entry, error) {
+func withProxies(ctx context.Context, hosts *inventory.Inventory, entries []record.Entry) ([]record.Entry, error) {
 	positions := make(map[string]int, len(entries))
 	for i, entry := range entries {
 		positions[entry.Target.Name] = i
 	}
 	for i := 0; i < len(entries); i++ {
 		host := entries[i].Target
-		entries[i].Proxy = store.NoProxy
+		entries[i].Proxy = record.NoProxy
 		if host.IsDevice() && !entries[i].ProxyOnly {
 			proxy, err := hosts.Target(ctx, host.Options.RunOn)
 			if err != nil {
@@ -179,22 +180,22 @@ func withProxies(ctx context.Context, hosts *inventory.Inventory, entries []stor
 			}
 			if _, listed := positions[proxy.Name]; !listed {
 				positions[proxy.Name] = len(entries)
-				entries = append(entries, store.Entry{Target: proxy, ProxyOnly: true})
+				entries = append(entries, record.Entry{Target: proxy, ProxyOnly: true})
 			}
 			entries[i].Proxy, host = positions[proxy.Name], proxy
 		}
-		entries[i].Member = work.Member{Position: i, Name: entries[i].Target.Name, AtHome: host.Transport == target.Local}
+		entries[i].Member = wire.Member{Position: i, Name: entries[i].Target.Name, AtHome: host.Transport == target.Local}
 	}
 	return entries, nil
 }
 
-func (s *session) skipFresh(ctx context.Context, content *site.Content, entries []store.Entry) error {
+func (s *session) skipFresh(ctx context.Context, content *site.Content, entries []record.Entry) error {
 	ages, err := s.store.FactAges(ctx, content.InventoryKey())
 	fresh := 0
 	for i, entry := range entries {
 		if gathered, known := ages[entry.Name]; known && !entry.ProxyOnly && time.Since(gathered) < s.spec.MaxAge {
 			fresh++
-			entries[i].Skip = &store.StepResult{Position: i, Step: work.StepFacts, Result: work.Result{Status: work.Skipped}}
+			entries[i].Skips = wire.StepFacts
 		}
 	}
 	if fresh > 0 {
@@ -204,7 +205,7 @@ func (s *session) skipFresh(ctx context.Context, content *site.Content, entries 
 }
 
 // earlierRun returns the targets of a run that this one goes on from.
-func (s *session) earlierRun(ctx context.Context, id string) (store.Run, []store.Entry, error) {
+func (s *session) earlierRun(ctx context.Context, id string) (record.Run, []record.Entry, error) {
 	run, err := s.store.Run(ctx, id)
 	if errors.Is(err, store.ErrNotFound) || (err == nil && (run.Status.IsOpen() || run.Project != s.run.Project)) {
 		return run, nil, fault.New(fault.Usage, "This project has no finished run %q to go on from.", id)
@@ -215,17 +216,17 @@ func (s *session) earlierRun(ctx context.Context, id string) (store.Run, []store
 	return run, entries, err
 }
 
-func (s *session) preparedEntries(ctx context.Context) ([]store.Entry, error) {
+func (s *session) preparedEntries(ctx context.Context) ([]record.Entry, error) {
 	run, entries, err := s.earlierRun(ctx, s.spec.PreparedBy)
 	for i := range entries {
-		entries[i].Inherits = &store.Inheritance{Run: run.ID, Position: i, Failures: true}
+		entries[i].Inherits = &record.Inheritance{Run: run.ID, Position: i, Failures: true}
 	}
 	return entries, err
 }
 
 // retryEntries takes an earlier run's unfinished targets. They are resolved anew where the
 // inventory still has them, since mending it is often what comes before a retry.
-func (s *session) retryEntries(ctx context.Context, _ *site.Content, hosts *inventory.Inventory) ([]store.Entry, error) {
+func (s *session) retryEntries(ctx context.Context, _ *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
 	run, before, err := s.earlierRun(ctx, s.request.RetryOf)
 	if err != nil {
 		return nil, err
@@ -239,9 +240,9 @@ func (s *session) retryEntries(ctx context.Context, _ *site.Content, hosts *inve
 	current := slices.Concat(selected, hosts.Names())
 	slices.Sort(current)
 
-	entries := make([]store.Entry, len(unfinished))
+	entries := make([]record.Entry, len(unfinished))
 	for i, item := range unfinished {
-		entries[i] = store.Entry{Target: before[item.Position].Target, Inherits: &store.Inheritance{Run: run.ID, Position: item.Position}}
+		entries[i] = record.Entry{Target: before[item.Position].Target, Inherits: &record.Inheritance{Run: run.ID, Position: item.Position}}
 		if _, listed := slices.BinarySearch(current, item.Target); listed {
 			if entries[i].Target, err = hosts.Target(ctx, item.Target); err != nil {
 				return nil, err
@@ -252,7 +253,7 @@ func (s *session) retryEntries(ctx context.Context, _ *site.Content, hosts *inve
 }
 
 // checkProvision finds what it can of the faults that would otherwise show only after Terraform.
-func checkProvision(ctx context.Context, s *session, _ string) (*work.Brief, error) {
+func checkProvision(ctx context.Context, s *session, _ string) (*wire.Brief, error) {
 	content, err := s.content()
 	if err == nil && len(s.spec.Targets) == 0 {
 		err = fault.New(fault.Usage, "No targets were given. Name the group that Terraform's hosts will be in.")

@@ -11,16 +11,17 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/rivet/rivet/internal/bolt/hook"
+	"github.com/rivet/rivet/internal/bolt/project"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/hook"
-	"github.com/rivet/rivet/internal/job"
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/project"
 	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const (
@@ -33,9 +34,9 @@ const (
 // can be made again from the store and the project, so any worker can take over.
 type session struct {
 	*Activities
-	run     store.Run
-	spec    work.Spec
-	request work.Request
+	run     record.Run
+	spec    wire.Spec
+	request record.Request
 
 	// life ends with the session or when the run is cancelled. It bounds the shared work below.
 	life      context.Context
@@ -211,27 +212,29 @@ func (s *session) reading() site.Reading {
 
 // operationID is the same for every attempt at a step, and for nothing else: the execution keeps
 // apart runs that reuse an ID, and projects that share a host.
-func (s *session) operationID(step work.Step, position, try int) string {
+func (s *session) operationID(step wire.Step, position, try int) string {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d\x00%d", s.run.ID, s.run.Execution, position, try))
 	return string(step) + "-" + hex.EncodeToString(digest[:16])
 }
 
 // inLog addresses an event to the run's log.
-func (s *session) inLog(event store.Event) store.Event {
+func (s *session) inLog(event record.Event) record.Event {
 	event.Run, event.Terraform = s.run.Root, s.run.Command.IsTerraform()
 	return event
 }
 
-func (s *session) emit(event store.Event) { s.store.Emit(s.inLog(event)) }
+func (s *session) emit(event record.Event) { s.store.Emit(s.inLog(event)) }
 
-func (s *session) warn(message string) { s.emit(store.Event{Kind: store.EventWarning, Text: message}) }
+func (s *session) warn(message string) {
+	s.emit(record.Event{Kind: record.EventWarning, Text: message})
+}
 
 func (s *session) notice(format string, args ...any) {
-	s.emit(store.Event{Kind: store.EventNotice, Text: fmt.Sprintf(format, args...)})
+	s.emit(record.Event{Kind: record.EventNotice, Text: fmt.Sprintf(format, args...)})
 }
 
 // refuse turns a fault in the run's input into its ending. Other errors stay errors, to be retried.
-func (s *session) refuse(ctx context.Context, err error) (*work.Brief, error) {
+func (s *session) refuse(ctx context.Context, err error) (*wire.Brief, error) {
 	problem, isFault := errors.AsType[*fault.Error](err)
 	switch {
 	case err == nil:
@@ -241,8 +244,8 @@ func (s *session) refuse(ctx context.Context, err error) (*work.Brief, error) {
 	case !isFault || ctx.Err() != nil:
 		return nil, err
 	}
-	brief := work.BriefOf(problem)
-	return &brief, s.store.SetEnding(ctx, s.run.ID, work.Ending{Error: problem})
+	brief := wire.BriefOf(problem)
+	return &brief, s.store.SetEnding(ctx, s.run.ID, record.Ending{Error: problem})
 }
 
 func cancelledError() *fault.Error { return fault.New(fault.Cancelled, "The run was cancelled.") }

@@ -5,11 +5,11 @@ import (
 
 	"github.com/rivet/rivet/internal/puppet"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // buildTarball packs the modules once, and stores them so that every worker sends the same.
-func buildTarball(ctx context.Context, s *session, request work.TarballRequest) (built work.Tarball, err error) {
+func buildTarball(ctx context.Context, s *session, request wire.TarballRequest) (built wire.Tarball, err error) {
 	bundle, err := s.pack(request.Step)
 	if err != nil {
 		built.Refusal, err = s.refuse(ctx, err)
@@ -18,10 +18,10 @@ func buildTarball(ctx context.Context, s *session, request work.TarballRequest) 
 	s.mutex.Lock()
 	s.tarballs[bundle.Digest] = bundle
 	s.mutex.Unlock()
-	return work.Tarball{Digest: bundle.Digest}, s.store.PutBlob(ctx, store.Scratch(s.run.ID), "tarball/"+bundle.Digest, bundle.Content)
+	return wire.Tarball{Digest: bundle.Digest}, s.store.PutBlob(ctx, store.Scratch(s.run.ID), "tarball/"+bundle.Digest, bundle.Content)
 }
 
-func (s *session) pack(step work.Step) (puppet.Bundle, error) {
+func (s *session) pack(step wire.Step) (puppet.Bundle, error) {
 	content, err := s.content()
 	if err != nil {
 		return puppet.Bundle{}, err
@@ -30,7 +30,7 @@ func (s *session) pack(step work.Step) (puppet.Bundle, error) {
 	if err != nil {
 		return puppet.Bundle{}, err
 	}
-	if step == work.StepApply {
+	if step == wire.StepApply {
 		return puppet.ApplyBundle(synced)
 	}
 	return puppet.FactsBundle(synced)

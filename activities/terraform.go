@@ -11,11 +11,12 @@ import (
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
-	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/terraform"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const progressLag = 500 * time.Millisecond
@@ -23,24 +24,24 @@ const progressLag = 500 * time.Millisecond
 // terraformVisit is one try of one Terraform step.
 type terraformVisit struct {
 	*visit
-	call   work.TerraformCall
+	call   wire.TerraformCall
 	config terraform.Config
 }
 
 // runTerraform takes a step. The workflow decides from the report's cause whether to try again.
-func runTerraform(ctx context.Context, s *session, call work.TerraformCall) (work.TerraformReport, error) {
-	v := &visit{session: s, stage: work.Stage{Run: call.Run, Step: call.Step}, try: call.Try, action: "task"}
+func runTerraform(ctx context.Context, s *session, call wire.TerraformCall) (wire.TerraformReport, error) {
+	v := &visit{session: s, stage: wire.Stage{Run: call.Run, Step: call.Step}, try: call.Try, action: "task"}
 	v.object = "terraform::" + string(call.Step)
 	t := &terraformVisit{visit: v, call: call}
 	result, err := v.make(ctx, 0, func(ctx context.Context, _ *visit) error { return t.take(ctx) })
 	if err != nil {
-		return work.TerraformReport{}, err
+		return wire.TerraformReport{}, err
 	}
-	if call.Step == work.StepPlan {
+	if call.Step == wire.StepPlan {
 		_ = os.Remove(t.planFile()) // It is in the store by now, or was never made.
 	}
 	if result.Terraform == nil {
-		return work.TerraformReport{Report: reportOf(result), Cause: work.CauseFinal}, nil
+		return wire.TerraformReport{Report: reportOf(result), Cause: wire.CauseFinal}, nil
 	}
 	return *result.Terraform, nil
 }
@@ -53,9 +54,9 @@ func (t *terraformVisit) take(ctx context.Context) (err error) {
 		t.config = t.config.AfterChange()
 	}
 	switch {
-	case t.call.Step == work.StepOutput:
+	case t.call.Step == wire.StepOutput:
 		return t.readOutputs(ctx)
-	case t.call.Step == work.StepPlan:
+	case t.call.Step == wire.StepPlan:
 		return t.savePlan(ctx)
 	case t.call.Plan != "":
 		return t.applyPlan(ctx)
@@ -69,12 +70,12 @@ func (t *terraformVisit) take(ctx context.Context) (err error) {
 }
 
 // journalled runs Terraform apart from the worker. After a success, refine may add to the result.
-func (t *terraformVisit) journalled(ctx context.Context, step terraform.Step, process job.Job, refine func(stdout string) (work.Result, error)) error {
+func (t *terraformVisit) journalled(ctx context.Context, step terraform.Step, process job.Job, refine func(stdout string) (record.Result, error)) error {
 	op := t.operation(process)
 	op.Graceful, op.Output, op.OutputLag = true, t.logOutput, progressLag
 	op.Keep = func(ended journal.Result) (err error) {
 		result := t.interpret(step, ended)
-		if result.Status == work.Success && refine != nil {
+		if result.Status == wire.Success && refine != nil {
 			if result, err = refine(string(ended.Stdout)); err != nil {
 				return err
 			}
@@ -84,7 +85,7 @@ func (t *terraformVisit) journalled(ctx context.Context, step terraform.Step, pr
 	return t.journal.Run(ctx, op)
 }
 
-func (t *terraformVisit) interpret(step terraform.Step, ended journal.Result) work.Result {
+func (t *terraformVisit) interpret(step terraform.Step, ended journal.Result) record.Result {
 	value := data.Map{"stdout": string(ended.Stdout)}
 	if ended.Truncated {
 		value["_truncated"] = true
@@ -96,30 +97,30 @@ func (t *terraformVisit) interpret(step terraform.Step, ended journal.Result) wo
 	failure := terraform.Diagnose(step, t.config, ended.Outcome)
 	switch {
 	case failure == nil: // An interrupt that came too late to matter leaves a success.
-		return t.succeeded(value, work.TerraformReport{})
+		return t.succeeded(value, wire.TerraformReport{})
 	case ended.Stopped != "":
 		return t.stoppedResult(ended.Stopped, value)
 	}
 	return t.failed(value, failure)
 }
 
-func (t *terraformVisit) succeeded(value data.Map, report work.TerraformReport) work.Result {
+func (t *terraformVisit) succeeded(value data.Map, report wire.TerraformReport) record.Result {
 	result := t.result(value, nil)
-	report.Status = work.Success
+	report.Status = wire.Success
 	result.Terraform = &report
 	return result
 }
 
-func (t *terraformVisit) failed(value data.Map, failure *terraform.Failure) work.Result {
-	cause, mayRetry := map[terraform.Cause]work.TerraformCause{
-		terraform.Other: work.CauseOther, terraform.Locked: work.CauseLocked, terraform.NeedsInit: work.CauseNeedsInit,
+func (t *terraformVisit) failed(value data.Map, failure *terraform.Failure) record.Result {
+	cause, mayRetry := map[terraform.Cause]wire.TerraformCause{
+		terraform.Other: wire.CauseOther, terraform.Locked: wire.CauseLocked, terraform.NeedsInit: wire.CauseNeedsInit,
 	}[failure.Cause]
 	if !mayRetry {
-		cause = work.CauseFinal
+		cause = wire.CauseFinal
 	}
 	result := t.result(value, failure.Error)
-	result.Terraform = &work.TerraformReport{
-		Report: work.Report{Status: work.Failure, Error: &work.Brief{Kind: failure.Error.Kind, Reason: failure.Headline}},
+	result.Terraform = &wire.TerraformReport{
+		Report: wire.Report{Status: wire.Failure, Error: &wire.Brief{Kind: failure.Error.Kind, Reason: failure.Headline}},
 		Cause:  cause,
 	}
 	return result
@@ -157,7 +158,7 @@ func (t *terraformVisit) readOutputs(ctx context.Context) error {
 	if err := t.store.PutBlob(ctx, store.OfRun(t.run.ID), store.OutputsBlob, stdout); err != nil {
 		return err
 	}
-	result := t.succeeded(nil, work.TerraformReport{Outputs: t.fitForHistory(outputs)})
+	result := t.succeeded(nil, wire.TerraformReport{Outputs: t.fitForHistory(outputs)})
 	if result.Value, err = data.Encode(outputs.Redacted()); err != nil {
 		return err
 	}

@@ -8,10 +8,11 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 
+	"github.com/rivet/rivet/internal/bolt/target"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/target"
 	"github.com/rivet/rivet/internal/terraform"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const turnPoll = 500 * time.Millisecond
@@ -29,20 +30,20 @@ func (s *session) terraformConfig() (terraform.Config, error) {
 }
 
 // resolveTerraform checks the settings, ties the run to this machine, and joins the state's queue.
-func resolveTerraform(ctx context.Context, s *session, run string) (place work.Workplace, err error) {
+func resolveTerraform(ctx context.Context, s *session, run string) (place wire.Workplace, err error) {
 	config, err := s.terraformConfig()
 	if err != nil {
 		place.Refusal, err = s.refuse(ctx, err)
 		return place, err
 	}
 	here := &target.Target{Name: "localhost", Transport: target.Local}
-	entry := store.Entry{Member: work.Member{Name: here.Name, AtHome: true}, Target: here, Proxy: store.NoProxy}
-	if err := s.store.FixTargets(ctx, run, []store.Entry{entry}); err != nil {
+	entry := record.Entry{Member: wire.Member{Name: here.Name, AtHome: true}, Target: here, Proxy: record.NoProxy}
+	if err := s.store.FixTargets(ctx, run, []record.Entry{entry}); err != nil {
 		return place, err
 	}
-	place = work.Workplace{HomeQueue: s.config.HomeQueue, HasTurn: true, NeedsInit: config.NeedsInit()}
+	place = wire.Workplace{HomeQueue: s.config.HomeQueue, HasTurn: true, NeedsInit: config.NeedsInit()}
 	// Reading outputs changes nothing, and need not wait for an apply.
-	if s.spec.Command == work.TerraformOutput {
+	if s.spec.Command == wire.TerraformOutput {
 		return place, nil
 	}
 	head, err := s.store.JoinQueue(ctx, config.StateKey(), run)
@@ -51,7 +52,7 @@ func resolveTerraform(ctx context.Context, s *session, run string) (place work.W
 }
 
 // awaitTurn returns when the turn has come, or when another run than before is ahead.
-func awaitTurn(ctx context.Context, s *session, turn work.Turn) (work.Turn, error) {
+func awaitTurn(ctx context.Context, s *session, turn wire.Turn) (wire.Turn, error) {
 	config, err := s.terraformConfig()
 	for err == nil && !s.isCancelled() {
 		head, err := s.store.JoinQueue(ctx, config.StateKey(), turn.Run)
@@ -62,7 +63,7 @@ func awaitTurn(ctx context.Context, s *session, turn work.Turn) (work.Turn, erro
 			}
 		}
 		if err != nil || head == turn.Run {
-			return work.Turn{Run: turn.Run}, err
+			return wire.Turn{Run: turn.Run}, err
 		}
 		ahead, err := s.store.Run(ctx, head)
 		if err != nil {
@@ -77,17 +78,17 @@ func awaitTurn(ctx context.Context, s *session, turn work.Turn) (work.Turn, erro
 		if ahead.Root != turn.Behind {
 			s.notice("Waiting for run %s (%s, started by %s), which is using the same state. "+
 				"If it has lost its worker, resume it with: starter run attach %[1]s", ahead.Root, ahead.Command, ahead.Origin.By)
-			return work.Turn{Run: turn.Run, Behind: ahead.Root}, nil
+			return wire.Turn{Run: turn.Run, Behind: ahead.Root}, nil
 		}
 		if err := sleep(ctx, turnPoll); err != nil {
 			return turn, err
 		}
 	}
-	return work.Turn{Run: turn.Run}, nil // The next step reports the cancel, or the faulty settings.
+	return wire.Turn{Run: turn.Run}, nil // The next step reports the cancel, or the faulty settings.
 }
 
 // hasEnded notices a run that was terminated, and so never gave up its turn.
-func (s *session) hasEnded(ctx context.Context, run store.Run) bool {
+func (s *session) hasEnded(ctx context.Context, run record.Run) bool {
 	described, err := s.config.Client.DescribeWorkflowExecution(ctx, run.WorkflowID, run.Execution)
 	if err != nil {
 		return errors.As(err, new(*serviceerror.NotFound))

@@ -8,13 +8,14 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
-	"github.com/rivet/rivet/internal/journal"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/target"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const kindInvalidProxy fault.Kind = "bolt/invalid-remote-target"
@@ -22,8 +23,8 @@ const kindInvalidProxy fault.Kind = "bolt/invalid-remote-target"
 // visit is one attempt at one step on one target.
 type visit struct {
 	*session
-	stage work.Stage
-	entry store.Entry
+	stage wire.Stage
+	entry record.Entry
 	// host is where the step runs: a device's proxy, or the target itself.
 	host *target.Target
 	// try is zero, except for Terraform's steps.
@@ -31,35 +32,35 @@ type visit struct {
 	// action and object describe the step in Bolt's terms.
 	action, object string
 	// kept is what the store has, once this attempt has offered it a result.
-	kept *work.Result
+	kept *record.Result
 }
 
 // onTarget makes an activity of a step. The step keeps its own result; a fault that it returns
 // becomes the target's failure. What is reported is always what the store has, so overlapping
 // attempts agree.
-func onTarget(take func(context.Context, *visit) error) func(context.Context, *session, work.Assignment) (work.Report, error) {
-	return func(ctx context.Context, s *session, assignment work.Assignment) (work.Report, error) {
+func onTarget(take func(context.Context, *visit) error) func(context.Context, *session, wire.Assignment) (wire.Report, error) {
+	return func(ctx context.Context, s *session, assignment wire.Assignment) (wire.Report, error) {
 		v := &visit{session: s, stage: assignment.Stage, action: string(assignment.Step)}
 		result, err := v.make(ctx, assignment.Position, take)
 		if err != nil || v.entry.ProxyOnly {
-			return work.Report{}, err
+			return wire.Report{}, err
 		}
 		return reportOf(result), nil
 	}
 }
 
-func reportOf(result work.Result) work.Report {
-	report := work.Report{Status: result.Status}
-	if result.Status == work.Failure {
-		brief := work.BriefOf(result.Error)
+func reportOf(result record.Result) wire.Report {
+	report := wire.Report{Status: result.Status}
+	if result.Status == wire.Failure {
+		brief := wire.BriefOf(result.Error)
 		report.Error = &brief
 	}
 	return report
 }
 
-func (v *visit) make(ctx context.Context, position int, take func(context.Context, *visit) error) (work.Result, error) {
+func (v *visit) make(ctx context.Context, position int, take func(context.Context, *visit) error) (record.Result, error) {
 	if err := v.load(ctx, position); err != nil {
-		return work.Result{}, err
+		return record.Result{}, err
 	}
 	if activity.GetInfo(ctx).Attempt > 1 {
 		if result, err := v.stored(ctx); !errors.Is(err, store.ErrNotFound) {
@@ -67,7 +68,7 @@ func (v *visit) make(ctx context.Context, position int, take func(context.Contex
 			return result, err
 		}
 	}
-	v.emit(store.Event{Kind: store.EventStarted, Step: v.stage.Step, Target: v.entry.Name})
+	v.emit(record.Event{Kind: record.EventStarted, Step: v.stage.Step, Target: v.entry.Name})
 
 	err := v.checkHost()
 	if err == nil {
@@ -83,7 +84,7 @@ func (v *visit) make(ctx context.Context, position int, take func(context.Contex
 		err = v.keep(ctx, v.failure(v.unknown("its result was collected, and is not in the store.")))
 	}
 	if err != nil {
-		return work.Result{}, err
+		return record.Result{}, err
 	}
 	return v.stored(ctx)
 }
@@ -92,7 +93,7 @@ func (v *visit) load(ctx context.Context, position int) (err error) {
 	if v.entry, err = v.store.Entry(ctx, v.run.ID, position); err != nil {
 		return err
 	}
-	if v.host = v.entry.Target; v.entry.Proxy != store.NoProxy {
+	if v.host = v.entry.Target; v.entry.Proxy != record.NoProxy {
 		proxy, err := v.store.Entry(ctx, v.run.ID, v.entry.Proxy)
 		v.host = proxy.Target
 		return err
@@ -107,13 +108,13 @@ func (v *visit) checkHost() error {
 	if v.host.IsDevice() {
 		return fault.New(kindInvalidProxy, "%s runs on %s, which is a device too. Set its run-on to a host.", v.entry.Name, v.host.Name)
 	}
-	if slices.Contains([]work.Step{work.StepCommand, work.StepScript, work.StepUpload, work.StepDownload}, v.stage.Step) {
+	if slices.Contains([]wire.Step{wire.StepCommand, wire.StepScript, wire.StepUpload, wire.StepDownload}, v.stage.Step) {
 		return fault.New(fault.Unsupported, "%s is a device, so it takes only tasks and manifests.", v.entry.Name)
 	}
 	return nil
 }
 
-func (v *visit) stored(ctx context.Context) (work.Result, error) {
+func (v *visit) stored(ctx context.Context) (record.Result, error) {
 	if v.kept != nil {
 		return *v.kept, nil
 	}
@@ -123,7 +124,7 @@ func (v *visit) stored(ctx context.Context) (work.Result, error) {
 // tidy removes the spool of an attempt that died just after it had kept its result.
 func (v *visit) tidy(ctx context.Context) {
 	op := v.operation(job.Job{})
-	if claimed, _ := v.ledger().MayHaveStarted(ctx); claimed || v.stage.Step == work.StepFacts { // Tidying is optional.
+	if claimed, _ := v.ledger().MayHaveStarted(ctx); claimed || v.stage.Step == wire.StepFacts { // Tidying is optional.
 		op.ReadOnly = !claimed
 		v.journal.Tidy(ctx, op)
 	}
@@ -138,7 +139,7 @@ func (v *visit) failUnstarted(ctx context.Context, problem *fault.Error) error {
 		return err
 	}
 	if claim.Token != string(journal.Abandoned) {
-		problem = v.unknown("Rivet could not resume it: " + work.BriefOf(problem).Reason)
+		problem = v.unknown("Rivet could not resume it: " + wire.BriefOf(problem).Reason)
 	}
 	return v.keep(ctx, v.failure(problem))
 }
@@ -169,7 +170,7 @@ func (v *visit) execute(ctx context.Context, op journal.Operation, interpret int
 		value, failure := interpret(ended)
 		if ended.DiskFull {
 			value = data.DeepMerge(value, data.Map{"_truncated": true})
-			v.emit(store.Event{Kind: store.EventWarning, Text: "The disk of " + v.host.Name + " was full, so some output may be missing."})
+			v.emit(record.Event{Kind: record.EventWarning, Text: "The disk of " + v.host.Name + " was full, so some output may be missing."})
 		}
 		return v.keep(ctx, v.result(value, failure))
 	}
@@ -177,9 +178,9 @@ func (v *visit) execute(ctx context.Context, op journal.Operation, interpret int
 }
 
 // abnormalResult covers a job that did not run to its own end.
-func (v *visit) abnormalResult(ended journal.Result) (work.Result, bool) {
+func (v *visit) abnormalResult(ended journal.Result) (record.Result, bool) {
 	var partial data.Map
-	if ended.Started && (v.stage.Step == work.StepCommand || v.stage.Step == work.StepScript) {
+	if ended.Started && (v.stage.Step == wire.StepCommand || v.stage.Step == wire.StepScript) {
 		partial = outputValue(ended)
 	}
 	switch {
@@ -189,28 +190,28 @@ func (v *visit) abnormalResult(ended journal.Result) (work.Result, bool) {
 		return v.failure(ended.Failure), true
 	case ended.Stopped != "":
 		result := v.stoppedResult(ended.Stopped, partial)
-		if !ended.Started && result.Status == work.Skipped {
-			result = work.Result{Status: work.Skipped}
+		if !ended.Started && result.Status == wire.Skipped {
+			result = record.Result{Status: wire.Skipped}
 		}
 		return result, true
 	}
-	return work.Result{}, false
+	return record.Result{}, false
 }
 
-func (v *visit) stoppedResult(reason journal.Reason, partial data.Map) work.Result {
+func (v *visit) stoppedResult(reason journal.Reason, partial data.Map) record.Result {
 	if reason == journal.TimedOut {
 		return v.result(partial, fault.New(fault.Timeout,
 			"The %s step on %s ran out of time, and was stopped. Find what hangs, or allow it more with --timeout.", v.stage.Step, v.entry.Name))
 	}
 	result := v.result(partial, fault.New(fault.Cancelled, "The %s step was stopped midway, as the run was cancelled.", v.stage.Step))
-	result.Status = work.Skipped
+	result.Status = wire.Skipped
 	return result
 }
 
-func (v *visit) result(value data.Map, problem *fault.Error) work.Result {
-	result := work.Result{Status: work.Success, Action: v.action, Object: v.object, Error: problem}
+func (v *visit) result(value data.Map, problem *fault.Error) record.Result {
+	result := record.Result{Status: wire.Success, Action: v.action, Object: v.object, Error: problem}
 	if problem != nil {
-		result.Status = work.Failure
+		result.Status = wire.Failure
 		value = data.DeepMerge(data.Map{"_error": problem}, value)
 	}
 	var err error
@@ -221,13 +222,13 @@ func (v *visit) result(value data.Map, problem *fault.Error) work.Result {
 }
 
 // failure is the result of a step that never began. As in Bolt, it has no object.
-func (v *visit) failure(problem *fault.Error) work.Result {
+func (v *visit) failure(problem *fault.Error) record.Result {
 	result := v.result(nil, problem)
 	result.Object = ""
 	return result
 }
 
-func (v *visit) keep(ctx context.Context, result work.Result) error {
+func (v *visit) keep(ctx context.Context, result record.Result) error {
 	step := store.StepResult{Position: v.entry.Position, Step: v.stage.Step, Try: v.try, Result: result}
 	step.Event = v.finishedEvent(v.stage.Step, v.entry.Name, result)
 	var err error
@@ -243,11 +244,11 @@ func (v *visit) keep(ctx context.Context, result work.Result) error {
 	return err
 }
 
-func (s *session) finishedEvent(step work.Step, name string, result work.Result) *store.Event {
-	event := s.inLog(store.Event{Kind: store.EventFinished, Step: step, Target: name, Status: result.Status})
+func (s *session) finishedEvent(step wire.Step, name string, result record.Result) *record.Event {
+	event := s.inLog(record.Event{Kind: record.EventFinished, Step: step, Target: name, Status: result.Status})
 	if result.Error != nil {
 		const maxText = 500
-		event.Text = work.Shorten(result.Error.Msg, maxText)
+		event.Text = wire.Shorten(result.Error.Msg, maxText)
 	}
 	return &event
 }
@@ -256,8 +257,8 @@ func (s *session) finishedEvent(step work.Step, name string, result work.Result)
 func (v *visit) logOutput(stream journal.Stream, offset int, chunk []byte) {
 	const maxChunk = 256 << 10
 	for piece := range slices.Chunk(chunk, maxChunk) {
-		v.emit(store.Event{
-			Kind: store.EventOutput, Step: v.stage.Step, Target: v.entry.Name,
+		v.emit(record.Event{
+			Kind: record.EventOutput, Step: v.stage.Step, Target: v.entry.Name,
 			Operation: v.operationID(v.stage.Step, v.entry.Position, v.try), Stream: stream, Offset: offset, Chunk: piece,
 		})
 		offset += len(piece)

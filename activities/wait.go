@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/shell"
-	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/shell"
 )
 
 // waitForSSH gives a new host until the stage's deadline to accept a login.
@@ -22,7 +22,7 @@ func waitForSSH(ctx context.Context, v *visit) error {
 	err = v.withShell(bounded, login, func(failures int, err error) bool {
 		patient := v.mayYetComeUp(err) && time.Now().Before(v.stage.Deadline)
 		if patient && failures == 0 {
-			v.emit(store.Event{Kind: store.EventNotice, Step: v.stage.Step, Target: v.entry.Name, Text: "Waiting for SSH. " + fault.From(err).Msg})
+			v.emit(record.Event{Kind: record.EventNotice, Step: v.stage.Step, Target: v.entry.Name, Text: "Waiting for SSH. " + fault.From(err).Msg})
 		}
 		return patient
 	}, func(remote *shell.Shell) error {

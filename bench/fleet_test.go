@@ -13,7 +13,7 @@ import (
 
 	"github.com/rivet/rivet/bench/simulated"
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 // These targets make three shards, or four that run side by side.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 var (

@@ -19,9 +19,9 @@ import (
 
 	"github.com/rivet/rivet/bench/simulated"
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/engine"
-	"github.com/rivet/rivet/internal/labtest"
-	"github.com/rivet/rivet/internal/localserver"
+	"github.com/rivet/rivet/internal/temporal/engine"
+	"github.com/rivet/rivet/internal/temporal/localserver"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 // ExpandArguments replaces each "@file" and "-" among the values of --targets with the patterns

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rivet/rivet/internal/bolt/schema"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
-	"github.com/rivet/rivet/internal/schema"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 const libraryHook = "puppet_library"

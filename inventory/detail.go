@@ -6,8 +6,8 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
-	"github.com/rivet/rivet/internal/target"
 )
 
 const redacted = "[REDACTED]"

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/rivet/rivet/internal/bolt/schema"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/schema"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 const rootGroup = "all"

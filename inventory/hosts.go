@@ -7,10 +7,10 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/rivet/rivet/internal/bolt/schema"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/schema"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 // host is a target before its data is resolved.

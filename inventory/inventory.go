@@ -14,11 +14,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rivet/rivet/internal/bolt/project"
+	"github.com/rivet/rivet/internal/bolt/schema"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/project"
-	"github.com/rivet/rivet/internal/schema"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 const (

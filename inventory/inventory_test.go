@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/bolt/plugin"
+	"github.com/rivet/rivet/internal/bolt/project"
+	"github.com/rivet/rivet/internal/bolt/target"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/plugin"
-	"github.com/rivet/rivet/internal/project"
-	"github.com/rivet/rivet/internal/target"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 // sourceOf is a project with this inventory.yaml and the real plugins. A warning fails the test.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rivet/rivet/internal/bolt/schema"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
-	"github.com/rivet/rivet/internal/schema"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 // maxInherited bounds the cache of folded group data, for fleets where every target has its own

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 // selection gathers targets in order, each once.

@@ -1,6 +1,6 @@
 package inventory
 
-import "github.com/rivet/rivet/internal/schema"
+import "github.com/rivet/rivet/internal/bolt/schema"
 
 // shapes are the schemas of an inventory's parts.
 type shapes struct {

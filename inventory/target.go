@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rivet/rivet/internal/bolt/schema"
+	"github.com/rivet/rivet/internal/bolt/target"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/schema"
-	"github.com/rivet/rivet/internal/target"
-	"github.com/rivet/rivet/internal/yamlfile"
 )
 
 const localhost = "localhost"

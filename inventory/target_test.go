@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
-	"github.com/rivet/rivet/internal/target"
 )
 
 func detail(t *testing.T, inventory *Inventory, name string) string {

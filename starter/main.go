@@ -2,13 +2,13 @@
 package main
 
 import (
-	"context"
 	"os"
 
+	"github.com/rivet/rivet/internal/cli"
 	_ "github.com/rivet/rivet/internal/lategc" // Most commands end before they need a collection.
 )
 
 func main() {
 	provideServer()
-	os.Exit(execute(context.Background(), os.Args[1:], newConsole()))
+	os.Exit(cli.Main(os.Args[1:]))
 }

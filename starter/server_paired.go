@@ -2,7 +2,7 @@
 
 package main
 
-import "github.com/rivet/rivet/internal/localserver"
+import "github.com/rivet/rivet/internal/temporal/localserver"
 
 // provideServer leaves the local server to the worker that is shipped beside this program.
 // Initialising Temporal's packages would otherwise be most of the cost of starting.

@@ -13,12 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rivet/rivet/internal/engine"
-	"github.com/rivet/rivet/internal/localserver/daemon"
+	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/render"
-	"github.com/rivet/rivet/internal/runs"
-	"github.com/rivet/rivet/internal/service"
 	"github.com/rivet/rivet/internal/site"
+	"github.com/rivet/rivet/internal/temporal/engine"
+	"github.com/rivet/rivet/internal/temporal/localserver/daemon"
+	"github.com/rivet/rivet/internal/temporal/workers"
 	"github.com/rivet/rivet/internal/version"
 )
 
@@ -101,12 +101,12 @@ func serve(ctx context.Context, given options, logger *slog.Logger) error {
 	defer metrics.close()
 	given.engine.Logger, given.engine.Metrics = logger, metrics.handler
 
-	client, err := runs.Connect(ctx, at, given.engine, logger)
+	c, err := client.Connect(ctx, at, given.engine, logger)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	if !client.Engine.Local && at.Project.Name == "" {
+	defer c.Close()
+	if !c.Engine.Local && at.Project.Name == "" {
 		logger.Warn("the project has no name, so it shares its queue and facts with other such projects; set name in bolt-project.yaml")
 	}
 	if given.listen != "" {
@@ -116,12 +116,12 @@ func serve(ctx context.Context, given options, logger *slog.Logger) error {
 		}
 		defer stopListening()
 	}
-	serving, err := service.Start(ctx, service.Config{Site: at, Store: client.Store, Engine: client.Engine, Logger: logger})
+	serving, err := workers.Start(ctx, workers.Config{Site: at, Store: c.Store, Engine: c.Engine, Logger: logger})
 	if err != nil {
 		return err
 	}
 	defer serving.Stop()
-	logger.Info("serving", "queues", serving.Queues, "temporal", client.Engine.Address, "store", client.Store.Location, "version", version.String())
+	logger.Info("serving", "queues", serving.Queues, "temporal", c.Engine.Address, "store", c.Store.Location, "version", version.String())
 
 	select {
 	case <-ctx.Done():

@@ -13,10 +13,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/uber-go/tally/v4"
 	tallyprometheus "github.com/uber-go/tally/v4/prometheus"
-	"go.temporal.io/sdk/client"
 	sdktally "go.temporal.io/sdk/contrib/tally"
 
-	"github.com/rivet/rivet/internal/runs"
+	"github.com/rivet/rivet/internal/client"
 )
 
 const healthTimeout = 5 * time.Second
@@ -46,7 +45,7 @@ func (m metrics) close() { _ = m.scope.Close() }
 
 // listen serves /metrics, and /healthz, which is 200 while Temporal and the store both answer.
 // Neither shows a target or a run.
-func listen(address string, connected *runs.Client, m metrics, logger *slog.Logger) (stop func(), err error) {
+func listen(address string, connected *client.Client, m metrics, logger *slog.Logger) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--listen needs a free HOST:PORT: %w", err)
@@ -67,7 +66,7 @@ func listen(address string, connected *runs.Client, m metrics, logger *slog.Logg
 	return func() { _ = server.Close() }, nil
 }
 
-func unhealthy(ctx context.Context, connected *runs.Client) (part string, err error) {
+func unhealthy(ctx context.Context, connected *client.Client) (part string, err error) {
 	ctx, stop := context.WithTimeout(ctx, healthTimeout)
 	defer stop()
 	if err := connected.Store.Ping(ctx); err != nil {

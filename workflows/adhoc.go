@@ -3,7 +3,7 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // RunCommandInput is the input of RunCommand.
@@ -22,7 +22,7 @@ func (in *RunCommandInput) UnmarshalJSON(text []byte) error {
 
 // RunCommand runs a shell command on each target.
 func RunCommand(ctx workflow.Context, in RunCommandInput) (Result, error) {
-	spec := in.Fleet.spec(work.RunCommand, in.Options)
+	spec := in.Fleet.spec(wire.RunCommand, in.Options)
 	spec.Code, spec.Env = in.Command, in.EnvVars
 	return runOneStep(ctx, spec, in.Options)
 }
@@ -45,7 +45,7 @@ func (in *RunScriptInput) UnmarshalJSON(text []byte) error {
 
 // RunScript sends a script to each target and runs it.
 func RunScript(ctx workflow.Context, in RunScriptInput) (Result, error) {
-	spec := in.Fleet.spec(work.RunScript, in.Options)
+	spec := in.Fleet.spec(wire.RunScript, in.Options)
 	spec.Object, spec.Arguments, spec.Env = in.Script, in.Arguments, in.EnvVars
 	return runOneStep(ctx, spec, in.Options)
 }
@@ -67,7 +67,7 @@ func (in *RunTaskInput) UnmarshalJSON(text []byte) error {
 
 // RunTask runs a Bolt task on each target.
 func RunTask(ctx workflow.Context, in RunTaskInput) (Result, error) {
-	spec := in.Fleet.spec(work.RunTask, in.Options)
+	spec := in.Fleet.spec(wire.RunTask, in.Options)
 	spec.Object, spec.Params, spec.Noop = in.Task, in.Params, in.Noop
 	return runOneStep(ctx, spec, in.Options)
 }
@@ -89,7 +89,7 @@ func (in *UploadFileInput) UnmarshalJSON(text []byte) error {
 
 // UploadFile copies a file or directory to each target.
 func UploadFile(ctx workflow.Context, in UploadFileInput) (Result, error) {
-	spec := in.Fleet.spec(work.Upload, in.Options)
+	spec := in.Fleet.spec(wire.Upload, in.Options)
 	spec.Object, spec.Destination = in.Source, in.Destination
 	return runOneStep(ctx, spec, in.Options)
 }
@@ -111,14 +111,14 @@ func (in *DownloadFileInput) UnmarshalJSON(text []byte) error {
 
 // DownloadFile copies a file or directory from each target.
 func DownloadFile(ctx workflow.Context, in DownloadFileInput) (Result, error) {
-	spec := in.Fleet.spec(work.Download, in.Options)
+	spec := in.Fleet.spec(wire.Download, in.Options)
 	spec.Object, spec.Destination = in.Source, in.Destination
 	return runOneStep(ctx, spec, in.Options)
 }
 
-func runOneStep(ctx workflow.Context, spec work.Spec, options Options) (Result, error) {
+func runOneStep(ctx workflow.Context, spec wire.Spec, options Options) (Result, error) {
 	step := spec.Command.FinalStep()
 	r := openFleet(ctx, spec, options)
-	r.change(work.Stage{Step: step})
+	r.change(wire.Stage{Step: step})
 	return r.conclude(step)
 }

@@ -3,7 +3,7 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // ApplyInput is the input of Apply.
@@ -30,7 +30,7 @@ func (in *ApplyInput) UnmarshalJSON(text []byte) error {
 // Apply prepares the targets, compiles a catalog for each on the worker, and applies it there.
 // A target that fails does not stop the others.
 func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
-	spec := in.Fleet.spec(work.Apply, in.Options)
+	spec := in.Fleet.spec(wire.Apply, in.Options)
 	spec.Object, spec.Code, spec.Noop = in.Manifest, in.Code, in.Noop
 	spec.RequiredModules, spec.PreparedBy = in.RequiredModules, in.PreparedBy
 
@@ -41,7 +41,7 @@ func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
 		}
 		r.gatherFacts(0)
 	}
-	r.read(work.Stage{Step: work.StepCompile})
-	r.change(work.Stage{Step: work.StepApply, Tarball: r.tarball(work.StepApply)})
-	return r.conclude(work.StepApply)
+	r.read(wire.Stage{Step: wire.StepCompile})
+	r.change(wire.Stage{Step: wire.StepApply, Tarball: r.tarball(wire.StepApply)})
+	return r.conclude(wire.StepApply)
 }

@@ -5,7 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // ApplyPrepInput is the input of ApplyPrep.
@@ -26,32 +26,32 @@ func (in *ApplyPrepInput) UnmarshalJSON(text []byte) error {
 
 // ApplyPrep installs the Puppet agent where it is needed, then gathers and stores facts.
 func ApplyPrep(ctx workflow.Context, in ApplyPrepInput) (Result, error) {
-	spec := in.Fleet.spec(work.ApplyPrep, in.Options)
+	spec := in.Fleet.spec(wire.ApplyPrep, in.Options)
 	spec.RequiredModules, spec.WaitForSSH = in.RequiredModules, time.Duration(in.WaitForSSH)
 
 	r := openFleet(ctx, spec, in.Options)
 	if spec.WaitForSSH > 0 {
-		r.read(work.Stage{Step: work.StepWait, Deadline: r.deadlineIn(spec.WaitForSSH)})
-		r.failAfter(work.StepWait)
+		r.read(wire.Stage{Step: wire.StepWait, Deadline: r.deadlineIn(spec.WaitForSSH)})
+		r.failAfter(wire.StepWait)
 	}
 	r.installAgents()
-	r.failAfter(work.StepInstall)
+	r.failAfter(wire.StepInstall)
 	r.gatherFacts(0)
-	return r.conclude(work.StepFacts)
+	return r.conclude(wire.StepFacts)
 }
 
 func (r *fleetRun) installAgents() {
 	if r.idle() {
 		return
 	}
-	hooks, err := execute[work.Hooks](r.ctx, call{activity: work.GetHooks, summary: "get hooks"}, r.Run)
+	hooks, err := execute[wire.Hooks](r.ctx, call{activity: wire.GetHooks, summary: "get hooks"}, r.Run)
 	r.tally.Add(hooks.Tally)
 	if r.accept(err, nil) && hooks.ToInstall > 0 {
-		r.change(work.Stage{Step: work.StepInstall})
+		r.change(wire.Stage{Step: wire.StepInstall})
 	}
 }
 
 func (r *fleetRun) gatherFacts(timeLimit time.Duration) {
-	tarball := r.tarball(work.StepFacts)
-	r.read(work.Stage{Step: work.StepFacts, Tarball: tarball, Deadline: r.deadlineIn(timeLimit)})
+	tarball := r.tarball(wire.StepFacts)
+	r.read(wire.Stage{Step: wire.StepFacts, Tarball: tarball, Deadline: r.deadlineIn(timeLimit)})
 }

@@ -8,14 +8,14 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const kindRejected fault.Kind = "rivet/rejected"
 
 // reviewPlan saves a plan and waits for its approval. It returns the plan's digest.
 func (r *terraformRun) reviewPlan() string {
-	plan := r.try(work.TerraformCall{Step: work.StepPlan}).Plan
+	plan := r.try(wire.TerraformCall{Step: wire.StepPlan}).Plan
 	if r.over() {
 		return ""
 	}
@@ -23,26 +23,26 @@ func (r *terraformRun) reviewPlan() string {
 		return plan.Digest
 	}
 	// An answer that came before the plan cannot be about it.
-	for _, signal := range []string{work.SignalApprove, work.SignalReject} {
+	for _, signal := range []string{wire.SignalApprove, wire.SignalReject} {
 		for workflow.GetSignalChannel(r.ctx, signal).ReceiveAsync(new(json.RawMessage)) {
 			continue
 		}
 	}
 	// The wait may take days, so the run gives up its turn. If another changes the state
 	// meanwhile, Terraform refuses the plan as stale.
-	review := work.Review{Run: r.Run, Plan: *plan}
-	if _, err := bookkeep[nothing](r.ctx, work.AskApproval, review); !r.accept(err, nil) {
+	review := wire.Review{Run: r.Run, Plan: *plan}
+	if _, err := bookkeep[nothing](r.ctx, wire.AskApproval, review); !r.accept(err, nil) {
 		return ""
 	}
-	r.label(work.Waiting)
+	r.label(wire.Waiting)
 	r.describe(reviewText(*plan))
 
 	if review.Approved, review.By = r.awaitAnswer(plan.Digest); r.cancelled() {
 		return ""
 	}
-	r.label(work.Running)
-	if _, err := bookkeep[nothing](r.ctx, work.NoteAnswer, review); r.accept(err, nil) && !review.Approved {
-		r.stop(work.Cancelled, &work.Brief{Kind: kindRejected, Reason: "The plan was rejected, so nothing was changed."})
+	r.label(wire.Running)
+	if _, err := bookkeep[nothing](r.ctx, wire.NoteAnswer, review); r.accept(err, nil) && !review.Approved {
+		r.stop(wire.Cancelled, &wire.Brief{Kind: kindRejected, Reason: "The plan was rejected, so nothing was changed."})
 	}
 	r.awaitTurn()
 	return plan.Digest
@@ -50,9 +50,9 @@ func (r *terraformRun) reviewPlan() string {
 
 func (r *terraformRun) awaitAnswer(digest string) (approved bool, by string) {
 	answered := false
-	selector := answers(r.ctx, func(signal string, answer work.Answer) {
+	selector := answers(r.ctx, func(signal string, answer wire.Answer) {
 		if answer.Plan == "" || answer.Plan == digest {
-			answered, approved, by = true, signal == work.SignalApprove, answer.By
+			answered, approved, by = true, signal == wire.SignalApprove, answer.By
 		}
 	}).AddReceive(r.cancellable.Done(), func(workflow.ReceiveChannel, bool) {})
 	for !answered && !r.cancelled() {
@@ -62,12 +62,12 @@ func (r *terraformRun) awaitAnswer(digest string) (approved bool, by string) {
 }
 
 // answers selects on both signals. If both have come, the rejection is seen first.
-func answers(ctx workflow.Context, take func(signal string, answer work.Answer)) workflow.Selector {
+func answers(ctx workflow.Context, take func(signal string, answer wire.Answer)) workflow.Selector {
 	selector := workflow.NewSelector(ctx)
-	for _, signal := range []string{work.SignalReject, work.SignalApprove} {
+	for _, signal := range []string{wire.SignalReject, wire.SignalApprove} {
 		selector.AddReceive(workflow.GetSignalChannel(ctx, signal), func(channel workflow.ReceiveChannel, _ bool) {
 			var payload json.RawMessage
-			var answer work.Answer
+			var answer wire.Answer
 			channel.ReceiveAsync(&payload)
 			_ = json.Unmarshal(payload, &answer) // The signal's name is the answer, whatever was typed with it.
 			take(signal, answer)
@@ -76,11 +76,11 @@ func answers(ctx workflow.Context, take func(signal string, answer work.Answer))
 	return selector
 }
 
-func planText(plan work.Plan) string {
+func planText(plan wire.Plan) string {
 	return fmt.Sprintf("%d to add, %d to change, %d to destroy", plan.Add, plan.Change, plan.Destroy)
 }
 
-func reviewText(plan work.Plan) string {
+func reviewText(plan wire.Plan) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "**Waiting for approval**: %s. Send the signal `approve` or `reject`.\n", planText(plan))
 	for _, change := range plan.First {

@@ -6,7 +6,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const (
@@ -27,7 +27,7 @@ func untilDone() *temporal.RetryPolicy {
 
 // call is one activity, labelled for the Web UI. An empty queue means the workflow's own.
 type call struct {
-	activity work.Activity
+	activity wire.Activity
 	summary  string
 	queue    string
 }
@@ -36,7 +36,7 @@ func start[In any](ctx workflow.Context, c call, input In) workflow.Future {
 	const maxSummary = 90 // Temporal allows 400 bytes, and escaping grows the text.
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue:           c.queue,
-		Summary:             plain(work.Shorten(c.summary, maxSummary)),
+		Summary:             plain(wire.Shorten(c.summary, maxSummary)),
 		StartToCloseTimeout: unbounded,
 		HeartbeatTimeout:    heartbeatTimeout,
 		RetryPolicy:         untilDone(),
@@ -51,7 +51,7 @@ func execute[Out, In any](ctx workflow.Context, c call, input In) (Out, error) {
 
 // bookkeep runs a short, repeatable store operation as a local activity, which costs no round
 // trip through Temporal.
-func bookkeep[Out, In any](ctx workflow.Context, activity work.Activity, input In) (Out, error) {
+func bookkeep[Out, In any](ctx workflow.Context, activity wire.Activity, input In) (Out, error) {
 	var output Out
 	err := workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		StartToCloseTimeout: time.Minute,

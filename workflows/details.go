@@ -8,13 +8,13 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/internal/markdown"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // describe sets the run's live details in the Web UI. The headline is Markdown.
 func (r *run) describe(headline string) { describe(r.ctx, headline, r.tally) }
 
-func describe(ctx workflow.Context, headline string, tally work.Tally) {
+func describe(ctx workflow.Context, headline string, tally wire.Tally) {
 	var details strings.Builder
 	details.WriteString(headline + "\n")
 	for _, failure := range tally.First {

@@ -5,7 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // FactRefreshInput is the input of FactRefresh. Errors are always caught.
@@ -31,7 +31,7 @@ func (in *FactRefreshInput) UnmarshalJSON(text []byte) error {
 // FactRefresh gathers and stores facts. It fails only if every target does.
 func FactRefresh(ctx workflow.Context, in FactRefreshInput) (Result, error) {
 	in.CatchErrors = true
-	spec := in.Fleet.spec(work.FactRefresh, in.Options)
+	spec := in.Fleet.spec(wire.FactRefresh, in.Options)
 	spec.MaxAge, spec.FactsTimeout = time.Duration(in.MaxAge), time.Duration(in.FactsTimeout)
 
 	r := openFleet(ctx, spec, in.Options)
@@ -40,7 +40,7 @@ func FactRefresh(ctx workflow.Context, in FactRefreshInput) (Result, error) {
 	}
 	r.gatherFacts(time.Duration(in.TimeLimit))
 	if r.tally.Failed >= r.fleet.Targets {
-		r.failIfAnyFailed(work.StepFacts)
+		r.failIfAnyFailed(wire.StepFacts)
 	}
-	return r.conclude(work.StepFacts)
+	return r.conclude(wire.StepFacts)
 }

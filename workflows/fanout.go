@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const (
@@ -23,17 +23,17 @@ const (
 // fleetRun is a run on inventory targets.
 type fleetRun struct {
 	*run
-	fleet work.Fleet
+	fleet wire.Fleet
 }
 
-func openFleet(ctx workflow.Context, spec work.Spec, options Options) *fleetRun {
+func openFleet(ctx workflow.Context, spec wire.Spec, options Options) *fleetRun {
 	r := &fleetRun{run: openRun(ctx, spec, options)}
 	if r.stopped() {
 		return r
 	}
 	r.describe("Resolving the targets")
 	var err error
-	r.fleet, err = execute[work.Fleet](r.ctx, call{activity: work.ResolveTargets, summary: "resolve targets"}, r.Run)
+	r.fleet, err = execute[wire.Fleet](r.ctx, call{activity: wire.ResolveTargets, summary: "resolve targets"}, r.Run)
 	r.accept(err, r.fleet.Refusal)
 	r.tally.Failed = r.fleet.Failed
 	return r
@@ -43,32 +43,32 @@ func openFleet(ctx workflow.Context, spec work.Spec, options Options) *fleetRun 
 func (r *fleetRun) idle() bool { return r.stopped() || r.tally.Failed >= r.fleet.Targets }
 
 // read takes a step that changes nothing, and so has no canary or batches.
-func (r *fleetRun) read(stage work.Stage) {
+func (r *fleetRun) read(stage wire.Stage) {
 	pace := r.fleet.Pace
 	pace.Canary, pace.Batch = 0, 0
 	r.fanOut(stage, pace)
 }
 
 // change takes a step that changes targets.
-func (r *fleetRun) change(stage work.Stage) { r.fanOut(stage, r.fleet.Pace) }
+func (r *fleetRun) change(stage wire.Stage) { r.fanOut(stage, r.fleet.Pace) }
 
 // fanOut takes one step on every target that is due for it.
-func (r *fleetRun) fanOut(stage work.Stage, pace work.Pace) {
+func (r *fleetRun) fanOut(stage wire.Stage, pace wire.Pace) {
 	if r.idle() {
 		return
 	}
 	stage.Run = r.Run
 	whole := shard{
-		Span: work.Span{Stage: stage, To: r.fleet.Positions}, Pace: pace,
+		Span: wire.Span{Stage: stage, To: r.fleet.Positions}, Pace: pace,
 		HomeQueue: r.fleet.HomeQueue, FailedBefore: r.tally.Failed,
 	}
-	report := func(progress work.Tally) {
+	report := func(progress wire.Tally) {
 		all := r.tally
 		all.Add(progress)
-		describe(r.ctx, fmt.Sprintf("Step **%s** of %s: %s so far", stage.Step, work.Plural(r.fleet.Targets, "target"),
+		describe(r.ctx, fmt.Sprintf("Step **%s** of %s: %s so far", stage.Step, wire.Plural(r.fleet.Targets, "target"),
 			countsText(progress.Succeeded, progress.Failed, progress.Skipped)), all)
 	}
-	report(work.Tally{})
+	report(wire.Tally{})
 
 	take := r.inShards
 	if whole.To <= minShard {
@@ -81,12 +81,12 @@ func (r *fleetRun) fanOut(stage work.Stage, pace work.Pace) {
 	}
 }
 
-func (r *fleetRun) inline(whole shard, report func(work.Tally)) (shardOutcome, error) {
+func (r *fleetRun) inline(whole shard, report func(wire.Tally)) (shardOutcome, error) {
 	return whole.take(r.ctx, r.cancelled, report)
 }
 
 // inShards splits a big stage among child workflows. They share the window between them.
-func (r *fleetRun) inShards(whole shard, report func(work.Tally)) (total shardOutcome, err error) {
+func (r *fleetRun) inShards(whole shard, report func(wire.Tally)) (total shardOutcome, err error) {
 	lanes := min(maxLanes, whole.Pace.Window)
 	if pace := whole.Pace; pace.Canary > 0 || pace.Batch > 0 || pace.Budget != nil {
 		lanes = 1 // Each shard must know how all the earlier ones went.
@@ -142,12 +142,12 @@ func (r *run) childContext(name, summary string) workflow.Context {
 }
 
 // tarball builds the modules' content for a step, once for the whole run.
-func (r *fleetRun) tarball(step work.Step) string {
+func (r *fleetRun) tarball(step wire.Step) string {
 	if r.idle() {
 		return ""
 	}
-	built, err := execute[work.Tarball](r.ctx, call{activity: work.BuildTarball, summary: "build tarball for " + string(step)},
-		work.TarballRequest{Run: r.Run, Step: step})
+	built, err := execute[wire.Tarball](r.ctx, call{activity: wire.BuildTarball, summary: "build tarball for " + string(step)},
+		wire.TarballRequest{Run: r.Run, Step: step})
 	r.accept(err, built.Refusal)
 	return built.Digest
 }
@@ -162,5 +162,5 @@ func (r *run) deadlineIn(limit time.Duration) time.Time {
 
 // refuse stops the run for an input that makes no sense.
 func (r *run) refuse(reason string) {
-	r.stop(work.Failed, &work.Brief{Kind: fault.Usage, Reason: reason})
+	r.stop(wire.Failed, &wire.Brief{Kind: fault.Usage, Reason: reason})
 }

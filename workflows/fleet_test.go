@@ -16,50 +16,50 @@ import (
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // fakeFleet stands in for the activities, to provoke failures and sizes that the lab cannot.
 type fakeFleet struct {
 	size  int
-	pace  work.Pace
-	fails func(step work.Step, position int) bool
+	pace  wire.Pace
+	fails func(step wire.Step, position int) bool
 
 	mutex    sync.Mutex
 	failed   map[int]bool
-	taken    map[work.Step][]int
+	taken    map[wire.Step][]int
 	inFlight int
 	peak     int
 	// endedBefore says how many steps had ended when each position's last one began.
 	endedBefore map[int]int
 	ended       int
-	closing     work.Closing
+	closing     wire.Closing
 }
 
 func (f *fakeFleet) run(t *testing.T, definition, input any) (Result, error) {
 	t.Helper()
-	f.failed, f.taken, f.endedBefore = map[int]bool{}, map[work.Step][]int{}, map[int]int{}
+	f.failed, f.taken, f.endedBefore = map[int]bool{}, map[wire.Step][]int{}, map[int]int{}
 	suite := &testsuite.WorkflowTestSuite{}
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	env := suite.NewTestWorkflowEnvironment().SetTestTimeout(time.Minute)
 	Register(env)
-	activities := map[work.Activity]any{
-		work.OpenRun: func(work.Opening) (work.Opened, error) { return work.Opened{Run: "run"}, nil },
-		work.ResolveTargets: func(string) (work.Fleet, error) {
-			return work.Fleet{Positions: f.size, Targets: f.size, Pace: f.pace}, nil
+	activities := map[wire.Activity]any{
+		wire.OpenRun: func(wire.Opening) (wire.Opened, error) { return wire.Opened{Run: "run"}, nil },
+		wire.ResolveTargets: func(string) (wire.Fleet, error) {
+			return wire.Fleet{Positions: f.size, Targets: f.size, Pace: f.pace}, nil
 		},
-		work.GetHooks:     func(string) (work.Hooks, error) { return work.Hooks{ToInstall: f.size}, nil },
-		work.BuildTarball: func(work.TarballRequest) (work.Tarball, error) { return work.Tarball{Digest: "d"}, nil },
-		work.ListTargets:  f.list,
-		work.RecordFailure: func(mishap work.Mishap) (work.Report, error) {
-			return work.Report{Status: work.Failure, Error: &work.Brief{Reason: mishap.Message}}, nil
+		wire.GetHooks:     func(string) (wire.Hooks, error) { return wire.Hooks{ToInstall: f.size}, nil },
+		wire.BuildTarball: func(wire.TarballRequest) (wire.Tarball, error) { return wire.Tarball{Digest: "d"}, nil },
+		wire.ListTargets:  f.list,
+		wire.RecordFailure: func(mishap wire.Mishap) (wire.Report, error) {
+			return wire.Report{Status: wire.Failure, Error: &wire.Brief{Reason: mishap.Message}}, nil
 		},
-		work.FinishRun: func(closing work.Closing) (work.Counts, error) {
+		wire.FinishRun: func(closing wire.Closing) (wire.Counts, error) {
 			f.closing = closing
-			return work.Counts{Failed: len(f.failed)}, nil
+			return wire.Counts{Failed: len(f.failed)}, nil
 		},
 	}
-	for _, step := range []work.Step{work.StepInstall, work.StepFacts, work.StepCompile, work.StepApply, work.StepCommand} {
+	for _, step := range []wire.Step{wire.StepInstall, wire.StepFacts, wire.StepCompile, wire.StepApply, wire.StepCommand} {
 		activities[step.TargetActivity()] = f.take
 	}
 	for name, fake := range activities {
@@ -77,18 +77,18 @@ func (f *fakeFleet) run(t *testing.T, definition, input any) (Result, error) {
 	return result, err
 }
 
-func (f *fakeFleet) list(span work.Span) (members []work.Member, err error) {
+func (f *fakeFleet) list(span wire.Span) (members []wire.Member, err error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	for position := span.From; position < span.To; position++ {
 		if !f.failed[position] {
-			members = append(members, work.Member{Position: position, Name: fmt.Sprint("t", position)})
+			members = append(members, wire.Member{Position: position, Name: fmt.Sprint("t", position)})
 		}
 	}
 	return members, nil
 }
 
-func (f *fakeFleet) take(_ context.Context, assignment work.Assignment) (work.Report, error) {
+func (f *fakeFleet) take(_ context.Context, assignment wire.Assignment) (wire.Report, error) {
 	f.mutex.Lock()
 	f.inFlight++
 	f.peak, f.endedBefore[assignment.Position] = max(f.peak, f.inFlight), f.ended
@@ -101,39 +101,39 @@ func (f *fakeFleet) take(_ context.Context, assignment work.Assignment) (work.Re
 	f.inFlight--
 	f.ended++
 	if f.fails == nil || !f.fails(assignment.Step, assignment.Position) {
-		return work.Report{Status: work.Success}, nil
+		return wire.Report{Status: wire.Success}, nil
 	}
 	f.failed[assignment.Position] = true
-	return work.Report{Status: work.Failure, Error: &work.Brief{Kind: "test/failed", Reason: "no"}}, nil
+	return wire.Report{Status: wire.Failure, Error: &wire.Brief{Kind: "test/failed", Reason: "no"}}, nil
 }
 
-func (f *fakeFleet) took(step work.Step) []int { return slices.Sorted(slices.Values(f.taken[step])) }
+func (f *fakeFleet) took(step wire.Step) []int { return slices.Sorted(slices.Values(f.taken[step])) }
 
-func failing(at work.Step, positions ...int) func(work.Step, int) bool {
-	return func(step work.Step, position int) bool { return step == at && slices.Contains(positions, position) }
+func failing(at wire.Step, positions ...int) func(wire.Step, int) bool {
+	return func(step wire.Step, position int) bool { return step == at && slices.Contains(positions, position) }
 }
 
 func TestTheResultPolicy(t *testing.T) {
 	caught := Options{CatchErrors: true}
 	for name, c := range map[string]struct {
 		definition, input any
-		fails             func(work.Step, int) bool
+		fails             func(wire.Step, int) bool
 		status            Status
-		failedStep        work.Step
-		lastStep          work.Step
+		failedStep        wire.Step
+		lastStep          wire.Step
 		reached           []int
 	}{
-		"all is well":                   {ApplyPrep, ApplyPrepInput{}, nil, Completed, "", work.StepFacts, []int{0, 1, 2}},
-		"a failed hook stops the run":   {ApplyPrep, ApplyPrepInput{}, failing(work.StepInstall, 1), Failed, work.StepInstall, work.StepFacts, nil},
-		"caught, the survivors go on":   {ApplyPrep, ApplyPrepInput{Options: caught}, failing(work.StepInstall, 1), Partial, "", work.StepFacts, []int{0, 2}},
-		"failed facts fail the run":     {ApplyPrep, ApplyPrepInput{}, failing(work.StepFacts, 1), Failed, work.StepFacts, work.StepFacts, []int{0, 1, 2}},
-		"apply goes on, and then fails": {Apply, ApplyInput{}, failing(work.StepInstall, 0), Failed, work.StepApply, work.StepApply, []int{1, 2}},
-		"noop installs nothing":         {Apply, ApplyInput{Noop: true}, nil, Completed, "", work.StepInstall, nil},
-		"a refresh catches errors":      {FactRefresh, FactRefreshInput{}, failing(work.StepFacts, 1), Partial, "", work.StepInstall, nil},
-		"unless none succeeded":         {FactRefresh, FactRefreshInput{}, failing(work.StepFacts, 0, 1, 2), Failed, work.StepFacts, work.StepFacts, []int{0, 1, 2}},
+		"all is well":                   {ApplyPrep, ApplyPrepInput{}, nil, Completed, "", wire.StepFacts, []int{0, 1, 2}},
+		"a failed hook stops the run":   {ApplyPrep, ApplyPrepInput{}, failing(wire.StepInstall, 1), Failed, wire.StepInstall, wire.StepFacts, nil},
+		"caught, the survivors go on":   {ApplyPrep, ApplyPrepInput{Options: caught}, failing(wire.StepInstall, 1), Partial, "", wire.StepFacts, []int{0, 2}},
+		"failed facts fail the run":     {ApplyPrep, ApplyPrepInput{}, failing(wire.StepFacts, 1), Failed, wire.StepFacts, wire.StepFacts, []int{0, 1, 2}},
+		"apply goes on, and then fails": {Apply, ApplyInput{}, failing(wire.StepInstall, 0), Failed, wire.StepApply, wire.StepApply, []int{1, 2}},
+		"noop installs nothing":         {Apply, ApplyInput{Noop: true}, nil, Completed, "", wire.StepInstall, nil},
+		"a refresh catches errors":      {FactRefresh, FactRefreshInput{}, failing(wire.StepFacts, 1), Partial, "", wire.StepInstall, nil},
+		"unless none succeeded":         {FactRefresh, FactRefreshInput{}, failing(wire.StepFacts, 0, 1, 2), Failed, wire.StepFacts, wire.StepFacts, []int{0, 1, 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fleet := &fakeFleet{size: 3, pace: work.Pace{Window: 10}, fails: c.fails}
+			fleet := &fakeFleet{size: 3, pace: wire.Pace{Window: 10}, fails: c.fails}
 			result, err := fleet.run(t, c.definition, c.input)
 			assert.Equal(t, c.status, result.Status)
 			assert.Equal(t, c.status == Failed, err != nil, "only a failed run fails its workflow")
@@ -145,9 +145,9 @@ func TestTheResultPolicy(t *testing.T) {
 
 func TestShardsShareOneWindowAndTakeEachTargetOnce(t *testing.T) {
 	for _, window := range []int{1, 7} {
-		fleet := &fakeFleet{size: minShard + 53, pace: work.Pace{Window: window}, fails: func(work.Step, int) bool { return true }}
+		fleet := &fakeFleet{size: minShard + 53, pace: wire.Pace{Window: window}, fails: func(wire.Step, int) bool { return true }}
 		result, _ := fleet.run(t, RunCommand, RunCommandInput{})
-		taken := fleet.took(work.StepCommand)
+		taken := fleet.took(wire.StepCommand)
 		assert.Len(t, taken, fleet.size)
 		assert.Len(t, slices.Compact(taken), fleet.size)
 		assert.LessOrEqual(t, fleet.peak, window)
@@ -169,31 +169,31 @@ func TestShardsKeepHistoriesSmall(t *testing.T) {
 func TestRollingChanges(t *testing.T) {
 	for name, c := range map[string]struct {
 		size  int
-		pace  work.Pace
+		pace  wire.Pace
 		fails []int
 		tried int
 		kind  string
 	}{
-		"failures within the budget": {10, work.Pace{Batch: 2, Budget: new(3)}, []int{0, 1}, 10, "bolt/run-failure"},
-		"exactly the budget":         {10, work.Pace{Batch: 2, Budget: new(2)}, []int{0, 1}, 10, "bolt/run-failure"},
-		"past the budget":            {10, work.Pace{Batch: 2, Budget: new(2)}, []int{0, 1, 5}, 6, string(kindBudget)},
-		"no failure allowed":         {10, work.Pace{Batch: 3, Budget: new(0)}, []int{1}, 3, string(kindBudget)},
-		"a failed canary":            {10, work.Pace{Canary: 2}, []int{1}, 2, string(kindCanary)},
-		"a healthy canary":           {10, work.Pace{Canary: 2}, []int{2}, 10, "bolt/run-failure"},
-		"a budget across shards":     {600, work.Pace{Batch: 50, Budget: new(1)}, []int{10, 260}, 300, string(kindBudget)},
+		"failures within the budget": {10, wire.Pace{Batch: 2, Budget: new(3)}, []int{0, 1}, 10, "bolt/run-failure"},
+		"exactly the budget":         {10, wire.Pace{Batch: 2, Budget: new(2)}, []int{0, 1}, 10, "bolt/run-failure"},
+		"past the budget":            {10, wire.Pace{Batch: 2, Budget: new(2)}, []int{0, 1, 5}, 6, string(kindBudget)},
+		"no failure allowed":         {10, wire.Pace{Batch: 3, Budget: new(0)}, []int{1}, 3, string(kindBudget)},
+		"a failed canary":            {10, wire.Pace{Canary: 2}, []int{1}, 2, string(kindCanary)},
+		"a healthy canary":           {10, wire.Pace{Canary: 2}, []int{2}, 10, "bolt/run-failure"},
+		"a budget across shards":     {600, wire.Pace{Batch: 50, Budget: new(1)}, []int{10, 260}, 300, string(kindBudget)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.pace.Window = 100
-			fleet := &fakeFleet{size: c.size, pace: c.pace, fails: failing(work.StepCommand, c.fails...)}
+			fleet := &fakeFleet{size: c.size, pace: c.pace, fails: failing(wire.StepCommand, c.fails...)}
 			result, _ := fleet.run(t, RunCommand, RunCommandInput{})
-			assert.Len(t, fleet.took(work.StepCommand), c.tried)
+			assert.Len(t, fleet.took(wire.StepCommand), c.tried)
 			assert.Equal(t, c.kind, result.Error.Kind)
 		})
 	}
 }
 
 func TestABatchWaitsForAllBeforeIt(t *testing.T) {
-	fleet := &fakeFleet{size: 11, pace: work.Pace{Window: 100, Canary: 1, Batch: 4}}
+	fleet := &fakeFleet{size: 11, pace: wire.Pace{Window: 100, Canary: 1, Batch: 4}}
 	_, err := fleet.run(t, RunCommand, RunCommandInput{})
 	require.NoError(t, err)
 	for position, wave := range []int{0, 1, 1, 1, 1, 5, 5, 5, 5, 9, 9} {
@@ -202,7 +202,7 @@ func TestABatchWaitsForAllBeforeIt(t *testing.T) {
 }
 
 func TestABrokenActivityFailsOnlyItsTarget(t *testing.T) {
-	fleet := &fakeFleet{size: 3, pace: work.Pace{Window: 3}, fails: func(_ work.Step, position int) bool {
+	fleet := &fakeFleet{size: 3, pace: wire.Pace{Window: 3}, fails: func(_ wire.Step, position int) bool {
 		if position == 1 {
 			panic("a bug")
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // Options are part of every workflow's input.
@@ -46,16 +46,16 @@ type Fleet struct {
 	MaxFailures Amount `json:"max_failures,omitempty"`
 }
 
-func (o Options) spec(command work.Command) work.Spec {
-	return work.Spec{Command: command, Request: o.Request, Retries: o.Retries, Timeout: time.Duration(o.Timeout)}
+func (o Options) spec(command wire.Command) wire.Spec {
+	return wire.Spec{Command: command, Request: o.Request, Retries: o.Retries, Timeout: time.Duration(o.Timeout)}
 }
 
-func (f Fleet) spec(command work.Command, options Options) work.Spec {
+func (f Fleet) spec(command wire.Command, options Options) wire.Spec {
 	spec := options.spec(command)
 	spec.Targets, spec.Where, spec.InventoryFile, spec.Modulepath = f.Targets, f.Where, f.InventoryFile, f.Modulepath
 	spec.RunAs, spec.AcceptNewHostKeys = f.RunAs, f.AcceptNewHostKeys
 	spec.Concurrency, spec.Canary = f.Concurrency, f.Canary
-	spec.BatchSize, spec.MaxFailures = work.Amount(f.BatchSize), work.Amount(f.MaxFailures)
+	spec.BatchSize, spec.MaxFailures = wire.Amount(f.BatchSize), wire.Amount(f.MaxFailures)
 	return spec
 }
 
@@ -91,7 +91,7 @@ func (d *Duration) UnmarshalJSON(text []byte) error {
 	if scalarText(text) == "" {
 		return nil
 	}
-	parsed, err := work.ParseDuration(scalarText(text))
+	parsed, err := wire.ParseDuration(scalarText(text))
 	*d = Duration(parsed)
 	return err
 }

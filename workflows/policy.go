@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // The result policy. Activities report a target's failure as data, and these decide what it
@@ -17,27 +17,27 @@ const (
 )
 
 // failAfter ends the run as failed if any target has failed, unless errors are caught.
-func (r *run) failAfter(step work.Step) {
+func (r *run) failAfter(step wire.Step) {
 	if !r.catchErrors {
 		r.failIfAnyFailed(step)
 	}
 }
 
-func (r *run) failIfAnyFailed(step work.Step) {
+func (r *run) failIfAnyFailed(step wire.Step) {
 	if r.tally.Failed > 0 && !r.stopped() {
 		r.ending.FailedStep = step
-		r.stop(work.Failed, &work.Brief{
+		r.stop(wire.Failed, &wire.Brief{
 			Kind:   fault.RunFailure,
-			Reason: fmt.Sprintf("%s failed on %s.", r.spec.Command, work.Plural(r.tally.Failed, "target")),
+			Reason: fmt.Sprintf("%s failed on %s.", r.spec.Command, wire.Plural(r.tally.Failed, "target")),
 		})
 	}
 }
 
 // conclude finishes a run whose last stage was step.
-func (r *run) conclude(step work.Step) (Result, error) {
+func (r *run) conclude(step wire.Step) (Result, error) {
 	r.failAfter(step)
 	if r.tally.Failed > 0 {
-		r.stop(work.Partial, nil)
+		r.stop(wire.Partial, nil)
 	}
 	return r.finish()
 }
@@ -47,7 +47,7 @@ func (r *run) halt(kind fault.Kind, budget *int) {
 	reason := "A canary failed, so the other targets were skipped."
 	if kind == kindBudget {
 		reason = fmt.Sprintf("%s failed, and at most %d may, so any targets not yet tried were skipped.",
-			work.Plural(r.tally.Failed, "target"), *budget)
+			wire.Plural(r.tally.Failed, "target"), *budget)
 	}
-	r.stop(work.Failed, &work.Brief{Kind: kind, Reason: reason})
+	r.stop(wire.Failed, &wire.Brief{Kind: kind, Reason: reason})
 }

@@ -7,7 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const defaultWaitForSSH = Duration(5 * time.Minute)
@@ -32,11 +32,11 @@ func (in *ProvisionInput) UnmarshalJSON(text []byte) error {
 // Provision goes from nothing to configured hosts: TerraformApply, ApplyPrep, then Apply.
 // ApplyPrep reads the inventory only once Terraform has made the hosts.
 func Provision(ctx workflow.Context, in ProvisionInput) (Result, error) {
-	spec := in.Fleet.spec(work.Provision, in.Options)
+	spec := in.Fleet.spec(wire.Provision, in.Options)
 	spec.Object = in.Manifest
 	r := openRun(ctx, spec, in.Options)
 	if !r.stopped() {
-		refusal, err := execute[*work.Brief](r.ctx, call{activity: work.CheckProvision, summary: "check the input"}, r.Run)
+		refusal, err := execute[*wire.Brief](r.ctx, call{activity: wire.CheckProvision, summary: "check the input"}, r.Run)
 		r.accept(err, refusal)
 	}
 
@@ -46,7 +46,7 @@ func Provision(ctx workflow.Context, in ProvisionInput) (Result, error) {
 	built := runPart(r, "terraform", TerraformApply, TerraformInput{Terraform: in.Terraform, Options: patient})
 	r.outputs = built.Outputs
 	if built.Status == Partial {
-		r.stop(work.Partial, nil) // No survivors to go on with.
+		r.stop(wire.Partial, nil) // No survivors to go on with.
 	}
 
 	prepared := runPart(r, "prepare", ApplyPrep, ApplyPrepInput{
@@ -57,7 +57,7 @@ func Provision(ctx workflow.Context, in ProvisionInput) (Result, error) {
 		last = runPart(r, "apply", Apply, ApplyInput{Fleet: in.Fleet, Options: in.Options, Manifest: in.Manifest, PreparedBy: prepared.RunID})
 	}
 	if last.Status == Partial {
-		r.stop(work.Partial, nil)
+		r.stop(wire.Partial, nil)
 	}
 	return r.finish()
 }
@@ -69,7 +69,7 @@ func runPart[In any](r *run, name string, definition func(workflow.Context, In) 
 	}
 	r.describe("Running **" + name + "**, as a child workflow. Answer a plan there or here.")
 	child := workflow.ExecuteChildWorkflow(r.childContext(name, name+" for "+plain(r.Run)), definition, input)
-	selector := answers(r.ctx, func(signal string, answer work.Answer) { child.SignalChildWorkflow(r.ctx, signal, answer) }).
+	selector := answers(r.ctx, func(signal string, answer wire.Answer) { child.SignalChildWorkflow(r.ctx, signal, answer) }).
 		AddFuture(child, func(workflow.Future) {})
 	for !child.IsReady() {
 		selector.Select(r.ctx)
@@ -82,10 +82,10 @@ func runPart[In any](r *run, name string, definition func(workflow.Context, In) 
 			r.accept(err, nil)
 			return Result{}
 		}
-		r.stop(work.RunStatus(result.Status), &work.Brief{Kind: fault.Kind(result.Error.Kind), Reason: result.Error.Reason})
+		r.stop(wire.RunStatus(result.Status), &wire.Brief{Kind: fault.Kind(result.Error.Kind), Reason: result.Error.Reason})
 	}
 	for _, failure := range result.Failures {
-		r.tally.Count(failure.Target, work.Report{Status: work.Failure, Error: &work.Brief{Kind: fault.Kind(failure.Kind), Reason: failure.Reason}})
+		r.tally.Count(failure.Target, wire.Report{Status: wire.Failure, Error: &wire.Brief{Kind: fault.Kind(failure.Kind), Reason: failure.Reason}})
 	}
 	r.tally.Failed = result.Failed
 	return result

@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // run is what every workflow shares: its record in the store, cancellation, and its ending.
@@ -21,30 +21,30 @@ type run struct {
 	// cancellable ends when the run is cancelled. Children, timers and waits use it.
 	cancellable workflow.Context
 
-	work.Opened
-	spec        work.Spec
+	wire.Opened
+	spec        wire.Spec
 	catchErrors bool
 
-	ending  work.Closing // Its Status is empty until the run has stopped.
-	tally   work.Tally   // Its failures are those of the whole run.
+	ending  wire.Closing // Its Status is empty until the run has stopped.
+	tally   wire.Tally   // Its failures are those of the whole run.
 	outputs map[string]json.RawMessage
 }
 
-func openRun(ctx workflow.Context, spec work.Spec, options Options) *run {
+func openRun(ctx workflow.Context, spec wire.Spec, options Options) *run {
 	r := &run{cancellable: ctx, spec: spec, catchErrors: options.CatchErrors}
 	r.ctx, _ = workflow.NewDisconnectedContext(ctx)
 
 	info := workflow.GetInfo(ctx)
-	opening := work.Opening{Spec: spec, WorkflowID: info.WorkflowExecution.ID, Execution: info.FirstRunID}
+	opening := wire.Opening{Spec: spec, WorkflowID: info.WorkflowExecution.ID, Execution: info.FirstRunID}
 	if info.ParentWorkflowExecution != nil {
 		opening.Parent = info.ParentWorkflowExecution.ID
 	}
 	opening.Schedule, _ = workflow.GetTypedSearchAttributes(ctx).GetKeyword(temporal.NewSearchAttributeKeyKeyword("TemporalScheduledById"))
 
 	var err error
-	r.Opened, err = bookkeep[work.Opened](r.ctx, work.OpenRun, opening)
+	r.Opened, err = bookkeep[wire.Opened](r.ctx, wire.OpenRun, opening)
 	if r.accept(err, r.Refusal) {
-		r.label(work.Running)
+		r.label(wire.Running)
 		workflow.Go(r.ctx, r.relayCancel)
 	}
 	return r
@@ -53,7 +53,7 @@ func openRun(ctx workflow.Context, spec work.Spec, options Options) *run {
 func (r *run) relayCancel(ctx workflow.Context) {
 	r.cancellable.Done().Receive(ctx, nil)
 	// It is retried until it works, and the run cannot be any more cancelled than it is.
-	_, _ = bookkeep[nothing](ctx, work.RequestCancel, r.Run)
+	_, _ = bookkeep[nothing](ctx, wire.RequestCancel, r.Run)
 }
 
 func (r *run) cancelled() bool { return r.cancellable.Err() != nil }
@@ -61,56 +61,56 @@ func (r *run) cancelled() bool { return r.cancellable.Err() != nil }
 func (r *run) stopped() bool { return r.ending.Status != "" || r.cancelled() }
 
 // stop ends the run at the next step. The first reason stands.
-func (r *run) stop(status work.RunStatus, why *work.Brief) {
+func (r *run) stop(status wire.RunStatus, why *wire.Brief) {
 	if r.ending.Status == "" {
 		r.ending.Status, r.ending.Error = status, why
 	}
 }
 
 // accept reports whether an activity let the run go on, and stops the run if not.
-func (r *run) accept(err error, refusal *work.Brief) bool {
+func (r *run) accept(err error, refusal *wire.Brief) bool {
 	if err != nil {
 		refusal = brokenActivity(err)
 	}
 	if refusal != nil {
-		r.stop(work.Failed, refusal)
+		r.stop(wire.Failed, refusal)
 	}
 	return refusal == nil
 }
 
-func brokenActivity(err error) *work.Brief {
+func brokenActivity(err error) *wire.Brief {
 	if cause, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		err = errors.New(cause.Message())
 	}
-	brief := work.BriefOf(fault.New(fault.Engine, "Rivet could not take this step: %v", err))
+	brief := wire.BriefOf(fault.New(fault.Engine, "Rivet could not take this step: %v", err))
 	return &brief
 }
 
 // label makes the run findable in the Web UI.
-func (r *run) label(outcome work.RunStatus) {
+func (r *run) label(outcome wire.RunStatus) {
 	if !r.SearchAttributes {
 		return
 	}
 	keyword := temporal.NewSearchAttributeKeyKeyword
 	// It fails only for a value of the wrong type.
 	_ = workflow.UpsertTypedSearchAttributes(r.ctx,
-		keyword(work.AttributeProject).ValueSet(r.Project),
-		keyword(work.AttributeCommand).ValueSet(string(r.spec.Command)),
-		keyword(work.AttributeOutcome).ValueSet(string(outcome)))
+		keyword(wire.AttributeProject).ValueSet(r.Project),
+		keyword(wire.AttributeCommand).ValueSet(string(r.spec.Command)),
+		keyword(wire.AttributeOutcome).ValueSet(string(outcome)))
 }
 
 // finish records the ending, and turns it into the workflow's.
 func (r *run) finish() (Result, error) {
 	if r.cancelled() {
-		r.ending.Status, r.ending.FailedStep = work.Cancelled, ""
-		r.ending.Error = &work.Brief{Kind: fault.Cancelled, Reason: "The run was cancelled."}
+		r.ending.Status, r.ending.FailedStep = wire.Cancelled, ""
+		r.ending.Error = &wire.Brief{Kind: fault.Cancelled, Reason: "The run was cancelled."}
 	}
-	r.stop(work.Completed, nil)
+	r.stop(wire.Completed, nil)
 
-	var counts work.Counts
+	var counts wire.Counts
 	if r.ending.Run = r.Run; r.Run != "" {
 		var err error
-		if counts, err = bookkeep[work.Counts](r.ctx, work.FinishRun, r.ending); err != nil {
+		if counts, err = bookkeep[wire.Counts](r.ctx, wire.FinishRun, r.ending); err != nil {
 			return Result{}, err
 		}
 	}
@@ -127,7 +127,7 @@ func (r *run) finish() (Result, error) {
 	return result, nil
 }
 
-func (r *run) result(counts work.Counts) Result {
+func (r *run) result(counts wire.Counts) Result {
 	result := Result{
 		RunID: r.Run, Status: Status(r.ending.Status), Outputs: r.outputs,
 		TargetCount: counts.Succeeded + counts.Failed + counts.Skipped,

@@ -6,15 +6,15 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const shardWorkflow = "RivetShard"
 
 // shard is one step on a span of a run's targets.
 type shard struct {
-	work.Span
-	Pace      work.Pace `json:"pace"`
+	wire.Span
+	Pace      wire.Pace `json:"pace"`
 	HomeQueue string    `json:"home_queue"`
 	// StartedBefore places the shard among the canaries and batches of its stage.
 	StartedBefore int `json:"started_before,omitempty"`
@@ -22,7 +22,7 @@ type shard struct {
 }
 
 type shardOutcome struct {
-	Tally   work.Tally `json:"tally"`
+	Tally   wire.Tally `json:"tally"`
 	Started int        `json:"started"`
 	// Halt says why the run must not go on, if it must not.
 	Halt fault.Kind `json:"halt,omitempty"`
@@ -39,14 +39,14 @@ func (o *shardOutcome) add(other shardOutcome) {
 // runShard completes even when it is cancelled, so that its parent learns how far it got.
 func runShard(ctx workflow.Context, s shard) (shardOutcome, error) {
 	steady, _ := workflow.NewDisconnectedContext(ctx)
-	return s.take(steady, func() bool { return ctx.Err() != nil }, func(progress work.Tally) {
+	return s.take(steady, func() bool { return ctx.Err() != nil }, func(progress wire.Tally) {
 		describe(ctx, fmt.Sprintf("Step **%s**: %s", s.Step, countsText(progress.Succeeded, progress.Failed, progress.Skipped)), progress)
 	})
 }
 
 // take slides a window of activities over the shard's targets.
-func (s shard) take(ctx workflow.Context, cancelled func() bool, report func(work.Tally)) (shardOutcome, error) {
-	members, err := bookkeep[[]work.Member](ctx, work.ListTargets, s.Span)
+func (s shard) take(ctx workflow.Context, cancelled func() bool, report func(wire.Tally)) (shardOutcome, error) {
+	members, err := bookkeep[[]wire.Member](ctx, wire.ListTargets, s.Span)
 	if err != nil {
 		return shardOutcome{}, err
 	}
@@ -77,7 +77,7 @@ type window struct {
 	shard
 	ctx      workflow.Context
 	ends     workflow.Selector
-	report   func(work.Tally)
+	report   func(wire.Tally)
 	inFlight int
 	outcome  shardOutcome
 }
@@ -89,8 +89,8 @@ func (w *window) waitUntilFewerThan(count int) {
 	}
 }
 
-func (w *window) start(member work.Member) {
-	assignment := work.Assignment{Stage: w.Stage, Member: member}
+func (w *window) start(member wire.Member) {
+	assignment := wire.Assignment{Stage: w.Stage, Member: member}
 	step := call{activity: w.Step.TargetActivity(), summary: string(w.Step) + " " + member.Name}
 	if member.AtHome {
 		step.queue = w.HomeQueue
@@ -103,7 +103,7 @@ func (w *window) start(member work.Member) {
 		report := w.reportOf(ended, assignment)
 		w.inFlight--
 		w.outcome.Tally.Count(member.Name, report)
-		if isCanary && report.Status == work.Failure {
+		if isCanary && report.Status == wire.Failure {
 			w.outcome.Halt = kindCanary
 		}
 		w.checkBudget()
@@ -112,15 +112,15 @@ func (w *window) start(member work.Member) {
 }
 
 // reportOf makes a broken activity the failure of its target alone.
-func (w *window) reportOf(ended workflow.Future, assignment work.Assignment) work.Report {
-	var report work.Report
+func (w *window) reportOf(ended workflow.Future, assignment wire.Assignment) wire.Report {
+	var report wire.Report
 	err := ended.Get(w.ctx, &report)
 	if err == nil {
 		return report
 	}
 	brief := brokenActivity(err)
-	if report, err = bookkeep[work.Report](w.ctx, work.RecordFailure, work.Mishap{Assignment: assignment, Message: brief.Reason}); err != nil {
-		return work.Report{Status: work.Failure, Error: brief}
+	if report, err = bookkeep[wire.Report](w.ctx, wire.RecordFailure, wire.Mishap{Assignment: assignment, Message: brief.Reason}); err != nil {
+		return wire.Report{Status: wire.Failure, Error: brief}
 	}
 	return report
 }

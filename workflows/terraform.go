@@ -4,7 +4,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const kindDrift fault.Kind = "terraform/drift"
@@ -55,42 +55,42 @@ func (in *TerraformInput) UnmarshalJSON(text []byte) error {
 
 // TerraformApply applies a configuration, then refreshes and reads the outputs if asked.
 func TerraformApply(ctx workflow.Context, in TerraformInput) (Result, error) {
-	r := openTerraform(ctx, work.TerraformApply, in)
-	r.change(work.StepApply, in.RequireApproval)
+	r := openTerraform(ctx, wire.TerraformApply, in)
+	r.change(wire.StepApply, in.RequireApproval)
 	if in.RefreshState {
-		r.try(work.TerraformCall{Step: work.StepRefresh, AfterChange: true})
+		r.try(wire.TerraformCall{Step: wire.StepRefresh, AfterChange: true})
 	}
 	r.readOutputs(in.ReturnOutput, true)
-	return r.conclude(work.StepApply)
+	return r.conclude(wire.StepApply)
 }
 
 // TerraformDestroy destroys what a configuration manages. It waits for approval unless Yes is set.
 func TerraformDestroy(ctx workflow.Context, in TerraformInput) (Result, error) {
-	r := openTerraform(ctx, work.TerraformDestroy, in)
-	r.change(work.StepDestroy, in.RequireApproval || !in.Yes)
-	return r.conclude(work.StepDestroy)
+	r := openTerraform(ctx, wire.TerraformDestroy, in)
+	r.change(wire.StepDestroy, in.RequireApproval || !in.Yes)
+	return r.conclude(wire.StepDestroy)
 }
 
 // TerraformPlan reports what an apply would do.
 func TerraformPlan(ctx workflow.Context, in TerraformInput) (Result, error) {
-	r := openTerraform(ctx, work.TerraformPlan, in)
-	if plan := r.try(work.TerraformCall{Step: work.StepPlan}).Plan; plan != nil && plan.HasChanges && in.FailOnChanges {
-		r.stop(work.Failed, &work.Brief{Kind: kindDrift, Reason: "The plan has changes: " + planText(*plan) + "."})
+	r := openTerraform(ctx, wire.TerraformPlan, in)
+	if plan := r.try(wire.TerraformCall{Step: wire.StepPlan}).Plan; plan != nil && plan.HasChanges && in.FailOnChanges {
+		r.stop(wire.Failed, &wire.Brief{Kind: kindDrift, Reason: "The plan has changes: " + planText(*plan) + "."})
 	}
-	return r.conclude(work.StepPlan)
+	return r.conclude(wire.StepPlan)
 }
 
 // TerraformRefresh updates the state from the real resources, then reads the outputs if asked.
 func TerraformRefresh(ctx workflow.Context, in TerraformInput) (Result, error) {
-	r := openTerraform(ctx, work.TerraformRefresh, in)
-	r.try(work.TerraformCall{Step: work.StepRefresh})
+	r := openTerraform(ctx, wire.TerraformRefresh, in)
+	r.try(wire.TerraformCall{Step: wire.StepRefresh})
 	r.readOutputs(in.ReturnOutput, true)
-	return r.conclude(work.StepRefresh)
+	return r.conclude(wire.StepRefresh)
 }
 
 // TerraformOutput reads the outputs.
 func TerraformOutput(ctx workflow.Context, in TerraformInput) (Result, error) {
-	r := openTerraform(ctx, work.TerraformOutput, in)
+	r := openTerraform(ctx, wire.TerraformOutput, in)
 	r.readOutputs(true, false)
-	return r.conclude(work.StepOutput)
+	return r.conclude(wire.StepOutput)
 }

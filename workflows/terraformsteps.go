@@ -7,7 +7,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const (
@@ -20,19 +20,19 @@ const (
 type terraformRun struct {
 	*run
 	settings Terraform
-	place    work.Workplace
+	place    wire.Workplace
 	tries    int
 }
 
-func openTerraform(ctx workflow.Context, command work.Command, in TerraformInput) *terraformRun {
+func openTerraform(ctx workflow.Context, command wire.Command, in TerraformInput) *terraformRun {
 	spec := in.spec(command)
 	spec.Vars, spec.BackendConfig = in.Var, in.BackendConfig
-	spec.Terraform = work.Terraform{
+	spec.Terraform = wire.Terraform{
 		Dir: in.Dir, State: in.State, StateOut: in.StateOut, Targets: in.Target, VarFiles: in.VarFile,
 		Binary: in.Binary, Workspace: in.Workspace,
 	}
 	r := &terraformRun{run: openRun(ctx, spec, in.Options), settings: in.Terraform}
-	if in.RequireApproval && command != work.TerraformApply && command != work.TerraformDestroy {
+	if in.RequireApproval && command != wire.TerraformApply && command != wire.TerraformDestroy {
 		r.refuse("require_approval applies only to an apply or a destroy. Leave it out.")
 	}
 	if r.stopped() {
@@ -44,24 +44,24 @@ func openTerraform(ctx workflow.Context, command work.Command, in TerraformInput
 		r.awaitTurn()
 	}
 	if r.place.NeedsInit {
-		r.try(work.TerraformCall{Step: work.StepInit})
+		r.try(wire.TerraformCall{Step: wire.StepInit})
 	}
 	return r
 }
 
 // findWorkplace ties the run to the machine of the worker that is running the workflow just now.
-func (r *terraformRun) findWorkplace() (work.Workplace, error) {
+func (r *terraformRun) findWorkplace() (wire.Workplace, error) {
 	if workflow.GetVersion(r.ctx, "local-workplace", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
-		return execute[work.Workplace](r.ctx, call{activity: work.ResolveTerraform, summary: "find the configuration"}, r.Run)
+		return execute[wire.Workplace](r.ctx, call{activity: wire.ResolveTerraform, summary: "find the configuration"}, r.Run)
 	}
-	return bookkeep[work.Workplace](r.ctx, work.ResolveTerraform, r.Run)
+	return bookkeep[wire.Workplace](r.ctx, wire.ResolveTerraform, r.Run)
 }
 
 // awaitTurn queues behind the other runs on the same state.
 func (r *terraformRun) awaitTurn() {
-	for turn := (work.Turn{Run: r.Run}); !r.stopped(); {
+	for turn := (wire.Turn{Run: r.Run}); !r.stopped(); {
 		var err error
-		turn, err = execute[work.Turn](r.ctx, call{activity: work.AwaitTurn, summary: "wait for the state", queue: r.place.HomeQueue}, turn)
+		turn, err = execute[wire.Turn](r.ctx, call{activity: wire.AwaitTurn, summary: "wait for the state", queue: r.place.HomeQueue}, turn)
 		if !r.accept(err, nil) || turn.Behind == "" {
 			return
 		}
@@ -73,16 +73,16 @@ func (r *terraformRun) over() bool { return r.stopped() || r.tally.Total() > 0 }
 
 // change applies or destroys. Terraform may have changed something before it failed, so it is
 // tried again only if asked, and never with the same plan.
-func (r *terraformRun) change(step work.Step, reviewed bool) {
+func (r *terraformRun) change(step wire.Step, reviewed bool) {
 	for retriesLeft := r.settings.ApplyRetries; !r.over(); retriesLeft-- {
-		change := work.TerraformCall{Step: step}
+		change := wire.TerraformCall{Step: step}
 		if reviewed {
 			if change.Plan = r.reviewPlan(); r.over() {
 				return
 			}
 		}
 		report := r.persist(change, 0)
-		if report.Cause != work.CauseOther || retriesLeft <= 0 {
+		if report.Cause != wire.CauseOther || retriesLeft <= 0 {
 			r.note(report)
 			return
 		}
@@ -91,9 +91,9 @@ func (r *terraformRun) change(step work.Step, reviewed bool) {
 }
 
 // try takes a step that is safe to repeat.
-func (r *terraformRun) try(step work.TerraformCall) work.TerraformReport {
+func (r *terraformRun) try(step wire.TerraformCall) wire.TerraformReport {
 	if r.over() {
-		return work.TerraformReport{}
+		return wire.TerraformReport{}
 	}
 	report := r.persist(step, r.spec.RetriesOrDefault())
 	r.note(report)
@@ -101,30 +101,30 @@ func (r *terraformRun) try(step work.TerraformCall) work.TerraformReport {
 }
 
 // note makes a step that did not succeed the end of the run's one target.
-func (r *terraformRun) note(report work.TerraformReport) {
-	if report.Status != work.Success {
+func (r *terraformRun) note(report wire.TerraformReport) {
+	if report.Status != wire.Success {
 		r.tally.Count(terraformTarget, report.Report)
 	}
 }
 
 // persist repeats a step for as long as the cause of its failure allows.
-func (r *terraformRun) persist(step work.TerraformCall, retries int) work.TerraformReport {
+func (r *terraformRun) persist(step wire.TerraformCall, retries int) wire.TerraformReport {
 	lockDeadline := r.deadlineIn(cmp.Or(time.Duration(r.settings.LockTimeout), defaultLockTimeout))
-	initialised := step.Step == work.StepInit
+	initialised := step.Step == wire.StepInit
 	for failures := 0; ; failures++ {
 		report := r.once(step)
 		switch {
-		case report.Status != work.Failure || r.stopped():
+		case report.Status != wire.Failure || r.stopped():
 			return report
-		case report.Cause == work.CauseNeedsInit && !initialised:
+		case report.Cause == wire.CauseNeedsInit && !initialised:
 			initialised = true
-			if setup := r.persist(work.TerraformCall{Step: work.StepInit}, r.spec.RetriesOrDefault()); setup.Status != work.Success {
-				setup.Cause = work.CauseFinal
+			if setup := r.persist(wire.TerraformCall{Step: wire.StepInit}, r.spec.RetriesOrDefault()); setup.Status != wire.Success {
+				setup.Cause = wire.CauseFinal
 				return setup
 			}
 			continue
-		case report.Cause == work.CauseLocked && workflow.Now(r.ctx).Before(lockDeadline):
-		case report.Cause == work.CauseOther && retries > 0:
+		case report.Cause == wire.CauseLocked && workflow.Now(r.ctx).Before(lockDeadline):
+		case report.Cause == wire.CauseOther && retries > 0:
 			retries--
 		default:
 			return report
@@ -136,11 +136,11 @@ func (r *terraformRun) persist(step work.TerraformCall, retries int) work.Terraf
 	}
 }
 
-func (r *terraformRun) once(step work.TerraformCall) work.TerraformReport {
+func (r *terraformRun) once(step wire.TerraformCall) wire.TerraformReport {
 	r.tries++
 	step.Run, step.Try = r.Run, r.tries
 	r.describe(fmt.Sprintf("Running Terraform's **%s** in %s", step.Step, plain(cmp.Or(r.settings.Dir, "the project"))))
-	report, err := execute[work.TerraformReport](r.ctx,
+	report, err := execute[wire.TerraformReport](r.ctx,
 		call{activity: step.Step.TerraformActivity(), summary: "terraform " + string(step.Step), queue: r.place.HomeQueue}, step)
 	r.accept(err, nil)
 	return report
@@ -153,6 +153,6 @@ func (r *terraformRun) pause(failures int) {
 
 func (r *terraformRun) readOutputs(wanted, afterChange bool) {
 	if wanted {
-		r.outputs = r.try(work.TerraformCall{Step: work.StepOutput, AfterChange: afterChange}).Outputs
+		r.outputs = r.try(wire.TerraformCall{Step: wire.StepOutput, AfterChange: afterChange}).Outputs
 	}
 }

@@ -43,7 +43,7 @@ func (o *operation) state() string {
 	return "claimed"
 }
 
-// shell plays /bin/sh with internal/journal/journal.sh loaded, in internal/shell's framing.
+// shell plays /bin/sh with internal/remote/journal/journal.sh loaded, in internal/remote/shell's framing.
 type shell struct {
 	fleet   *Fleet
 	target  int

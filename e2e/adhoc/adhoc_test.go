@@ -10,7 +10,7 @@ import (
 
 	"github.com/rivet/rivet/e2e/harness"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 // h3 is for the test that reboots it.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rivet/rivet/e2e/harness"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 // gate is a change that holds until it is opened, and then appends a line.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rivet/rivet/internal/localserver"
+	"github.com/rivet/rivet/internal/temporal/localserver"
 )
 
 type kind string

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 func TestChaosCatchesABuildWithoutTheJournal(t *testing.T) {
@@ -43,7 +43,7 @@ func buildMutant(t *testing.T) string {
 	scratch, replacements := t.TempDir(), map[string]string{}
 	for _, mutation := range []struct{ file, from, to string }{
 		{"activities/session.go", "s.run.Execution, position, try)", "time.Now().String(), position, try)"},
-		{"internal/journal/attempt.go", "case token != found.token:", "case false:"},
+		{"internal/remote/journal/attempt.go", "case token != found.token:", "case false:"},
 	} {
 		original := filepath.Join(labtest.Root(), mutation.file)
 		source, err := os.ReadFile(original)

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/pgtest"
+	"github.com/rivet/rivet/internal/testing/pgtest"
 )
 
 //go:embed testdata

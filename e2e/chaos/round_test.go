@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/runs"
-	"github.com/rivet/rivet/internal/shellquote"
+	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/remote/shellquote"
 )
 
 const (
@@ -111,7 +111,7 @@ func (o *round) operate(open context.Context) (ended bool) {
 			o.printed = run
 			return true
 		}
-		if arguments = []string{"run", "attach", o.id}; run.Error != nil && run.Error.Kind == runs.KindUnknownRun {
+		if arguments = []string{"run", "attach", o.id}; run.Error != nil && run.Error.Kind == client.KindUnknownRun {
 			arguments = o.arguments()
 		}
 	}

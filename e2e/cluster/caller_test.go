@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/labtest"
-	"github.com/rivet/rivet/internal/shellquote"
+	"github.com/rivet/rivet/internal/remote/shellquote"
+	"github.com/rivet/rivet/internal/testing/labtest"
 	"github.com/rivet/rivet/workflows"
 )
 

@@ -22,8 +22,8 @@ import (
 	"go.temporal.io/sdk/log"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/labtest"
-	"github.com/rivet/rivet/internal/pgtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
+	"github.com/rivet/rivet/internal/testing/pgtest"
 	"github.com/rivet/rivet/workflows"
 )
 

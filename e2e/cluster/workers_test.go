@@ -17,8 +17,8 @@ import (
 	"go.temporal.io/api/history/v1"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/labtest"
-	"github.com/rivet/rivet/internal/pgtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
+	"github.com/rivet/rivet/internal/testing/pgtest"
 )
 
 // heldTargets are too few for shards, so their activities belong to the run's own workflow.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rivet/rivet/e2e/harness"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 // h1 has Puppet. h2 and h3 are bare, and one test installs it on each.

@@ -12,7 +12,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 // binVariable names the directory that the programs are built in. If it is set beforehand, test

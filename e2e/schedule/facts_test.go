@@ -7,8 +7,8 @@ import (
 
 	"github.com/rivet/rivet/e2e/harness"
 	"github.com/rivet/rivet/internal/facts"
-	"github.com/rivet/rivet/internal/labtest"
 	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 func TestAskingAboutStoredFacts(t *testing.T) {

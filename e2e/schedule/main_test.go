@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
+	"github.com/rivet/rivet/internal/client/schedule"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/schedule"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // Only one test uses h2, since it takes that host down.
@@ -85,7 +85,7 @@ func (p project) awaitRuns(name string, count int) (described schedule.Descripti
 	p.t.Helper()
 	p.eventually("the schedule's runs end", func() bool {
 		described = p.schedule(name)
-		described.Runs = slices.DeleteFunc(described.Runs, func(run schedule.Run) bool { return run.Status == work.Running })
+		described.Runs = slices.DeleteFunc(described.Runs, func(run schedule.Run) bool { return run.Status == wire.Running })
 		return len(described.Runs) >= count
 	})
 	return described

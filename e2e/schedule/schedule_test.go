@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
+	"github.com/rivet/rivet/internal/client/schedule"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/labtest"
-	"github.com/rivet/rivet/internal/schedule"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/testing/labtest"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const emptyGroup = "groups: [{name: nobody, targets: []}]\n"
@@ -123,7 +123,7 @@ func TestATickStopsTakingTargetsAtItsDeadline(t *testing.T) {
 	p.startWorker()
 	p.must("schedule", "create", "often", "-t", "all", "--every", "5s", "--concurrency", "1")
 
-	assert.Equal(t, work.Counts{Failed: 3}, p.awaitRuns("often", 1).Runs[0].Counts)
+	assert.Equal(t, wire.Counts{Failed: 3}, p.awaitRuns("often", 1).Runs[0].Counts)
 	assert.Contains(t, p.facts("c").LastError.Msg, "ran out of time before it came to c")
 }
 
@@ -138,7 +138,7 @@ func TestHungHostsDoNotStarveTicks(t *testing.T) {
 
 	described := p.awaitRuns("often", 2)
 	assert.Positive(t, described.Skipped)
-	assert.Equal(t, work.Counts{Failed: 2}, described.Runs[0].Counts)
+	assert.Equal(t, wire.Counts{Failed: 2}, described.Runs[0].Counts)
 	assert.Equal(t, fault.Timeout, p.facts("h1").LastError.Kind)
 	assert.Equal(t, "failure", p.facts("silent").Status)
 	assert.Regexp(t, `(?s)Next: .*still going: [1-9].* failed .*2 failed`, p.must("schedule", "show", "often").Stdout)
@@ -167,7 +167,7 @@ func TestManagingASchedule(t *testing.T) {
 	assert.Equal(t, "Feb 28 18", p.schedule("rare").NextTimes[0].UTC().Format("Jan 2 15"))
 
 	p.must("schedule", "trigger", "rare")
-	assert.Equal(t, work.Completed, p.awaitRuns("rare", 1).Runs[0].Status)
+	assert.Equal(t, wire.Completed, p.awaitRuns("rare", 1).Runs[0].Status)
 
 	p.must("schedule", "delete", "rare")
 	assert.Empty(t, ask[struct{ Schedules []schedule.Description }](p, "schedule", "list").Schedules)
@@ -183,13 +183,13 @@ func TestADriftSchedule(t *testing.T) {
 	p.must("schedule", "create", "drift", "--terraform-plan", "--dir", "tf", "--var", "size=1", "--cron", "0 0 29 2 *")
 
 	p.must("schedule", "trigger", "drift")
-	assert.Equal(t, work.Completed, p.awaitRuns("drift", 1).Runs[0].Status)
+	assert.Equal(t, wire.Completed, p.awaitRuns("drift", 1).Runs[0].Status)
 
 	p.Write("tf/more.tf", `resource "terraform_data" "b" {}`)
 	p.eventually("the schedule is idle", func() bool { return len(p.schedule("drift").Running) == 0 })
 	p.must("schedule", "trigger", "drift")
 	drifted := p.awaitRuns("drift", 2).Runs[0]
-	require.Equal(t, work.Failed, drifted.Status)
+	require.Equal(t, wire.Failed, drifted.Status)
 	assert.Equal(t, fault.Kind("terraform/drift"), drifted.Error.Kind)
 	assert.Contains(t, p.must("schedule", "show", "drift").Stdout, "1 to add, 0 to change")
 	assert.Equal(t, state, p.Read("tf/terraform.tfstate"))

@@ -14,7 +14,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/engine"
+	"github.com/rivet/rivet/internal/temporal/engine"
 )
 
 // h1 is for the secrets alone, as all of it is searched.

@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/rivet/rivet/e2e/harness"
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/testing/labtest"
 	"github.com/rivet/rivet/workflows"
 )
 

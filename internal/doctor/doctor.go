@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
 	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/site"
 )
 

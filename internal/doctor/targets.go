@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/journal"
 	"github.com/rivet/rivet/internal/puppet"
-	"github.com/rivet/rivet/internal/shell"
-	"github.com/rivet/rivet/internal/target"
-	"github.com/rivet/rivet/internal/transport"
+	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/remote/shell"
+	"github.com/rivet/rivet/internal/remote/transport"
 	"github.com/rivet/rivet/inventory"
 )
 

@@ -12,8 +12,9 @@ import (
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // declared stands in for an inventory that gives every target the same facts.
@@ -32,14 +33,14 @@ func newFleet(t testing.TB) *fleet {
 	records, err := store.Open(t.Context(), store.Config{Project: "demo", Dir: t.TempDir()})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, records.Close()) })
-	_, err = records.CreateRun(t.Context(), store.Run{ID: "run", Root: "run"})
+	_, err = records.CreateRun(t.Context(), record.Run{ID: "run", Root: "run"})
 	require.NoError(t, err)
 	return &fleet{t: t, Fleet: facts.Fleet{Store: records, Key: "inventory.yaml", Inventory: declared{"site": "paris", "role": "none"}}}
 }
 
 func (f *fleet) gathering(name string, at time.Time, text string) store.StepResult {
 	f.steps++
-	return store.StepResult{Position: f.steps, Step: work.StepFacts, Facts: &store.Gathering{
+	return store.StepResult{Position: f.steps, Step: wire.StepFacts, Facts: &store.Gathering{
 		FactKey: store.FactKey{Inventory: f.Key, Target: name}, At: at,
 		Facts: json.RawMessage(text), Version: f.Store.Fingerprint([]byte(canonical(f.t, text))),
 	}}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/remote/job"
 )
 
 // ApplyOptions adjust one apply.

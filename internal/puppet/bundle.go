@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/modules"
 )
 
 // Limits of a bundle, before compression.

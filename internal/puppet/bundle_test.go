@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/modules"
 )
 
 // fileModes lists the regular files of a bundle.

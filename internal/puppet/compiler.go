@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/target"
 )
 
 // MaxCatalogBytes bounds one catalog, as JSON.

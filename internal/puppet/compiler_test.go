@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/target"
 )
 
 // notices maps the titles of a catalog's notify resources to their messages.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 
+	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/modules"
 )
 
 // CompilerConfig is what the catalogs of one run share.

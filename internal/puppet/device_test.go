@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
-	"github.com/rivet/rivet/internal/labtest"
-	"github.com/rivet/rivet/internal/target"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 func device(connection data.Map) Node {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/remote/job"
 )
 
 const oldestPuppet = 6

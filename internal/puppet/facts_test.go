@@ -12,8 +12,8 @@ import (
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
-	"github.com/rivet/rivet/internal/labtest"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 func plainFacts(t testing.TB, r runner) job.Outcome {

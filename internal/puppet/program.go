@@ -10,7 +10,7 @@ import (
 	"encoding/hex"
 	"slices"
 
-	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/remote/job"
 )
 
 //go:embed launch.sh

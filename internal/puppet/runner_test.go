@@ -13,13 +13,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/bolt/modules"
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
-	"github.com/rivet/rivet/internal/labtest"
-	"github.com/rivet/rivet/internal/modules"
-	"github.com/rivet/rivet/internal/shellquote"
-	"github.com/rivet/rivet/internal/target"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/shellquote"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 const (

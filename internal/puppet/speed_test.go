@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/remote/job"
 )
 
 // hostCPU reads the seconds that the shell's time keyword printed.

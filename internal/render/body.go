@@ -8,16 +8,16 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/puppet"
-	"github.com/rivet/rivet/internal/runs"
-	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // bodyOf is what people see of one target's result. It is not yet safe for a terminal.
-func bodyOf(ctx context.Context, report *runs.Report, item store.Item, options RunOptions) (string, error) {
-	if item.Status == work.Success && !options.Verbose && (item.Step == work.StepFacts || item.Step == work.StepOutput) {
+func bodyOf(ctx context.Context, report *client.Report, item record.Item, options RunOptions) (string, error) {
+	if item.Status == wire.Success && !options.Verbose && (item.Step == wire.StepFacts || item.Step == wire.StepOutput) {
 		return "", nil // `facts show` and the run's outputs show these.
 	}
 	result, err := report.Result(ctx, item)
@@ -35,12 +35,12 @@ func bodyOf(ctx context.Context, report *runs.Report, item store.Item, options R
 		return Pretty(value), nil
 	case report.Source.Command.IsTerraform():
 		section(&body, terraformText(item, value))
-	case item.Step == work.StepApply && hasReport:
+	case item.Step == wire.StepApply && hasReport:
 		writeChanges(&body, value)
 		if result.Error != nil && result.Error.Kind == puppet.KindResourceFailure {
 			return body.String(), nil // The message would repeat the failed resources.
 		}
-	case item.Step == work.StepCommand || item.Step == work.StepScript:
+	case item.Step == wire.StepCommand || item.Step == wire.StepScript:
 		if !options.Streamed {
 			section(&body, text(value, "merged_output"))
 		}
@@ -65,9 +65,9 @@ func section(body *strings.Builder, content string) {
 }
 
 // terraformText shows a plan whole. Of a change, whose progress was shown live, it keeps the total.
-func terraformText(item store.Item, value data.Map) string {
+func terraformText(item record.Item, value data.Map) string {
 	stdout := text(value, "stdout")
-	if item.Step == work.StepPlan {
+	if item.Step == wire.StepPlan {
 		return PlanText(stdout)
 	}
 	for line := range strings.Lines(stdout) {

@@ -6,19 +6,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // LogLine is one line of a run's log.
 type LogLine struct {
-	Time   time.Time       `json:"time"`
-	Kind   store.EventKind `json:"kind"`
-	Target string          `json:"target,omitempty"`
-	Step   work.Step       `json:"step,omitempty"`
-	Stream journal.Stream  `json:"stream,omitempty"`
-	Text   string          `json:"text"`
+	Time   time.Time        `json:"time"`
+	Kind   record.EventKind `json:"kind"`
+	Target string           `json:"target,omitempty"`
+	Step   wire.Step        `json:"step,omitempty"`
+	Stream journal.Stream   `json:"stream,omitempty"`
+	Text   string           `json:"text"`
 }
 
 // Log turns a run's events into lines.
@@ -30,12 +30,12 @@ type Log struct {
 }
 
 // Add takes the next event.
-func (l *Log) Add(event store.Event) {
+func (l *Log) Add(event record.Event) {
 	switch {
 	case l.Target != "" && event.Target != l.Target:
-	case event.Kind == store.EventOutput:
+	case event.Kind == record.EventOutput:
 		l.lines.add(event, l.line)
-	case event.Kind == store.EventFinished:
+	case event.Kind == record.EventFinished:
 		l.lines.finish(event.Target, l.line)
 		fallthrough
 	default:
@@ -43,7 +43,7 @@ func (l *Log) Add(event store.Event) {
 	}
 }
 
-func (l *Log) line(event store.Event, text string) {
+func (l *Log) line(event record.Event, text string) {
 	l.Emit(LogLine{Time: event.At, Kind: event.Kind, Target: event.Target, Step: event.Step, Stream: event.Stream, Text: text})
 }
 
@@ -63,19 +63,19 @@ func labelled(target string, stream journal.Stream, text string) string {
 }
 
 // sentence describes any event but output.
-func sentence(event store.Event) string {
+func sentence(event record.Event) string {
 	step := string(event.Step)
 	if event.Terraform {
 		step = "terraform " + step
 	}
 	switch event.Kind {
-	case store.EventStage:
-		return fmt.Sprintf("Starting %s on %s", step, work.Plural(event.Count, "target"))
-	case store.EventStarted:
+	case record.EventStage:
+		return fmt.Sprintf("Starting %s on %s", step, wire.Plural(event.Count, "target"))
+	case record.EventStarted:
 		return step + " started"
-	case store.EventFinished:
-		verb := map[work.Status]string{work.Success: " done", work.Failure: " failed: ", work.Skipped: " skipped"}[event.Status]
-		if event.Status != work.Failure {
+	case record.EventFinished:
+		verb := map[wire.Status]string{wire.Success: " done", wire.Failure: " failed: ", wire.Skipped: " skipped"}[event.Status]
+		if event.Status != wire.Failure {
 			return step + verb
 		}
 		headline, rest, _ := strings.Cut(strings.TrimSpace(event.Text), "\n")
@@ -84,9 +84,9 @@ func sentence(event store.Event) string {
 			headline += " " + next
 		}
 		return step + verb + headline
-	case store.EventWarning:
+	case record.EventWarning:
 		return "Warning: " + event.Text
-	case store.EventQuestion:
+	case record.EventQuestion:
 		return "Asked: " + event.Text
 	}
 	return event.Text

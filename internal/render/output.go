@@ -3,8 +3,8 @@ package render
 import (
 	"bytes"
 
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
 )
 
 // lineJoiner turns output events into whole lines. An attempt that takes over a job logs its
@@ -22,12 +22,12 @@ type streamKey struct {
 type streamState struct {
 	seen    int
 	partial []byte
-	last    store.Event
+	last    record.Event
 }
 
-type lineFunc func(from store.Event, line string)
+type lineFunc func(from record.Event, line string)
 
-func (j *lineJoiner) add(event store.Event, emit lineFunc) {
+func (j *lineJoiner) add(event record.Event, emit lineFunc) {
 	if j.byTarget == nil {
 		j.byTarget = map[string]map[streamKey]*streamState{}
 	}

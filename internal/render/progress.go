@@ -5,10 +5,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/terraform"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const eraseLine = "\r\x1b[K"
@@ -31,45 +31,45 @@ type Progress struct {
 }
 
 // Add takes the run's next event.
-func (p *Progress) Add(event store.Event) {
+func (p *Progress) Add(event record.Event) {
 	if p.running == nil {
 		p.running = map[string]bool{}
 	}
 	live := p.Width != nil
 	switch event.Kind {
-	case store.EventOutput:
-		if p.Stream != nil || event.Terraform || event.Step == work.StepApply {
+	case record.EventOutput:
+		if p.Stream != nil || event.Terraform || event.Step == wire.StepApply {
 			p.lines.add(event, p.output)
 		}
-	case store.EventStage:
+	case record.EventStage:
 		p.step, p.total, p.done, p.failed = string(event.Step), event.Count, 0, 0
 		p.say(event, !live)
-	case store.EventStarted:
+	case record.EventStarted:
 		if event.Terraform {
 			p.step, p.total, p.done, p.failed = "terraform "+string(event.Step), 1, 0, 0
 		}
 		p.say(event, event.Terraform && !live && !p.running[event.Target])
 		p.running[event.Target] = true
-	case store.EventFinished:
+	case record.EventFinished:
 		p.finish(event)
-	case store.EventWarning, store.EventNotice:
+	case record.EventWarning, record.EventNotice:
 		p.say(event, true)
 	}
 }
 
-func (p *Progress) finish(event store.Event) {
+func (p *Progress) finish(event record.Event) {
 	const failuresShownLive = 10
 	p.lines.finish(event.Target, p.output)
 	delete(p.running, event.Target)
-	if event.Status == work.Failure {
+	if event.Status == wire.Failure {
 		p.failed++
 	} else {
 		p.done++
 	}
-	p.say(event, p.Width == nil || (event.Status == work.Failure && p.failed <= failuresShownLive))
+	p.say(event, p.Width == nil || (event.Status == wire.Failure && p.failed <= failuresShownLive))
 }
 
-func (p *Progress) output(from store.Event, line string) {
+func (p *Progress) output(from record.Event, line string) {
 	switch {
 	case p.Stream != nil:
 		p.Clear()
@@ -83,7 +83,7 @@ func (p *Progress) output(from store.Event, line string) {
 	}
 }
 
-func (p *Progress) say(event store.Event, wanted bool) {
+func (p *Progress) say(event record.Event, wanted bool) {
 	if event.Terraform {
 		event.Target = ""
 	}
@@ -119,6 +119,6 @@ func (p *Progress) Draw() {
 			p.step, Bar(p.done+p.failed, p.total, barWidth), p.done, p.total, p.failed, len(p.running), elapsed)
 	}
 	// A line that wrapped could not be erased.
-	fmt.Fprint(p.Out, eraseLine+work.Shorten(line, max(p.Width()-1, barWidth)))
+	fmt.Fprint(p.Out, eraseLine+wire.Shorten(line, max(p.Width()-1, barWidth)))
 	p.drawn = true
 }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/terraform"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 func TestControlCharactersStayVisible(t *testing.T) {
@@ -22,12 +22,12 @@ func TestOutputThatIsLoggedAgainShowsOnce(t *testing.T) {
 	var lines []string
 	log := Log{Emit: func(line LogLine) { lines = append(lines, line.Text) }}
 	output := func(offset int, chunk string) {
-		log.Add(store.Event{Kind: store.EventOutput, Target: "web", Operation: "op", Stream: journal.Stdout, Offset: offset, Chunk: []byte(chunk)})
+		log.Add(record.Event{Kind: record.EventOutput, Target: "web", Operation: "op", Stream: journal.Stdout, Offset: offset, Chunk: []byte(chunk)})
 	}
 	output(0, "one\ntw")
 	output(0, "on") // Another worker has taken over.
 	output(2, "e\ntwo\nthree")
-	log.Add(store.Event{Kind: store.EventFinished, Target: "web", Step: work.StepCommand, Status: work.Success})
+	log.Add(record.Event{Kind: record.EventFinished, Target: "web", Step: wire.StepCommand, Status: wire.Success})
 	assert.Equal(t, []string{"one", "two", "three", "command done"}, lines)
 }
 
@@ -35,12 +35,12 @@ func TestProgress(t *testing.T) {
 	show := func(width func() int) string {
 		var out strings.Builder
 		progress := Progress{Out: &out, Width: width, Since: time.Now().Add(-time.Hour)}
-		progress.Add(store.Event{Kind: store.EventStage, Step: work.StepFacts, Count: 4})
+		progress.Add(record.Event{Kind: record.EventStage, Step: wire.StepFacts, Count: 4})
 		for _, name := range []string{"a", "b", "c", "c"} {
-			progress.Add(store.Event{Kind: store.EventStarted, Step: work.StepFacts, Target: name})
+			progress.Add(record.Event{Kind: record.EventStarted, Step: wire.StepFacts, Target: name})
 		}
-		progress.Add(store.Event{Kind: store.EventFinished, Step: work.StepFacts, Target: "a", Status: work.Success})
-		progress.Add(store.Event{Kind: store.EventFinished, Step: work.StepFacts, Target: "b", Status: work.Failure, Text: "down\nmore"})
+		progress.Add(record.Event{Kind: record.EventFinished, Step: wire.StepFacts, Target: "a", Status: wire.Success})
+		progress.Add(record.Event{Kind: record.EventFinished, Step: wire.StepFacts, Target: "b", Status: wire.Failure, Text: "down\nmore"})
 		progress.Draw()
 		return out.String()
 	}
@@ -56,7 +56,7 @@ func TestFailuresThatDifferOnlyInTheirHostFold(t *testing.T) {
 
 func TestAFailureLineKeepsWhatItsColonPromises(t *testing.T) {
 	failed := func(text string) string {
-		return sentence(store.Event{Kind: store.EventFinished, Step: work.StepTask, Status: work.Failure, Text: text})
+		return sentence(record.Event{Kind: record.EventFinished, Step: wire.StepTask, Status: wire.Failure, Text: text})
 	}
 	assert.Equal(t, "task failed: stderr contained: no such file", failed("stderr contained:\n  no such file\nbacktrace"))
 	assert.Equal(t, "task failed: It broke.", failed("It broke.\nmore"))

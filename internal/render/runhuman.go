@@ -12,23 +12,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/runs"
-	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/terraform"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // group is targets with the same thing to show. It keeps the first item, not the text, so that
 // 10,000 different outputs need not fit in memory.
 type group struct {
-	first store.Item
+	first record.Item
 	names []string
 }
 
 // RunHuman writes a run for people: identical results folded together, failures last, then a summary.
-func RunHuman(ctx context.Context, to io.Writer, report *runs.Report, options RunOptions) error {
+func RunHuman(ctx context.Context, to io.Writer, report *client.Report, options RunOptions) error {
 	out := bufio.NewWriter(to)
 	groups, err := fold(ctx, report, options)
 	if err != nil {
@@ -48,14 +48,14 @@ func RunHuman(ctx context.Context, to io.Writer, report *runs.Report, options Ru
 	return out.Flush()
 }
 
-func fold(ctx context.Context, report *runs.Report, options RunOptions) (groups []*group, err error) {
+func fold(ctx context.Context, report *client.Report, options RunOptions) (groups []*group, err error) {
 	byContent := map[[sha256.Size]byte]*group{}
 	for _, item := range report.Items {
 		body, err := bodyOf(ctx, report, item, options)
 		if err != nil {
 			return nil, err
 		}
-		if item.Status == work.Failure && !strings.Contains(strings.TrimSpace(body), "\n") {
+		if item.Status == wire.Failure && !strings.Contains(strings.TrimSpace(body), "\n") {
 			body = withoutAddresses(body, item.Target)
 		}
 		key := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", item.Status, item.Step, body))
@@ -65,7 +65,7 @@ func fold(ctx context.Context, report *runs.Report, options RunOptions) (groups 
 		}
 		byContent[key].names = append(byContent[key].names, item.Target)
 	}
-	order := []work.Status{work.Success, work.Skipped, work.Failure}
+	order := []wire.Status{wire.Success, wire.Skipped, wire.Failure}
 	slices.SortStableFunc(groups, func(a, b *group) int {
 		return cmp.Compare(slices.Index(order, a.first.Status), slices.Index(order, b.first.Status))
 	})
@@ -85,14 +85,14 @@ func withoutAddresses(message, name string) string {
 	return strings.Join(words, " ")
 }
 
-func heading(report *runs.Report, g *group) string {
-	verb := map[work.Status]string{work.Success: "Succeeded", work.Failure: "Failed", work.Skipped: "Skipped"}[g.first.Status]
+func heading(report *client.Report, g *group) string {
+	verb := map[wire.Status]string{wire.Success: "Succeeded", wire.Failure: "Failed", wire.Skipped: "Skipped"}[g.first.Status]
 	switch {
-	case g.first.Status == work.Skipped && report.Run.Status.IsOpen():
+	case g.first.Status == wire.Skipped && report.Run.Status.IsOpen():
 		verb = "Not finished"
-	case g.first.Status == work.Success && g.first.Step == work.StepFacts:
+	case g.first.Status == wire.Success && g.first.Step == wire.StepFacts:
 		verb = "Gathered facts"
-	case g.first.Status == work.Failure && g.first.Step != report.Source.Command.FinalStep():
+	case g.first.Status == wire.Failure && g.first.Step != report.Source.Command.FinalStep():
 		verb += " at " + string(g.first.Step)
 	}
 	if len(g.names) == 1 {
@@ -111,8 +111,8 @@ func writeOutputs(out io.Writer, outputs terraform.Outputs) {
 	}
 }
 
-func writeSummary(out io.Writer, report *runs.Report, options RunOptions) {
-	run, counts := report.Run, store.CountItems(report.Items)
+func writeSummary(out io.Writer, report *client.Report, options RunOptions) {
+	run, counts := report.Run, record.CountItems(report.Items)
 	if len(report.Items) > 0 {
 		fmt.Fprintln(out)
 	}
@@ -126,13 +126,13 @@ func writeSummary(out io.Writer, report *runs.Report, options RunOptions) {
 	fmt.Fprintf(out, "Run %s: %s after %s. %d succeeded, %d failed, %d %s.\n",
 		Line(run.ID), run.Status, Duration(report.Elapsed()), counts.Succeeded, counts.Failed, counts.Skipped, unfinished)
 	switch {
-	case run.Status == work.Waiting:
+	case run.Status == wire.Waiting:
 		fmt.Fprintf(out, "Answer with `starter run approve %s` or `starter run reject %[1]s`.\n", Line(run.ID))
 	case options.Resume != "":
 		fmt.Fprintf(out, "It has no worker. Resume it with: %s\n", Line(options.Resume))
 	case run.Status.IsOpen():
 		fmt.Fprintf(out, "Follow it with: starter run attach %s\n", Line(run.ID))
-	case counts.Failed+counts.Skipped > 0 && run.Status != work.Completed && !report.Source.Command.IsTerraform():
+	case counts.Failed+counts.Skipped > 0 && run.Status != wire.Completed && !report.Source.Command.IsTerraform():
 		fmt.Fprintf(out, "Try the unfinished targets again with: starter run retry %s\n", Line(run.ID))
 	}
 }

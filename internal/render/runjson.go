@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"io"
 
+	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/runs"
-	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/terraform"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // RunOptions adjust how a run is shown.
@@ -24,7 +24,7 @@ type RunOptions struct {
 	Verbose bool
 }
 
-func (o RunOptions) outputs(report *runs.Report) terraform.Outputs {
+func (o RunOptions) outputs(report *client.Report) terraform.Outputs {
 	if o.ShowSensitive {
 		return report.Outputs
 	}
@@ -35,13 +35,13 @@ type jsonItem struct {
 	Target         string          `json:"target"`
 	Action         string          `json:"action"`
 	Object         *string         `json:"object"`
-	Status         work.Status     `json:"status"`
+	Status         wire.Status     `json:"status"`
 	Value          json.RawMessage `json:"value"`
-	CompletedSteps []work.Step     `json:"completed_steps"`
+	CompletedSteps []wire.Step     `json:"completed_steps"`
 }
 
 // RunJSON writes the one JSON shape of a run.
-func RunJSON(ctx context.Context, out io.Writer, report *runs.Report, options RunOptions) error {
+func RunJSON(ctx context.Context, out io.Writer, report *client.Report, options RunOptions) error {
 	run := report.Run
 	object := NewObject(out)
 	object.Set("run_id", run.ID)
@@ -58,7 +58,7 @@ func RunJSON(ctx context.Context, out io.Writer, report *runs.Report, options Ru
 	if run.Review != nil {
 		object.Set("plan", run.Review.Plan)
 	}
-	object.List("items", itemsOf(ctx, report, func(store.Item) bool { return true }))
+	object.List("items", itemsOf(ctx, report, func(record.Item) bool { return true }))
 	if report.Outputs != nil {
 		object.Set("value", options.outputs(report))
 	}
@@ -73,7 +73,7 @@ func RunJSON(ctx context.Context, out io.Writer, report *runs.Report, options Ru
 }
 
 // UnstartedJSON writes the same shape for a run that failed before it had a record.
-func UnstartedJSON(out io.Writer, status work.RunStatus, problem *fault.Error) error {
+func UnstartedJSON(out io.Writer, status wire.RunStatus, problem *fault.Error) error {
 	object := NewObject(out)
 	object.Set("run_id", nil)
 	object.Set("status", status)
@@ -84,7 +84,7 @@ func UnstartedJSON(out io.Writer, status work.RunStatus, problem *fault.Error) e
 	return object.Close()
 }
 
-func itemsOf(ctx context.Context, report *runs.Report, wanted func(store.Item) bool) func(add func(any)) error {
+func itemsOf(ctx context.Context, report *client.Report, wanted func(record.Item) bool) func(add func(any)) error {
 	return func(add func(any)) error {
 		for _, item := range report.Items {
 			if !wanted(item) {
@@ -110,15 +110,15 @@ func itemsOf(ctx context.Context, report *runs.Report, wanted func(store.Item) b
 	}
 }
 
-func actionOf(command work.Command) string {
-	if step := command.FinalStep(); step != work.StepFacts && !command.IsTerraform() {
+func actionOf(command wire.Command) string {
+	if step := command.FinalStep(); step != wire.StepFacts && !command.IsTerraform() {
 		return string(step)
 	}
 	return "task"
 }
 
 // runFailure writes Bolt's bolt/run-failure for the stage that failed.
-func runFailure(ctx context.Context, failure *Object, report *runs.Report) {
+func runFailure(ctx context.Context, failure *Object, report *client.Report) {
 	step := cmp.Or(report.Source.Ending.FailedStep, report.Source.Command.FinalStep())
 	action, object := boltCall(ctx, report, step)
 	failure.Set("kind", fault.RunFailure)
@@ -127,23 +127,23 @@ func runFailure(ctx context.Context, failure *Object, report *runs.Report) {
 		details.Set("action", action)
 		details.Set("object", object)
 		// As in Bolt, successes are listed too, except for those of the install.
-		details.List("result_set", itemsOf(ctx, report, func(item store.Item) bool { return item.Status != work.Skipped }))
+		details.List("result_set", itemsOf(ctx, report, func(item record.Item) bool { return item.Status != wire.Skipped }))
 	})
 }
 
 // boltCall names the plan function that a step stands for, and its object.
-func boltCall(ctx context.Context, report *runs.Report, step work.Step) (action string, object *string) {
+func boltCall(ctx context.Context, report *client.Report, step wire.Step) (action string, object *string) {
 	if report.Source.Command.IsTerraform() {
 		name := "terraform::" + string(step)
 		return "run_task", &name
 	}
-	action = map[work.Step]string{
-		work.StepWait: "wait_until_available", work.StepInstall: "apply_prep", work.StepFacts: "run_task", work.StepApply: "apply",
-		work.StepCommand: "run_command", work.StepScript: "run_script", work.StepTask: "run_task",
-		work.StepUpload: "upload_file", work.StepDownload: "download_file",
+	action = map[wire.Step]string{
+		wire.StepWait: "wait_until_available", wire.StepInstall: "apply_prep", wire.StepFacts: "run_task", wire.StepApply: "apply",
+		wire.StepCommand: "run_command", wire.StepScript: "run_script", wire.StepTask: "run_task",
+		wire.StepUpload: "upload_file", wire.StepDownload: "download_file",
 	}[step]
-	name := map[work.Step]string{work.StepFacts: work.FactsTask, work.StepApply: "catalog"}[step]
-	if name == "" && step != work.StepInstall {
+	name := map[wire.Step]string{wire.StepFacts: wire.FactsTask, wire.StepApply: "catalog"}[step]
+	if name == "" && step != wire.StepInstall {
 		name = report.Subject(ctx)
 	}
 	if name == "" {

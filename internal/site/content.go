@@ -5,12 +5,12 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rivet/rivet/internal/bolt/modules"
+	"github.com/rivet/rivet/internal/bolt/plugin"
+	"github.com/rivet/rivet/internal/bolt/project"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/modules"
-	"github.com/rivet/rivet/internal/plugin"
-	"github.com/rivet/rivet/internal/project"
-	"github.com/rivet/rivet/internal/yamlfile"
 	"github.com/rivet/rivet/inventory"
 )
 

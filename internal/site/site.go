@@ -13,11 +13,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rivet/rivet/internal/bolt/project"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/project"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/work"
-	"github.com/rivet/rivet/internal/yamlfile"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // Unnamed stands in for the name of a project that has none.
@@ -102,7 +102,7 @@ func DurationSetting(name string, unset time.Duration) (time.Duration, error) {
 	if text == "" {
 		return unset, nil
 	}
-	duration, err := work.ParseDuration(text)
+	duration, err := wire.ParseDuration(text)
 	if err != nil {
 		return 0, fault.New(fault.Usage, "%s: %v.", name, err)
 	}

@@ -5,8 +5,8 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // Ledger is the journal's memory of one try of one step on one target.
@@ -14,7 +14,7 @@ type Ledger struct {
 	Store    *Store
 	Run      string
 	Position int
-	Step     work.Step
+	Step     wire.Step
 	Try      int
 }
 

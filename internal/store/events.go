@@ -9,44 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rivet/rivet/internal/journal"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/record"
 )
-
-// EventKind says which fields of an Event are set.
-type EventKind string
-
-// The kinds of event.
-const (
-	EventStage    EventKind = "stage"    // Step begins, for Count targets
-	EventStarted  EventKind = "started"  // Step began on Target
-	EventFinished EventKind = "finished" // Step ended on Target with Status, and Text if it failed
-	EventOutput   EventKind = "output"   // Operation wrote Chunk to Stream at Offset
-	EventNotice   EventKind = "notice"   // Text
-	EventWarning  EventKind = "warning"  // Text, perhaps about Target
-	EventQuestion EventKind = "question" // Text asks for a secret, to be stored under Operation
-)
-
-// Event is one line of a run's log.
-type Event struct {
-	// Run is the root run.
-	Run      string `json:"-"`
-	Sequence int64  `json:"-"`
-
-	At        time.Time      `json:"at"`
-	Kind      EventKind      `json:"kind"`
-	Step      work.Step      `json:"step,omitempty"`
-	Target    string         `json:"target,omitempty"`
-	Status    work.Status    `json:"status,omitempty"`
-	Count     int            `json:"count,omitempty"`
-	Text      string         `json:"text,omitempty"`
-	Operation string         `json:"operation,omitempty"`
-	Stream    journal.Stream `json:"stream,omitempty"`
-	Offset    int            `json:"offset,omitempty"`
-	Chunk     []byte         `json:"chunk,omitempty"`
-	// Terraform marks the events of Terraform's steps, whose output has lines of progress.
-	Terraform bool `json:"terraform,omitempty"`
-}
 
 const flushDelay = 100 * time.Millisecond
 
@@ -56,12 +20,12 @@ type eventBuffer struct {
 	writing sync.Mutex
 
 	mutex   sync.Mutex
-	pending []Event
+	pending []record.Event
 	timer   *time.Timer
 }
 
 // Emit adds an event to a run's log soon, and at the latest with the next result.
-func (s *Store) Emit(event Event) {
+func (s *Store) Emit(event record.Event) {
 	event.At = time.Now()
 	s.events.mutex.Lock()
 	defer s.events.mutex.Unlock()
@@ -75,7 +39,7 @@ func (s *Store) Emit(event Event) {
 // Flush writes the buffered events.
 func (s *Store) Flush(ctx context.Context) error { return s.transactWithEvents(ctx, nil) }
 
-func (b *eventBuffer) take() []Event {
+func (b *eventBuffer) take() []record.Event {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if b.timer != nil {
@@ -86,14 +50,14 @@ func (b *eventBuffer) take() []Event {
 	return taken
 }
 
-func (b *eventBuffer) putBack(events []Event) {
+func (b *eventBuffer) putBack(events []record.Event) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.pending = append(events, b.pending...)
 }
 
 // transactWithEvents commits a change, the buffered events, and then the change's own events.
-func (s *Store) transactWithEvents(ctx context.Context, change func(*sql.Tx) ([]Event, error)) error {
+func (s *Store) transactWithEvents(ctx context.Context, change func(*sql.Tx) ([]record.Event, error)) error {
 	s.events.writing.Lock()
 	defer s.events.writing.Unlock()
 	buffered := s.events.take()
@@ -101,7 +65,7 @@ func (s *Store) transactWithEvents(ctx context.Context, change func(*sql.Tx) ([]
 		return nil
 	}
 	err := s.transact(ctx, func(tx *sql.Tx) (err error) {
-		var own []Event
+		var own []record.Event
 		if change != nil {
 			if own, err = change(tx); err != nil {
 				return err
@@ -117,8 +81,8 @@ func (s *Store) transactWithEvents(ctx context.Context, change func(*sql.Tx) ([]
 
 // insertEvents numbers events from a counter in the run's row. Its lock makes the numbers
 // visible in order, which a PostgreSQL sequence would not, so a follower misses none.
-func (s *Store) insertEvents(ctx context.Context, tx *sql.Tx, events []Event) error {
-	byRun := map[string][]Event{}
+func (s *Store) insertEvents(ctx context.Context, tx *sql.Tx, events []record.Event) error {
+	byRun := map[string][]record.Event{}
 	for _, event := range events {
 		byRun[event.Run] = append(byRun[event.Run], event)
 	}
@@ -149,18 +113,18 @@ func (s *Store) insertEvents(ctx context.Context, tx *sql.Tx, events []Event) er
 }
 
 // Events calls visit for a run's events after a sequence number, and returns the last number.
-func (s *Store) Events(ctx context.Context, run string, after int64, visit func(Event)) (int64, error) {
+func (s *Store) Events(ctx context.Context, run string, after int64, visit func(record.Event)) (int64, error) {
 	// Pages keep the query short while visit waits for a slow terminal, or for a person.
 	const pageSize = 64
 	for {
-		var page []Event
+		var page []record.Event
 		if err := s.each(ctx, func(row scanner) error {
 			var sequence int64
 			var sealed []byte
 			if err := row.Scan(&sequence, &sealed); err != nil {
 				return err
 			}
-			event, err := openJSON[Event](s.sealer, sealed)
+			event, err := openJSON[record.Event](s.sealer, sealed)
 			event.Run, event.Sequence = run, sequence
 			page = append(page, event)
 			return err

@@ -1,6 +1,10 @@
 package store
 
-import "context"
+import (
+	"context"
+
+	"github.com/rivet/rivet/internal/record"
+)
 
 // Question is a worker's request for a secret from the person who follows a run.
 type Question struct {
@@ -15,12 +19,12 @@ func (s *Store) Ask(ctx context.Context, run, message string) (Question, error) 
 	if err := s.PutBlob(ctx, Scratch(run), "question/"+question.id, nil); err != nil {
 		return Question{}, err
 	}
-	s.Emit(Event{Run: run, Kind: EventQuestion, Operation: question.id, Text: message})
+	s.Emit(record.Event{Run: run, Kind: record.EventQuestion, Operation: question.id, Text: message})
 	return question, nil
 }
 
 // OpenQuestion returns the question that an event announced, if it still waits for an answer.
-func (s *Store) OpenQuestion(ctx context.Context, event Event) (Question, bool) {
+func (s *Store) OpenQuestion(ctx context.Context, event record.Event) (Question, bool) {
 	_, err := s.Blob(ctx, Scratch(event.Run), "question/"+event.Operation)
 	return Question{store: s, run: event.Run, id: event.Operation}, err == nil
 }

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/record"
 )
 
 // NewRequestID returns an ID for PutRequest, and for blobs that are stored ahead of it.
 func NewRequestID() string { return strings.ToLower(rand.Text()) }
 
 // PutRequest stores the private part of an input. One that a schedule uses is never pruned.
-func (s *Store) PutRequest(ctx context.Context, id, schedule string, request work.Request) error {
+func (s *Store) PutRequest(ctx context.Context, id, schedule string, request record.Request) error {
 	sealed, err := sealJSON(s.sealer, request)
 	if err != nil {
 		return err
@@ -23,11 +23,11 @@ func (s *Store) PutRequest(ctx context.Context, id, schedule string, request wor
 }
 
 // Request returns a stored request. The empty ID gives an empty one.
-func (s *Store) Request(ctx context.Context, id string) (work.Request, error) {
+func (s *Store) Request(ctx context.Context, id string) (record.Request, error) {
 	if id == "" {
-		return work.Request{}, nil
+		return record.Request{}, nil
 	}
-	return oneSealed[work.Request](ctx, s, `SELECT content FROM requests WHERE id = $1 AND project = $2`, id, s.project)
+	return oneSealed[record.Request](ctx, s, `SELECT content FROM requests WHERE id = $1 AND project = $2`, id, s.project)
 }
 
 // ReleaseRequests lets a schedule's requests be pruned, all but the one that it still uses.

@@ -3,79 +3,30 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"time"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/wire"
 )
 
-// Run is the record of one workflow execution.
-type Run struct {
-	ID      string
-	Project string
-	Command work.Command
-	// Execution is Temporal's ID of the execution. It is empty until a worker has opened the run.
-	WorkflowID, Execution string
-	// Root is the outermost run that this one is part of, or its own ID.
-	Root     string
-	Schedule string
-	Request  string
-
-	Status                work.RunStatus
-	CreatedAt, FinishedAt time.Time
-	TargetCount           int
-	// Resolved says that the input was accepted, and the targets are fixed.
-	Resolved bool
-
-	Origin Origin
-	// Review is set while the run waits for approval.
-	Review *Review
-	Ending work.Ending
-}
-
-// Origin says who started a run, and with what.
-type Origin struct {
-	By string `json:"by"`
-	// Arguments is the command line, less its secrets.
-	Arguments []string `json:"arguments,omitempty"`
-	// Fingerprint tells whether a repeated command asks for the same run.
-	Fingerprint string `json:"fingerprint,omitempty"`
-
-	// Workflow, Input and Queue let anyone start the workflow, should the starter die first.
-	Workflow string          `json:"workflow,omitempty"`
-	Input    json.RawMessage `json:"input,omitempty"`
-	Queue    string          `json:"queue,omitempty"`
-	Summary  string          `json:"summary,omitempty"`
-	// OwnWorker says that the queue is the run's own, served from inside a starter.
-	OwnWorker bool `json:"own_worker,omitempty"`
-}
-
-// Review is a plan that waits for an answer.
-type Review struct {
-	Plan work.Plan `json:"plan"`
-	// Run holds the plan, and WorkflowID takes the answer.
-	Run        string `json:"run"`
-	WorkflowID string `json:"workflow_id"`
-}
-
 // CreateRun adds a running run unless one has its ID, and returns the one on record.
-func (s *Store) CreateRun(ctx context.Context, run Run) (Run, error) {
+func (s *Store) CreateRun(ctx context.Context, run record.Run) (record.Run, error) {
 	origin, err := sealJSON(s.sealer, run.Origin)
 	if err != nil {
-		return Run{}, err
+		return record.Run{}, err
 	}
 	if err := s.exec(ctx, `
 		INSERT INTO runs (id, project, command, workflow_id, execution, root, schedule, request, status, created_at, origin)
 		VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING`,
-		run.ID, s.project, run.Command, run.WorkflowID, run.Root, run.Schedule, run.Request, work.Running,
+		run.ID, s.project, run.Command, run.WorkflowID, run.Root, run.Schedule, run.Request, wire.Running,
 		time.Now().UnixMicro(), origin); err != nil {
-		return Run{}, err
+		return record.Run{}, err
 	}
 	return s.Run(ctx, run.ID)
 }
 
 // AdoptRun binds a run to an execution, and reports whether it is that execution's.
-func (s *Store) AdoptRun(ctx context.Context, id, execution string, spec work.Spec) (bool, error) {
+func (s *Store) AdoptRun(ctx context.Context, id, execution string, spec wire.Spec) (bool, error) {
 	sealed, err := sealJSON(s.sealer, spec)
 	if err != nil {
 		return false, err
@@ -89,31 +40,31 @@ func (s *Store) AdoptRun(ctx context.Context, id, execution string, spec work.Sp
 const runColumns = `id, project, command, workflow_id, execution, root, schedule, request, status,
 	created_at, finished_at, target_count, resolved, origin, review, ending`
 
-func (s *Store) scanRun(row scanner) (run Run, err error) {
+func (s *Store) scanRun(row scanner) (run record.Run, err error) {
 	var created, finished int64
 	var origin, review, ending []byte
 	if err := row.Scan(&run.ID, &run.Project, &run.Command, &run.WorkflowID, &run.Execution, &run.Root, &run.Schedule,
 		&run.Request, &run.Status, &created, &finished, &run.TargetCount, &run.Resolved, &origin, &review, &ending); err != nil {
-		return Run{}, notFound(err)
+		return record.Run{}, notFound(err)
 	}
 	run.CreatedAt, run.FinishedAt = timeOf(created), timeOf(finished)
-	if run.Origin, err = openJSON[Origin](s.sealer, origin); err != nil {
-		return Run{}, err
+	if run.Origin, err = openJSON[record.Origin](s.sealer, origin); err != nil {
+		return record.Run{}, err
 	}
-	if run.Review, err = openJSON[*Review](s.sealer, review); err != nil {
-		return Run{}, err
+	if run.Review, err = openJSON[*record.Review](s.sealer, review); err != nil {
+		return record.Run{}, err
 	}
-	run.Ending, err = openJSON[work.Ending](s.sealer, ending)
+	run.Ending, err = openJSON[record.Ending](s.sealer, ending)
 	return run, err
 }
 
 // Run returns one run. In a shared database it may be another project's.
-func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+func (s *Store) Run(ctx context.Context, id string) (record.Run, error) {
 	return s.scanRun(s.reader.QueryRowContext(ctx, `SELECT `+runColumns+` FROM runs WHERE id = $1`, id))
 }
 
 // RunOfWorkflow returns the latest run with a workflow ID.
-func (s *Store) RunOfWorkflow(ctx context.Context, workflowID string) (Run, error) {
+func (s *Store) RunOfWorkflow(ctx context.Context, workflowID string) (record.Run, error) {
 	return s.scanRun(s.reader.QueryRowContext(ctx,
 		`SELECT `+runColumns+` FROM runs WHERE workflow_id = $1 AND project = $2 ORDER BY created_at DESC LIMIT 1`, workflowID, s.project))
 }
@@ -125,18 +76,18 @@ type RunFilter struct {
 }
 
 // Runs lists the newest runs that are not part of another, and all of those that are open.
-func (s *Store) Runs(ctx context.Context, filter RunFilter) ([]Run, error) {
+func (s *Store) Runs(ctx context.Context, filter RunFilter) ([]record.Run, error) {
 	const matching = ` FROM runs WHERE project = $1 AND root = id AND ($2 = '' OR schedule = $2)`
 	return s.selectRuns(ctx, matching+` AND (finished_at = 0 OR id IN (SELECT id`+matching+` ORDER BY created_at DESC LIMIT $3))
 		ORDER BY created_at DESC`, s.project, filter.Schedule, filter.Limit)
 }
 
 // Parts lists the runs that are part of root, oldest first.
-func (s *Store) Parts(ctx context.Context, root string) ([]Run, error) {
+func (s *Store) Parts(ctx context.Context, root string) ([]record.Run, error) {
 	return s.selectRuns(ctx, ` FROM runs WHERE root = $1 AND id <> $1 ORDER BY created_at`, root)
 }
 
-func (s *Store) selectRuns(ctx context.Context, from string, args ...any) (runs []Run, err error) {
+func (s *Store) selectRuns(ctx context.Context, from string, args ...any) (runs []record.Run, err error) {
 	err = s.each(ctx, func(row scanner) error {
 		run, err := s.scanRun(row)
 		runs = append(runs, run)
@@ -146,8 +97,8 @@ func (s *Store) selectRuns(ctx context.Context, from string, args ...any) (runs 
 }
 
 // Spec returns a run's input.
-func (s *Store) Spec(ctx context.Context, run string) (work.Spec, error) {
-	return oneSealed[work.Spec](ctx, s, `SELECT spec FROM runs WHERE id = $1`, run)
+func (s *Store) Spec(ctx context.Context, run string) (wire.Spec, error) {
+	return oneSealed[wire.Spec](ctx, s, `SELECT spec FROM runs WHERE id = $1`, run)
 }
 
 // RequestCancel tells the activities of a run to stop.
@@ -161,10 +112,10 @@ func (s *Store) CancelRequested(ctx context.Context, run string) (bool, error) {
 }
 
 // SetReview marks a run and its root as waiting for approval, or with nil as running again.
-func (s *Store) SetReview(ctx context.Context, run Run, review *Review) (err error) {
-	status, sealed := work.Running, []byte(nil)
+func (s *Store) SetReview(ctx context.Context, run record.Run, review *record.Review) (err error) {
+	status, sealed := wire.Running, []byte(nil)
 	if review != nil {
-		status = work.Waiting
+		status = wire.Waiting
 		if sealed, err = sealJSON(s.sealer, review); err != nil {
 			return err
 		}
@@ -174,7 +125,7 @@ func (s *Store) SetReview(ctx context.Context, run Run, review *Review) (err err
 }
 
 // SetEnding keeps the error that is about to end an open run.
-func (s *Store) SetEnding(ctx context.Context, run string, ending work.Ending) error {
+func (s *Store) SetEnding(ctx context.Context, run string, ending record.Ending) error {
 	sealed, err := sealJSON(s.sealer, ending)
 	if err != nil {
 		return err
@@ -183,12 +134,12 @@ func (s *Store) SetEnding(ctx context.Context, run string, ending work.Ending) e
 }
 
 // FinishRun closes a run, gives up its turn and drops its scratch blobs. The first call counts.
-func (s *Store) FinishRun(ctx context.Context, run string, status work.RunStatus, targetCount int, ending work.Ending) error {
+func (s *Store) FinishRun(ctx context.Context, run string, status wire.RunStatus, targetCount int, ending record.Ending) error {
 	sealed, err := sealJSON(s.sealer, ending)
 	if err != nil {
 		return err
 	}
-	return s.transactWithEvents(ctx, func(tx *sql.Tx) ([]Event, error) {
+	return s.transactWithEvents(ctx, func(tx *sql.Tx) ([]record.Event, error) {
 		if _, err := tx.ExecContext(ctx, `
 			UPDATE runs SET status = $2, ending = $3, finished_at = $4, target_count = $5, review = NULL
 			WHERE id = $1 AND finished_at = 0`, run, status, sealed, time.Now().UnixMicro(), targetCount); err != nil {

@@ -5,21 +5,22 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // StepResult is the end of one step on one target.
 type StepResult struct {
 	Position int
-	Step     work.Step
+	Step     wire.Step
 	// Try orders the results of a step that a workflow repeats. A later try replaces an earlier
 	// one; within a try the first result stands.
 	Try    int
-	Result work.Result
+	Result record.Result
 
 	// Facts and Event are written with the result, or not at all.
 	Facts *Gathering
-	Event *Event
+	Event *record.Event
 }
 
 // SaveSteps stores results in one transaction.
@@ -29,7 +30,7 @@ func (s *Store) SaveSteps(ctx context.Context, run string, results ...StepResult
 }
 
 // SaveStep stores a result, and returns the one that stands.
-func (s *Store) SaveStep(ctx context.Context, run string, step StepResult) (work.Result, error) {
+func (s *Store) SaveStep(ctx context.Context, run string, step StepResult) (record.Result, error) {
 	if saved, err := s.saveSteps(ctx, run, []StepResult{step}); err != nil || saved == 1 {
 		return step.Result, err
 	}
@@ -37,7 +38,7 @@ func (s *Store) SaveStep(ctx context.Context, run string, step StepResult) (work
 }
 
 func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult) (saved int, err error) {
-	err = s.transactWithEvents(ctx, func(tx *sql.Tx) (events []Event, err error) {
+	err = s.transactWithEvents(ctx, func(tx *sql.Tx) (events []record.Event, err error) {
 		for _, result := range results {
 			first, err := s.insertStep(ctx, tx, run, result)
 			if err != nil {
@@ -74,7 +75,7 @@ func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step Ste
 }
 
 // StepResult returns the result of a step, if it is of the given try or a later one.
-func (s *Store) StepResult(ctx context.Context, run string, position int, step work.Step, try int) (work.Result, error) {
-	return oneSealed[work.Result](ctx, s,
+func (s *Store) StepResult(ctx context.Context, run string, position int, step wire.Step, try int) (record.Result, error) {
+	return oneSealed[record.Result](ctx, s,
 		`SELECT result FROM steps WHERE run = $1 AND position = $2 AND step = $3 AND try >= $4`, run, position, step, try)
 }

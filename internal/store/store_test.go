@@ -17,11 +17,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/pgtest"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/target"
-	"github.com/rivet/rivet/internal/work"
+	"github.com/rivet/rivet/internal/testing/pgtest"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const key = "a key of sufficient length"
@@ -34,7 +35,7 @@ type fixture struct {
 	*store.Store
 	t      *testing.T
 	config store.Config
-	run    store.Run
+	run    record.Run
 }
 
 // contract is what both databases must do.
@@ -68,27 +69,27 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (f fixture) newRun(id, schedule string) store.Run {
-	return must(f.CreateRun(f.t.Context(), store.Run{ID: id, Root: id, WorkflowID: id, Command: work.Apply, Schedule: schedule}))
+func (f fixture) newRun(id, schedule string) record.Run {
+	return must(f.CreateRun(f.t.Context(), record.Run{ID: id, Root: id, WorkflowID: id, Command: wire.Apply, Schedule: schedule}))
 }
 
-func entries(names ...string) (list []store.Entry) {
+func entries(names ...string) (list []record.Entry) {
 	for i, name := range names {
-		list = append(list, store.Entry{Member: work.Member{Position: i, Name: name}, Target: &target.Target{Name: name}, Proxy: store.NoProxy})
+		list = append(list, record.Entry{Member: wire.Member{Position: i, Name: name}, Target: &target.Target{Name: name}, Proxy: record.NoProxy})
 	}
 	return list
 }
 
-func (f fixture) save(position int, step work.Step, status work.Status) {
-	result := work.Result{Status: status}
-	if status == work.Failure {
+func (f fixture) save(position int, step wire.Step, status wire.Status) {
+	result := record.Result{Status: status}
+	if status == wire.Failure {
 		result.Error = fault.New(fault.Task, "no")
 	}
 	require.NoError(f.t, f.SaveSteps(f.t.Context(), f.run.ID, store.StepResult{Position: position, Step: step, Result: result}))
 }
 
-func (f fixture) pending(run string, step work.Step) (names []string) {
-	for _, member := range must(f.Pending(f.t.Context(), work.Span{Stage: work.Stage{Run: run, Step: step}, To: 100})) {
+func (f fixture) pending(run string, step wire.Step) (names []string) {
+	for _, member := range must(f.Pending(f.t.Context(), wire.Span{Stage: wire.Stage{Run: run, Step: step}, To: 100})) {
 		names = append(names, member.Name)
 	}
 	return names
@@ -96,20 +97,20 @@ func (f fixture) pending(run string, step work.Step) (names []string) {
 
 func runs(f fixture) {
 	t, ctx := f.t, f.t.Context()
-	assert.True(t, must(f.AdoptRun(ctx, f.run.ID, "first", work.Spec{Object: "site.pp"})))
-	assert.True(t, must(f.AdoptRun(ctx, f.run.ID, "first", work.Spec{Object: "site.pp"})))
-	assert.False(t, must(f.AdoptRun(ctx, f.run.ID, "second", work.Spec{})))
+	assert.True(t, must(f.AdoptRun(ctx, f.run.ID, "first", wire.Spec{Object: "site.pp"})))
+	assert.True(t, must(f.AdoptRun(ctx, f.run.ID, "first", wire.Spec{Object: "site.pp"})))
+	assert.False(t, must(f.AdoptRun(ctx, f.run.ID, "second", wire.Spec{})))
 	assert.Equal(t, "site.pp", must(f.Spec(ctx, f.run.ID)).Object)
 
-	require.NoError(t, f.SetReview(ctx, f.run, &store.Review{Plan: work.Plan{Add: 2}}))
-	assert.Equal(t, work.Waiting, must(f.Run(ctx, f.run.ID)).Status)
+	require.NoError(t, f.SetReview(ctx, f.run, &record.Review{Plan: wire.Plan{Add: 2}}))
+	assert.Equal(t, wire.Waiting, must(f.Run(ctx, f.run.ID)).Status)
 	newer := f.newRun("newer", "")
-	require.NoError(t, f.FinishRun(ctx, newer.ID, work.Partial, 3, work.Ending{}))
-	require.NoError(t, f.FinishRun(ctx, newer.ID, work.Failed, 0, work.Ending{}))
+	require.NoError(t, f.FinishRun(ctx, newer.ID, wire.Partial, 3, record.Ending{}))
+	require.NoError(t, f.FinishRun(ctx, newer.ID, wire.Failed, 0, record.Ending{}))
 
 	listed := must(f.Runs(ctx, store.RunFilter{Limit: 1}))
 	require.Len(t, listed, 2, "an open run is listed whatever the limit")
-	assert.Equal(t, work.Partial, listed[0].Status, "the first ending stands")
+	assert.Equal(t, wire.Partial, listed[0].Status, "the first ending stands")
 	assert.Equal(t, 2, listed[1].Review.Plan.Add)
 	_, err := f.Run(ctx, "'; DROP TABLE runs; --")
 	assert.ErrorIs(t, err, store.ErrNotFound)
@@ -121,41 +122,41 @@ func steps(f fixture) {
 	all[3].ProxyOnly = true
 	require.NoError(t, f.FixTargets(ctx, f.run.ID, all))
 	require.NoError(t, f.FixTargets(ctx, f.run.ID, entries("late")), "a repeat changes nothing")
-	f.save(0, work.StepHook, work.Success)
-	f.save(3, work.StepHook, work.Success)
-	assert.Equal(t, []string{"done", "proxy"}, f.pending(f.run.ID, work.StepInstall))
+	f.save(0, wire.StepHook, wire.Success)
+	f.save(3, wire.StepHook, wire.Success)
+	assert.Equal(t, []string{"done", "proxy"}, f.pending(f.run.ID, wire.StepInstall))
 
-	f.save(0, work.StepInstall, work.Success)
-	f.save(1, work.StepFacts, work.Failure)
-	f.save(1, work.StepFacts, work.Success)
-	assert.Equal(t, []string{"done", "untried"}, f.pending(f.run.ID, work.StepApply))
-	f.save(0, work.StepApply, work.Success)
-	assert.Equal(t, []store.Item{
-		{Position: 0, Target: "done", Status: work.Success, Step: work.StepApply, Completed: []work.Step{work.StepInstall, work.StepApply}},
-		{Position: 1, Target: "failed", Status: work.Failure, Step: work.StepFacts, Completed: []work.Step{}},
-		{Position: 2, Target: "untried", Status: work.Skipped, Completed: []work.Step{}},
+	f.save(0, wire.StepInstall, wire.Success)
+	f.save(1, wire.StepFacts, wire.Failure)
+	f.save(1, wire.StepFacts, wire.Success)
+	assert.Equal(t, []string{"done", "untried"}, f.pending(f.run.ID, wire.StepApply))
+	f.save(0, wire.StepApply, wire.Success)
+	assert.Equal(t, []record.Item{
+		{Position: 0, Target: "done", Status: wire.Success, Step: wire.StepApply, Completed: []wire.Step{wire.StepInstall, wire.StepApply}},
+		{Position: 1, Target: "failed", Status: wire.Failure, Step: wire.StepFacts, Completed: []wire.Step{}},
+		{Position: 2, Target: "untried", Status: wire.Skipped, Completed: []wire.Step{}},
 	}, must(f.Items(ctx, f.run)))
 
-	require.NoError(t, f.SaveSteps(ctx, f.run.ID, store.StepResult{Position: 1, Step: work.StepFacts, Try: 1, Result: work.Result{Status: work.Success}}))
-	assert.Equal(t, work.Success, must(f.StepResult(ctx, f.run.ID, 1, work.StepFacts, 1)).Status, "a later try replaces an earlier")
+	require.NoError(t, f.SaveSteps(ctx, f.run.ID, store.StepResult{Position: 1, Step: wire.StepFacts, Try: 1, Result: record.Result{Status: wire.Success}}))
+	assert.Equal(t, wire.Success, must(f.StepResult(ctx, f.run.ID, 1, wire.StepFacts, 1)).Status, "a later try replaces an earlier")
 
-	late := store.StepResult{Position: 1, Step: work.StepFacts, Try: 1, Result: work.Result{Status: work.Skipped}}
-	assert.Equal(t, work.Success, must(f.SaveStep(ctx, f.run.ID, late)).Status, "within a try, the first result stands")
+	late := store.StepResult{Position: 1, Step: wire.StepFacts, Try: 1, Result: record.Result{Status: wire.Skipped}}
+	assert.Equal(t, wire.Success, must(f.SaveStep(ctx, f.run.ID, late)).Status, "within a try, the first result stands")
 	late.Try++
-	assert.Equal(t, work.Skipped, must(f.SaveStep(ctx, f.run.ID, late)).Status)
+	assert.Equal(t, wire.Skipped, must(f.SaveStep(ctx, f.run.ID, late)).Status)
 }
 
 func inheritance(f fixture) {
 	t, ctx := f.t, f.t.Context()
 	require.NoError(t, f.FixTargets(ctx, f.run.ID, entries("other", "web")))
-	f.save(1, work.StepInstall, work.Success)
-	f.save(1, work.StepFacts, work.Failure)
+	f.save(1, wire.StepInstall, wire.Success)
+	f.save(1, wire.StepFacts, wire.Failure)
 	for id, withFailures := range map[string]bool{"retry": false, "sequel": true} {
 		next, heirs := f.newRun(id, ""), entries("web")
-		heirs[0].Inherits = &store.Inheritance{Run: f.run.ID, Position: 1, Failures: withFailures}
+		heirs[0].Inherits = &record.Inheritance{Run: f.run.ID, Position: 1, Failures: withFailures}
 		require.NoError(t, f.FixTargets(ctx, id, heirs))
-		assert.Equal(t, []work.Step{work.StepInstall}, must(f.Items(ctx, next))[0].Completed)
-		assert.Equal(t, withFailures, len(f.pending(id, work.StepFacts)) == 0)
+		assert.Equal(t, []wire.Step{wire.StepInstall}, must(f.Items(ctx, next))[0].Completed)
+		assert.Equal(t, withFailures, len(f.pending(id, wire.StepFacts)) == 0)
 	}
 }
 
@@ -164,7 +165,7 @@ func claims(f fixture) {
 	winners := make([]string, 8)
 	var racing sync.WaitGroup
 	for i := range winners {
-		ledger := store.Ledger{Store: f.open(), Run: f.run.ID, Step: work.StepApply}
+		ledger := store.Ledger{Store: f.open(), Run: f.run.ID, Step: wire.StepApply}
 		racing.Go(func() { winners[i] = must(ledger.Confirm(ctx, fmt.Sprint("token ", i))).Token })
 	}
 	racing.Wait()
@@ -172,7 +173,7 @@ func claims(f fixture) {
 		assert.Equal(t, winners[0], winner)
 	}
 	assert.Len(t, must(f.InFlight(ctx, f.run.ID)), 1)
-	f.save(0, work.StepApply, work.Success)
+	f.save(0, wire.StepApply, wire.Success)
 	assert.Empty(t, must(f.InFlight(ctx, f.run.ID)))
 }
 
@@ -184,7 +185,7 @@ func events(f fixture) {
 		own := f.open()
 		writing.Go(func() {
 			for count := range each {
-				if own.Emit(store.Event{Run: f.run.ID, Target: fmt.Sprint(writer), Count: count}); count%7 == 0 {
+				if own.Emit(record.Event{Run: f.run.ID, Target: fmt.Sprint(writer), Count: count}); count%7 == 0 {
 					assert.NoError(t, own.Flush(ctx))
 				}
 			}
@@ -194,7 +195,7 @@ func events(f fixture) {
 	// A follower that reads while they write sees each event once, in its writer's order.
 	next, last := map[string]int{}, int64(0)
 	for last < writers*each && !t.Failed() {
-		last = must(f.Events(ctx, f.run.ID, last, func(event store.Event) {
+		last = must(f.Events(ctx, f.run.ID, last, func(event record.Event) {
 			assert.Equal(t, next[event.Target], event.Count)
 			next[event.Target]++
 		}))
@@ -212,7 +213,7 @@ func blobs(f fixture) {
 		assert.True(t, bytes.Equal(content, must(io.ReadAll(f.OpenStream(ctx, store.OfRun(f.run.ID), "file")))), size)
 	}
 	require.NoError(t, f.PutBlob(ctx, store.Scratch(f.run.ID), "plan", []byte("x")))
-	require.NoError(t, f.FinishRun(ctx, f.run.ID, work.Completed, 0, work.Ending{}))
+	require.NoError(t, f.FinishRun(ctx, f.run.ID, wire.Completed, 0, record.Ending{}))
 	_, err := f.Blob(ctx, store.Scratch(f.run.ID), "plan")
 	assert.ErrorIs(t, err, store.ErrNotFound)
 }
@@ -220,11 +221,11 @@ func blobs(f fixture) {
 func turns(f fixture) {
 	t, ctx := f.t, f.t.Context()
 	second, third := f.newRun("second", ""), f.newRun("third", "")
-	for _, run := range []store.Run{f.run, second, third, second} {
+	for _, run := range []record.Run{f.run, second, third, second} {
 		assert.Equal(t, f.run.ID, must(f.JoinQueue(ctx, "state", run.ID)))
 	}
 	assert.Equal(t, "apart", must(f.JoinQueue(ctx, "other state", f.newRun("apart", "").ID)))
-	require.NoError(t, f.FinishRun(ctx, f.run.ID, work.Completed, 0, work.Ending{}))
+	require.NoError(t, f.FinishRun(ctx, f.run.ID, wire.Completed, 0, record.Ending{}))
 	assert.Equal(t, second.ID, must(f.JoinQueue(ctx, "state", third.ID)))
 	require.NoError(t, f.LeaveQueue(ctx, second.ID))
 	assert.Equal(t, third.ID, must(f.JoinQueue(ctx, "state", second.ID)))
@@ -239,7 +240,7 @@ func (f fixture) gather(daysAgo int, version, values string) {
 		g.Error = fault.New(fault.Connect, "down")
 	}
 	require.NoError(f.t, f.SaveSteps(f.t.Context(), f.run.ID,
-		store.StepResult{Position: daysAgo, Step: work.StepFacts, Result: work.Result{Status: work.Success}, Facts: g}))
+		store.StepResult{Position: daysAgo, Step: wire.StepFacts, Result: record.Result{Status: wire.Success}, Facts: g}))
 }
 
 func facts(f fixture) {
@@ -267,7 +268,7 @@ func pruning(f fixture) {
 		f.gather(daysAgo, fmt.Sprint(daysAgo), fmt.Sprintf(`{"n":%d}`, daysAgo))
 	}
 	for _, id := range []string{"tick1", "tick2", "tick3"} {
-		require.NoError(t, f.FinishRun(ctx, f.newRun(id, "hourly").ID, work.Completed, 0, work.Ending{}))
+		require.NoError(t, f.FinishRun(ctx, f.newRun(id, "hourly").ID, wire.Completed, 0, record.Ending{}))
 	}
 	require.NoError(t, f.PutBlob(ctx, store.OfRun("tick1"), "file", nil))
 
@@ -277,7 +278,7 @@ func pruning(f fixture) {
 
 	assert.Equal(t, store.Pruned{Runs: 2, FactVersions: 1}, must(f.Prune(ctx, store.Retention{ScheduledRuns: 2})))
 	assert.JSONEq(t, `{"n":10}`, string(must(f.Facts(ctx, webFacts())).Values))
-	assert.Equal(t, work.Running, must(f.Run(ctx, f.run.ID)).Status)
+	assert.Equal(t, wire.Running, must(f.Run(ctx, f.run.ID)).Status)
 }
 
 func keys(f fixture) {
@@ -291,7 +292,7 @@ func keys(f fixture) {
 func TestTheFilesHoldNothingInClear(t *testing.T) {
 	dir, secret := t.TempDir(), rand.Text()
 	records := must(store.Open(t.Context(), store.Config{Dir: dir}))
-	require.NoError(t, records.PutRequest(t.Context(), "findable", "", work.Request{InventoryText: secret}))
+	require.NoError(t, records.PutRequest(t.Context(), "findable", "", record.Request{InventoryText: secret}))
 	require.NoError(t, records.Close())
 	content := string(must(os.ReadFile(filepath.Join(dir, "store.db"))))
 	assert.True(t, strings.Contains(content, "findable"))

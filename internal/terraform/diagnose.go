@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/remote/job"
 )
 
 // Cause says what may be done about a failure. All but Other mean that nothing was changed.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
+	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/terraform"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/job"
-	"github.com/rivet/rivet/internal/shellquote"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/shellquote"
 )
 
 // Step is one invocation of Terraform.

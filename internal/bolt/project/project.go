@@ -1,0 +1,184 @@
+// Package project finds a Bolt project and folds its settings over the defaults files.
+package project
+
+import (
+	"cmp"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rivet/rivet/internal/bolt/modules"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+)
+
+const (
+	kindNotFound      fault.Kind = "bolt/project-error"
+	kindWorldWritable fault.Kind = "bolt/world-writable-error"
+
+	projectFile    = "bolt-project.yaml"
+	embeddedDir    = "Boltdir"
+	managedModules = ".modules"
+	systemDefaults = "/etc/puppetlabs/bolt/bolt-defaults.yaml"
+	userDefaults   = "~/.puppetlabs/etc/bolt/bolt-defaults.yaml"
+	userProject    = "~/.puppetlabs/bolt"
+)
+
+// Project holds the settings in force. Every path in it is absolute.
+type Project struct {
+	// Dir need not exist when it is the fallback, ~/.puppetlabs/bolt.
+	Dir string
+	// Name is empty for a project that is not a module.
+	Name string
+	// Modulepath ends with the project's .modules.
+	Modulepath []string
+
+	HieraConfig            string
+	ApplySettings          data.Map
+	TrustedExternalCommand string
+
+	Concurrency        int
+	CompileConcurrency int
+	// Format is "human" or "json".
+	Format    string
+	SaveRerun bool
+	RerunFile string
+	// Tasks holds the patterns of the tasks to list. Nil lists all.
+	Tasks []string
+	// ScriptInterpreter applies the interpreters option to scripts as well as tasks.
+	ScriptInterpreter bool
+	DisabledWarnings  []string
+
+	// These may hold _plugin references, which are resolved on first need.
+	PluginHooks       data.Map
+	Plugins           data.Map
+	InventoryConfig   data.Map
+	PuppetDB          data.Map
+	PuppetDBInstances data.Map
+
+	// PluginCacheTTL is in seconds. Zero turns the cache off.
+	PluginCacheTTL int
+}
+
+// Find loads the project named by BOLT_PROJECT, else by flagDir, else the nearest one at or above
+// the working directory, else the user's own.
+func Find(flagDir string, warn yamlfile.Warn) (*Project, error) {
+	dir, err := locate(flagDir)
+	if err != nil {
+		return nil, err
+	}
+	return Open(dir, warn)
+}
+
+// Open loads the project in dir, which Find has located before.
+func Open(dir string, warn yamlfile.Warn) (*Project, error) {
+	return load(dir, []string{systemDefaults, expand("/", userDefaults)}, warn)
+}
+
+func locate(flagDir string) (string, error) {
+	cwd, err := os.Getwd()
+	if err != nil {
+		return "", fault.New(kindNotFound, "Could not find the working directory: %v. Change to one that exists.", err)
+	}
+	if named := os.Getenv("BOLT_PROJECT"); named != "" {
+		return existing(expand(cwd, named), "BOLT_PROJECT")
+	}
+	var dir string
+	if flagDir == "" {
+		dir = nearest(cwd)
+	} else if dir, err = existing(expand(cwd, flagDir), "--project"); err != nil {
+		return "", err
+	} else if embedded := filepath.Join(dir, embeddedDir); isDir(embedded) {
+		dir = embedded
+	}
+	if info, err := os.Stat(dir); err == nil && info.Mode().Perm()&0o002 != 0 {
+		return "", fault.New(kindWorldWritable,
+			"The project directory %s is world-writable, so any user could change what runs. "+
+				"Run 'chmod o-w' on it, or name it in BOLT_PROJECT to use it as it is.", dir)
+	}
+	return dir, nil
+}
+
+func existing(dir, namedBy string) (string, error) {
+	if !isDir(dir) {
+		return "", fault.New(kindNotFound, "Could not find a project at %s. Give %s the directory that holds %s.", dir, namedBy, projectFile)
+	}
+	return dir, nil
+}
+
+func nearest(cwd string) string {
+	// The shell's idea of the directory may pass through a link, whose parents are not its own.
+	if physical, err := filepath.EvalSymlinks(cwd); err == nil {
+		cwd = physical
+	}
+	for dir := cwd; ; dir = filepath.Dir(dir) {
+		if embedded := filepath.Join(dir, embeddedDir); isDir(embedded) {
+			return embedded
+		}
+		if _, err := os.Stat(filepath.Join(dir, projectFile)); err == nil {
+			return dir
+		}
+		if dir == filepath.Dir(dir) {
+			return expand(cwd, userProject)
+		}
+	}
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// Path makes a path from the project's files absolute, expanding ~ and ~user.
+func (p *Project) Path(path string) string { return expand(p.Dir, path) }
+
+func expand(base, path string) string {
+	if rest, found := strings.CutPrefix(path, "~"); found {
+		name, below, _ := strings.Cut(rest, "/")
+		path = filepath.Join(cmp.Or(home(name), "~"+name), below)
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(base, path)
+}
+
+// home returns the home directory of a user ("" is the current one), or "" if there is none.
+func home(name string) string {
+	if dir := os.Getenv("HOME"); name == "" && dir != "" {
+		return dir
+	}
+	account, err := user.Current()
+	if name != "" {
+		account, err = user.Lookup(name)
+	}
+	if err != nil {
+		return ""
+	}
+	return account.HomeDir
+}
+
+// WithModulepath returns a copy that searches dirs and then .modules.
+func (p *Project) WithModulepath(dirs []string) *Project {
+	managed := p.Path(managedModules)
+	changed := *p
+	changed.Modulepath = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return dir == managed })
+	changed.Modulepath = append(changed.Modulepath, managed)
+	return &changed
+}
+
+// Search says where the project's modules are.
+func (p *Project) Search() modules.Search {
+	return modules.Search{ProjectName: p.Name, ProjectDir: p.Dir, Modulepath: p.Modulepath}
+}
+
+// Unless returns warn, or nil if disable-warnings lists Bolt's ID for that kind of warning.
+func (p *Project) Unless(id string, warn yamlfile.Warn) yamlfile.Warn {
+	if slices.Contains(p.DisabledWarnings, id) {
+		return nil
+	}
+	return warn
+}

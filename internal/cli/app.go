@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/site"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/temporal/engine"
+)
+
+const (
+	formatHuman = "human"
+	formatJSON  = "json"
+)
+
+// app holds the global flags, and opens the project, the store and Temporal on first need.
+type app struct {
+	*console
+	projectDir string
+	format     string
+	engine     engine.Options
+	debug      bool
+	// began says that the command line was accepted.
+	began bool
+
+	site    *site.Site
+	records *store.Store
+	client  *client.Client
+	warned  sync.Map
+}
+
+func (a *app) wantsJSON() bool {
+	if a.format == "" && a.site != nil {
+		return a.site.Project.Format == formatJSON
+	}
+	return a.format == formatJSON
+}
+
+// firstTime keeps a warning from showing once for each target, or for both starter and its worker.
+func (a *app) firstTime(warning string) bool {
+	_, seen := a.warned.LoadOrStore(warning, true)
+	return !seen
+}
+
+func (a *app) warn(message string) {
+	if a.firstTime(message) {
+		fmt.Fprint(a.errOut, "Warning: "+render.Indent(message, ""))
+	}
+}
+
+func (a *app) project() (found *site.Site, err error) {
+	if a.site == nil {
+		if a.site, err = site.Find(a.projectDir, a.warn); err != nil {
+			a.site = nil
+			return nil, err
+		}
+		a.engine.StateDir = a.site.StateDir
+	}
+	return a.site, nil
+}
+
+// store serves the commands that need no Temporal.
+func (a *app) store(ctx context.Context) (*store.Store, error) {
+	if a.client != nil {
+		return a.client.Store, nil
+	}
+	at, err := a.project()
+	if err == nil && a.records == nil {
+		a.records, err = at.OpenStore(ctx)
+	}
+	return a.records, err
+}
+
+func (a *app) connect(ctx context.Context) (*client.Client, error) {
+	at, err := a.project()
+	if err != nil || a.client != nil {
+		return a.client, err
+	}
+	var handler slog.Handler = warningHandler{a}
+	if a.debug {
+		handler = slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: slog.LevelDebug})
+		a.engine.Logger = slog.New(handler)
+	}
+	a.client, err = client.Connect(ctx, at, a.engine, slog.New(handler))
+	return a.client, err
+}
+
+func (a *app) onCluster() (bool, error) {
+	if _, err := a.project(); err != nil {
+		return false, err
+	}
+	return engine.IsCluster(a.engine)
+}
+
+func (a *app) close() {
+	if a.client != nil {
+		a.client.Close()
+	}
+	if a.records != nil {
+		_ = a.records.Close() // Nothing was written through it that is not yet committed.
+	}
+}
+
+// warningHandler shows the warnings of the worker inside starter as starter's own.
+type warningHandler struct{ app *app }
+
+func (warningHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn
+}
+func (h warningHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
+func (h warningHandler) WithGroup(string) slog.Handler      { return h }
+
+func (h warningHandler) Handle(_ context.Context, record slog.Record) error {
+	message := record.Message
+	record.Attrs(func(attribute slog.Attr) bool {
+		if attribute.Key == "error" {
+			message += ": " + attribute.Value.String()
+		}
+		return true
+	})
+	h.app.warn(message)
+	return nil
+}

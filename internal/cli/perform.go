@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// drafter turns a command's arguments into an order.
+type drafter func(ctx context.Context, arguments []string) (client.Order, error)
+
+// performing makes a command that starts the run which draft describes, and follows it.
+func (a *app) performing(flags *runFlags, draft drafter) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, arguments []string) error {
+		ctx := command.Context()
+		if err := client.CheckID(flags.id); err != nil {
+			return err
+		}
+		order, err := draft(ctx, arguments)
+		if err != nil {
+			return err
+		}
+		order.Arguments = recordedArguments(command, arguments)
+		order.Request.Interactive, order.Request.Detached = a.keyboard != nil, flags.detach
+
+		c, err := a.connect(ctx)
+		if err == nil && !c.Engine.Local && order.Request.SourcePath != "" {
+			err = c.StoreUpload(ctx, &order.Request)
+		}
+		if err != nil {
+			return err
+		}
+		run, err := c.Submit(ctx, flags.id, order)
+		if err != nil {
+			return err
+		}
+		return a.followAndShow(ctx, run, flags.viewFlags, nil)
+	}
+}
+
+// followAndShow follows a run, prints it, and ends with its exit status. If act is set, it is done
+// before the run is given a worker.
+func (a *app) followAndShow(ctx context.Context, run record.Run, view viewFlags, act func(record.Run) error) error {
+	run, left, err := a.follow(ctx, run, view, act)
+	if err != nil {
+		return err
+	}
+	report, err := client.Load(ctx, a.client.Store, run)
+	if err != nil {
+		return err
+	}
+	if !run.Status.IsOpen() {
+		if err := report.FetchDownloads(ctx); err != nil {
+			return err
+		}
+		a.saveRerun(report, view)
+	}
+	// A worker that was just sent to the background may not hold its lock yet.
+	if err := a.show(ctx, report, view, left != nil && !left.served); err != nil {
+		return err
+	}
+	if left != nil && left.status != 0 {
+		return left.status
+	}
+	return exitFor(run.Status)
+}
+
+func (a *app) saveRerun(report *client.Report, view viewFlags) {
+	wanted := a.site.Project.SaveRerun
+	if view.saveRerun != nil {
+		wanted = *view.saveRerun
+	}
+	if wanted && report.Source.Resolved && !report.Source.Command.IsTerraform() {
+		if err := client.SaveRerun(a.site.Project.RerunFile, report.Items); err != nil {
+			a.warn(fmt.Sprintf("Could not save the targets for --rerun: %v", err))
+		}
+	}
+}
+
+func (a *app) show(ctx context.Context, report *client.Report, view viewFlags, checkWorker bool) error {
+	options := render.RunOptions{ShowSensitive: view.showSensitive, Streamed: view.stream, Verbose: view.verbose}
+	if checkWorker {
+		options.Resume = a.resumeCommand(report.Run)
+	}
+	if a.wantsJSON() {
+		return render.RunJSON(ctx, a.out, report, options)
+	}
+	if problem := report.Run.Ending.Error; report.Run.Status == wire.Failed && len(report.Items) == 0 {
+		// Refused input is no result, and must show even when stdout goes to a file.
+		a.reportError(problem, true)
+		return nil
+	}
+	return render.RunHuman(ctx, a.out, report, options)
+}
+
+// resumeCommand is empty unless the run has lost its worker.
+func (a *app) resumeCommand(run record.Run) string {
+	if client.HasLostWorker(a.site, run) {
+		return "starter run attach " + run.ID
+	}
+	return ""
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/site"
+	"github.com/rivet/rivet/internal/wire"
+	"github.com/rivet/rivet/workflows"
+)
+
+func pruneCommand(a *app) *cobra.Command {
+	var age workflows.Duration
+	command := &cobra.Command{
+		Use: "prune", Short: "Remove old runs and fact history now. Workers also do this every hour",
+		Example: "  starter prune\n  starter prune --older-than 7d", Args: takes(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			keep, err := site.Retention()
+			if err != nil {
+				return err
+			}
+			if command.Flags().Changed("older-than") {
+				keep.Age = time.Duration(age)
+			}
+			records, err := a.store(command.Context())
+			if err != nil {
+				return err
+			}
+			pruned, err := records.Prune(command.Context(), keep)
+			if err != nil {
+				return err
+			}
+			if a.wantsJSON() {
+				return render.JSON(a.out, pruned)
+			}
+			fmt.Fprintf(a.out, "Removed %s and %s of facts. Each target's latest facts stay.\n",
+				wire.Plural(pruned.Runs, "run"), wire.Plural(pruned.FactVersions, "old version"))
+			return nil
+		},
+	}
+	durationVar(command.Flags(), &age, "older-than", "what to remove (default: RIVET_RETENTION, or 30d)")
+	return command
+}

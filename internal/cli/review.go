@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// reviewer is the state of asking about a plan.
+type reviewer struct {
+	// offered is the digest of the last plan that was shown or answered.
+	offered string
+	// typed is set while the question is open.
+	typed <-chan typedLine
+}
+
+// settle marks the run's plan as needing no answer from here.
+func (r *reviewer) settle(run record.Run) {
+	if r.typed = nil; run.Review != nil {
+		r.offered = run.Review.Plan.Digest
+	}
+}
+
+func (a *app) showPlan(ctx context.Context, out io.Writer, run record.Run) error {
+	records, err := a.store(ctx)
+	if err != nil {
+		return err
+	}
+	result, err := client.PlanUnderReview(ctx, records, run)
+	if err != nil {
+		return err
+	}
+	var plan struct{ Stdout string }
+	if err := data.Decode(result.Value, &plan); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(out, render.Indent(render.PlanText(plan.Stdout), ""))
+	return err
+}
+
+// offerReview shows a new plan, and asks about it if there is someone to ask.
+func (f *follower) offerReview(ctx context.Context) error {
+	if f.run.Review == nil && f.review.typed != nil {
+		f.review.typed = nil
+		fmt.Fprintln(f.errOut) // It was answered elsewhere.
+	}
+	if f.run.Review == nil || f.run.Review.Plan.Digest == f.review.offered || f.cancelling {
+		return nil
+	}
+	f.progress.Clear()
+	if err := f.showPlan(ctx, f.errOut, f.run); err != nil {
+		return err
+	}
+	f.review.settle(f.run)
+	fmt.Fprintf(f.errOut, "Waiting for approval. From anywhere: `starter run approve %s`, `starter run reject %[1]s`, or the Web UI.\n",
+		render.Line(f.run.ID))
+	if f.keyboard != nil {
+		f.askAboutPlan()
+	}
+	return nil
+}
+
+func (f *follower) askAboutPlan() {
+	question := "Apply this plan?"
+	if f.run.Command == wire.TerraformDestroy {
+		question = "Destroy these resources? It cannot be undone."
+	}
+	fmt.Fprint(f.errOut, question, " [yes/no/later] ")
+	f.review.typed = f.nextLine()
+}
+
+func (f *follower) takeAnswer(ctx context.Context, line typedLine) (*departure, error) {
+	f.lineTaken()
+	f.review.typed = nil
+	answer := strings.ToLower(strings.TrimSpace(line.text))
+	if line.err != nil {
+		answer = "later" // Ctrl-D, or the terminal has gone.
+	}
+	switch answer {
+	case "later", "l":
+		return &departure{served: true}, nil
+	case "yes", "y":
+		return nil, f.client.Answer(ctx, f.run, wire.SignalApprove)
+	case "no", "n":
+		return nil, f.client.Answer(ctx, f.run, wire.SignalReject)
+	}
+	f.askAboutPlan()
+	return nil, nil
+}

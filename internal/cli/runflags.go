@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/wire"
+	"github.com/rivet/rivet/inventory"
+	"github.com/rivet/rivet/workflows"
+)
+
+// viewFlags say how a run is followed and shown.
+type viewFlags struct {
+	detach        bool
+	stream        bool
+	verbose       bool
+	showSensitive bool
+	saveRerun     *bool
+}
+
+func (f *viewFlags) addStream(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.stream, "stream", false, "show output as it arrives")
+	f.addVerbose(flags)
+}
+
+func (f *viewFlags) addVerbose(flags *pflag.FlagSet) {
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each result whole: all the facts, or Puppet's report")
+}
+
+func (f *viewFlags) addShowSensitive(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.showSensitive, "show-sensitive", false, "print Terraform's sensitive outputs")
+}
+
+func (f *viewFlags) addDetach(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.detach, "detach", false, "return once the run has begun, and leave it going")
+}
+
+// runFlags belong to every command that starts a run.
+type runFlags struct {
+	viewFlags
+	id      string
+	options workflows.Options
+}
+
+func (f *runFlags) add(command *cobra.Command) {
+	command.Annotations = map[string]string{printsRun: "yes"}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.BoolVar(&f.options.CatchErrors, "catch-errors", false, "go on with the survivors, and exit 2 if any target failed")
+	f.addLimits(flags)
+	f.addID(flags)
+	f.addStream(flags)
+}
+
+func (f *runFlags) addID(flags *pflag.FlagSet) {
+	flags.StringVar(&f.id, "run-id", "", "name the run; repeating the command then attaches to it")
+	f.addDetach(flags)
+}
+
+func (f *runFlags) addLimits(flags *pflag.FlagSet) {
+	durationVar(flags, &f.options.Timeout, "timeout", "stop a step that takes longer than this on a target")
+	countVar(flags, "retries", "extra `attempts` after a fault that may pass, such as a refused connection (default 2)",
+		func(retries int) { f.options.Retries = &retries })
+}
+
+// fleetFlags belong to the commands that start a run on inventory targets.
+type fleetFlags struct {
+	runFlags
+	targetFlags
+	fleet workflows.Fleet
+}
+
+func (f *fleetFlags) add(a *app, command *cobra.Command) {
+	f.addSelection(a, command)
+	f.runFlags.add(command)
+	flags := command.Flags()
+	flags.IntVar(&f.fleet.Canary, "canary", 0, "change this many targets first, and stop if any of them fails")
+	flags.Var(amountValue{&f.fleet.BatchSize}, "batch-size", "change this many targets at a time, a whole batch before the next")
+	flags.Var(amountValue{&f.fleet.MaxFailures}, "max-failures", "skip the remaining targets once more than this many have failed")
+	toggle(flags, "save-rerun", "", "leave .rerun.json as it is", func(on bool) { f.saveRerun = &on })
+	f.addAccess(flags)
+}
+
+func (f *fleetFlags) addAccess(flags *pflag.FlagSet) {
+	flags.IntVarP(&f.fleet.Concurrency, "concurrency", "c", 0, "the most targets in flight (default: the project's setting, 100)")
+	flags.BoolVar(&f.fleet.AcceptNewHostKeys, "accept-new-host-keys", false, "trust and record a first-seen host key; a changed one is still refused")
+	f.addConnection(flags)
+}
+
+// runAsCallOption makes --run-as beat the inventory, as _run_as does in a plan. On Bolt's own
+// commands it is a default that the inventory beats.
+func (f *fleetFlags) runAsCallOption() { f.fleet.RunAs, _ = f.ssh["run-as"].(string) }
+
+// draft starts the order for a run on a fleet, and completes f.fleet.
+func (f *fleetFlags) draft(ctx context.Context, a *app, command wire.Command) (client.Order, error) {
+	patterns, err := f.patterns(a)
+	if err != nil {
+		return client.Order{}, err
+	}
+	reading, err := f.reading(ctx, a)
+	if err != nil {
+		return client.Order{}, err
+	}
+	order := client.Order{Command: command, Request: record.Request{Overrides: reading.Overrides, InventoryText: reading.InventoryText}}
+	f.fleet.Where, f.fleet.InventoryFile, f.fleet.Modulepath = f.where, reading.InventoryFile, reading.Modulepath
+
+	const maxInlineBytes = 2000
+	if slices.ContainsFunc(patterns, inventory.HasPassword) ||
+		len(strings.Join(patterns, " ")) > maxInlineBytes {
+		order.Request.Targets, order.Subject = patterns, "on a stored list of targets"
+	} else {
+		f.fleet.Targets, order.Subject = patterns, "on "+render.Names(patterns)
+	}
+	return order, nil
+}
+
+// withInput completes an order.
+func withInput[Input any](order client.Order, input Input) (client.Order, error) {
+	var err error
+	order.Input, err = data.Encode(input)
+	return order, err
+}
+
+// recordedArguments rebuilds the command line without the values that may be secrets.
+func recordedArguments(command *cobra.Command, positional []string) []string {
+	const hidden = "[redacted]"
+	nameOnly := func(pair string) string {
+		if name, _, isPair := strings.Cut(pair, "="); isPair {
+			return name + "=" + hidden
+		}
+		return pair
+	}
+	recorded := strings.Fields(command.CommandPath())[1:]
+	for i, argument := range positional {
+		if i > 0 {
+			argument = nameOnly(argument)
+		}
+		recorded = append(recorded, argument)
+	}
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			switch {
+			case flag.Value.Type() == "bool":
+				recorded = append(recorded, "--"+flag.Name)
+				continue
+			case slices.Contains([]string{"var", "env-var", "backend-config"}, flag.Name):
+				value = nameOnly(value)
+			case slices.Contains([]string{"password", "sudo-password", "params", "execute"}, flag.Name),
+				flag.Name == "targets" && inventory.HasPassword(value):
+				value = hidden
+			}
+			recorded = append(recorded, "--"+flag.Name, value)
+		}
+	})
+	return recorded
+}

@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/facts"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/site"
+	"github.com/rivet/rivet/inventory"
+)
+
+// targetFlags choose targets, and say how to log in to them.
+type targetFlags struct {
+	targets       []string
+	rerun         string
+	where         string
+	inventoryFile string
+	modulepath    string
+
+	// ssh holds the connection flags that were given, under their inventory names.
+	ssh                                data.Map
+	transport                          string
+	promptPassword, promptSudoPassword bool
+}
+
+func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringArrayVarP(&f.targets, "targets", "t", nil, "names, groups, globs or URIs; also @FILE, or - for stdin")
+	flags.StringVar(&f.rerun, "rerun", "", "take the last run's targets: failure, success or all")
+	flags.StringVar(&f.where, "where", "", "keep the targets whose stored facts satisfy a `jq` filter")
+	flags.StringVarP(&f.inventoryFile, "inventoryfile", "i", "", "the inventory `file` (default: the project's inventory.yaml)")
+	f.addModulepath(flags)
+	completeWith(command, "rerun", "failure", "success", "all")
+	completeTargets(a, command, f)
+}
+
+func (f *targetFlags) addModulepath(flags *pflag.FlagSet) {
+	flags.StringVarP(&f.modulepath, "modulepath", "m", "", "`directories` of modules, joined by colons")
+}
+
+func (f *targetFlags) addConnection(flags *pflag.FlagSet) {
+	f.ssh = data.Map{}
+	text := func(name, shorthand, usage string) {
+		flags.VarP(&parsedValue{parse: func(value string) error {
+			f.ssh[name] = value
+			return nil
+		}}, name, shorthand, usage)
+	}
+	text("user", "u", "the `user` to log in as")
+	text("password", "p", "the login `password`; other users can see it, so prefer --password-prompt")
+	text("private-key", "", "the SSH key's `file`")
+	text("run-as", "", "the `user` to run as, through sudo")
+	text("sudo-password", "", "the `password` for sudo; prefer --sudo-password-prompt")
+	text("sudo-executable", "", "the `program` to use as sudo")
+	text("tmpdir", "", "the `directory` on targets for scripts and tasks")
+	text("ssh-command", "", "the `program` for --native-ssh")
+	countVar(flags, "connect-timeout", "`seconds` to wait for a connection (default 10)", func(seconds int) {
+		f.ssh["connect-timeout"] = json.Number(strconv.Itoa(seconds))
+	})
+	flags.BoolVar(&f.promptPassword, "password-prompt", false, "ask for the login password")
+	flags.BoolVar(&f.promptSudoPassword, "sudo-password-prompt", false, "ask for sudo's password")
+	flags.StringVar(&f.transport, "transport", "", "the default transport: ssh or local")
+	for _, option := range [][3]string{
+		{"host-key-check", "demand a known host key", "do not check host keys"},
+		{"tty", "give commands a terminal", ""},
+		{"native-ssh", "connect with the ssh program", ""},
+		{"cleanup", "", "leave scripts and tasks in tmpdir"},
+	} {
+		toggle(flags, option[0], option[1], option[2], func(on bool) { f.ssh[option[0]] = on })
+	}
+	// The halves without a description only restate a default.
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Hidden || flag.Usage == "" })
+}
+
+// patterns returns what the flags select. If they select nothing, it returns fallback, or else an error.
+func (f *targetFlags) patterns(a *app, fallback ...string) ([]string, error) {
+	at, err := a.project()
+	if err != nil {
+		return nil, err
+	}
+	if f.where != "" {
+		if _, err := facts.ParseFilter(f.where); err != nil {
+			return nil, err
+		}
+		fallback = []string{"all"}
+	}
+	switch {
+	case f.rerun != "" && len(f.targets) > 0:
+		return nil, fault.New(fault.Usage, "Give --targets or --rerun, not both.")
+	case f.rerun != "":
+		return client.Rerun(at.Project.RerunFile, f.rerun)
+	case len(f.targets) > 0:
+		return inventory.ExpandArguments(f.targets, a.in)
+	case len(fallback) == 0:
+		return nil, fault.New(fault.Usage, "No targets were given. Add --targets, as in `--targets web`; `starter inventory show` lists them.")
+	}
+	return fallback, nil
+}
+
+// reading turns the flags into the way to read the project.
+func (f *targetFlags) reading(ctx context.Context, a *app) (site.Reading, error) {
+	reading := site.Reading{InventoryText: os.Getenv("BOLT_INVENTORY"), Warn: a.warn, Prompt: a.askSecret}
+	locate, err := a.locator()
+	if err != nil {
+		return reading, err
+	}
+	reading.InventoryFile = locate(f.inventoryFile)
+	for _, dir := range filepath.SplitList(f.modulepath) {
+		reading.Modulepath = append(reading.Modulepath, locate(dir))
+	}
+	if key, given := f.ssh["private-key"].(string); given {
+		f.ssh["private-key"] = locate(key)
+	}
+	for _, prompt := range []struct {
+		wanted          bool
+		option, message string
+	}{{f.promptPassword, "password", "Login password"}, {f.promptSudoPassword, "sudo-password", "Password for sudo"}} {
+		if prompt.wanted {
+			if f.ssh[prompt.option], err = a.askSecret(ctx, prompt.message); err != nil {
+				return reading, err
+			}
+		}
+	}
+	reading.Overrides = f.overrides()
+	return reading, nil
+}
+
+func (f *targetFlags) overrides() data.Map {
+	overrides, local := data.Map{}, data.Map{}
+	for name, value := range f.ssh {
+		if slices.Contains([]string{"run-as", "sudo-password", "sudo-executable", "tmpdir", "cleanup"}, name) {
+			local[name] = value
+		}
+	}
+	if len(f.ssh) > 0 {
+		overrides["ssh"], overrides["local"] = f.ssh, local
+	}
+	if f.transport != "" {
+		overrides["transport"] = f.transport
+	}
+	return overrides
+}
+
+// locator returns the function that turns a path on the command line into one for a worker. A
+// path inside the project becomes relative to it, and so holds on any machine. On a cluster, any
+// other is left for the worker to find in its own project.
+func (a *app) locator() (func(string) string, error) {
+	cluster, err := a.onCluster()
+	if err != nil {
+		return nil, err
+	}
+	return func(typed string) string {
+		absolute, err := filepath.Abs(typed)
+		if typed == "" || strings.HasPrefix(typed, "~") || err != nil {
+			return typed
+		}
+		located := site.Within(a.site.Project.Dir, absolute)
+		if cluster && filepath.IsAbs(located) {
+			return typed
+		}
+		return located
+	}, nil
+}
+
+// selection is targets chosen in this process, for the commands that start no run.
+type selection struct {
+	content *site.Content
+	hosts   *inventory.Inventory
+	names   []string
+}
+
+func (f *targetFlags) readContent(ctx context.Context, a *app) (*site.Content, error) {
+	reading, err := f.reading(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	return site.Read(a.site.Project, reading)
+}
+
+func (f *targetFlags) selectHere(ctx context.Context, a *app, fallback ...string) (chosen selection, err error) {
+	patterns, err := f.patterns(a, fallback...)
+	if err != nil {
+		return chosen, err
+	}
+	if chosen.content, err = f.readContent(ctx, a); err != nil {
+		return chosen, err
+	}
+	if chosen.hosts, err = chosen.content.Inventory(ctx); err != nil {
+		return chosen, err
+	}
+	if chosen.names, err = chosen.hosts.Select(patterns); err != nil || f.where == "" {
+		return chosen, err
+	}
+	fleet, err := chosen.facts(ctx, a)
+	if err == nil {
+		chosen.names, err = fleet.Narrow(ctx, chosen.names, f.where, a.warn)
+	}
+	return chosen, err
+}
+
+func (s selection) facts(ctx context.Context, a *app) (facts.Fleet, error) {
+	records, err := a.store(ctx)
+	return facts.Fleet{Store: records, Inventory: s.hosts, Key: s.content.InventoryKey()}, err
+}

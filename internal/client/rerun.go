@@ -1,0 +1,53 @@
+package client
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// rerunEntry is an entry of Bolt's .rerun.json, which the two tools can share.
+type rerunEntry struct {
+	Target string      `json:"target"`
+	Status wire.Status `json:"status"`
+}
+
+// SaveRerun records the items for a later --rerun.
+func SaveRerun(path string, items []record.Item) error {
+	entries := make([]rerunEntry, len(items))
+	for i, item := range items {
+		entries[i] = rerunEntry{Target: item.Target, Status: item.Status}
+	}
+	text, err := json.Marshal(entries)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, text, 0o600)
+}
+
+// Rerun returns the targets of the last run that have a status, or for "all" every one.
+func Rerun(path, filter string) (targets []string, err error) {
+	if !slices.Contains([]string{"all", string(wire.Failure), string(wire.Success)}, filter) {
+		return nil, fault.New(fault.Usage, "--rerun takes failure, success or all, not %q.", filter)
+	}
+	text, err := yamlfile.ReadText(path)
+	if err != nil {
+		return nil, fault.New(fault.File, "There is no last run to take targets from, so give --targets. %v", err)
+	}
+	var entries []rerunEntry
+	if err := json.Unmarshal(text, &entries); err != nil ||
+		slices.ContainsFunc(entries, func(entry rerunEntry) bool { return entry.Target == "" || entry.Status == "" }) {
+		return nil, fault.New(fault.File, `%s is not a list of {"target": …, "status": …}. Remove it, and give --targets.`, path)
+	}
+	for _, entry := range entries {
+		if filter == "all" || string(entry.Status) == filter {
+			targets = append(targets, entry.Target)
+		}
+	}
+	return targets, nil
+}

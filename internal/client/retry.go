@@ -1,0 +1,75 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+
+	enumspb "go.temporal.io/api/enums/v1"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// Retry is the order that takes up a finished run's unfinished targets.
+type Retry struct {
+	Order
+	// Targets counts them. Unknown names those left out because their outcome is unknown.
+	Targets int
+	Unknown []string
+}
+
+// PlanRetry works out the retry of a run.
+func (c *Client) PlanRetry(ctx context.Context, run record.Run, withUnknown bool) (retry Retry, err error) {
+	if run.Status.IsOpen() {
+		return retry, fault.New(fault.Usage, "The run %s has not ended. Follow it with `starter run attach %[1]s`, or cancel it first.", run.ID)
+	}
+	parts, err := c.Store.Parts(ctx, run.ID)
+	if err != nil {
+		return retry, err
+	}
+	source := run.ItemSource(parts)
+	unfinished, unknown, err := c.Store.Unfinished(ctx, source, withUnknown)
+	if err != nil {
+		return retry, err
+	}
+	retry = Retry{Targets: len(unfinished), Unknown: unknown, Order: Order{Command: run.Command, Subject: "again, after " + run.ID}}
+	if retry.Request, err = c.Store.Request(ctx, run.Request); err != nil {
+		return retry, err
+	}
+	// A run that never had targets is simply repeated. So is a provision that got no further than
+	// Terraform: the steps after it have yet to choose theirs.
+	if source.Resolved && !source.Command.IsTerraform() {
+		retry.Request.RetryOf, retry.Request.RetryUnknown = source.ID, withUnknown
+	} else if run.Status != wire.Completed && len(unknown) == 0 {
+		retry.Targets = max(retry.Targets, 1)
+	}
+	retry.Input, err = c.inputOf(ctx, run)
+	return retry, err
+}
+
+// inputOf returns a run's input without its request.
+func (c *Client) inputOf(ctx context.Context, run record.Run) (json.RawMessage, error) {
+	input := run.Origin.Input
+	if input == nil {
+		history := c.Engine.Client.GetWorkflowHistory(ctx, run.WorkflowID, run.Execution, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		if !history.HasNext() {
+			return nil, fault.New(fault.Engine, "Temporal no longer has the input of run %s. Start it anew.", run.ID)
+		}
+		started, err := history.Next()
+		if err != nil {
+			return nil, fault.New(fault.Engine, "Could not read the input of run %s from Temporal: %v", run.ID, err)
+		}
+		input = json.RawMessage("{}")
+		for _, payload := range started.GetWorkflowExecutionStartedEventAttributes().GetInput().GetPayloads() {
+			input = payload.GetData()
+		}
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(input, &fields); err != nil {
+		return nil, err
+	}
+	delete(fields, "request")
+	delete(fields, "prepared_by") // The retry inherits from the run that it takes up.
+	return json.Marshal(fields)
+}

@@ -1,0 +1,118 @@
+package schedule
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+const timesShown, runsShown = 5, 10
+
+// Description is a schedule's settings and record.
+type Description struct {
+	Name   string `json:"name"`
+	Action string `json:"action"`
+	Timing
+	Paused    bool        `json:"paused"`
+	NextTimes []time.Time `json:"next_times"`
+	// Running names the workflows in progress, including any that no worker has picked up.
+	Running []string `json:"running"`
+	Runs    []Run    `json:"recent_runs"`
+	// Skipped counts ticks that came during a run; Missed, those lost to an outage.
+	Skipped int `json:"skipped_overlap"`
+	Missed  int `json:"missed"`
+}
+
+// Run is the outcome of one tick.
+type Run struct {
+	ID        string         `json:"run_id"`
+	Status    wire.RunStatus `json:"status"`
+	StartedAt time.Time      `json:"started_at"`
+	wire.Counts
+	Error *fault.Error `json:"error,omitempty"`
+}
+
+// Describe returns a schedule, with up to ten of its latest runs.
+func (s Schedules) Describe(ctx context.Context, name string) (Description, error) {
+	return s.describe(ctx, name, runsShown)
+}
+
+func (s Schedules) describe(ctx context.Context, name string, latestRuns int) (Description, error) {
+	described, err := s.handle(ctx, name).Describe(ctx)
+	if err != nil {
+		return Description{}, s.explain(name, err)
+	}
+	defined, info := definitionOf(described), described.Info
+	description := Description{
+		Name: name, Action: defined.Action, Timing: defined.Timing, Paused: described.Schedule.State.Paused,
+		NextTimes: []time.Time{}, Running: []string{}, Skipped: info.NumActionsSkippedOverlap, Missed: info.NumActionsMissedCatchupWindow,
+	}
+	if !description.Paused {
+		description.NextTimes = append(description.NextTimes, info.NextActionTimes[:min(len(info.NextActionTimes), timesShown)]...)
+	}
+	for _, running := range info.RunningWorkflows {
+		description.Running = append(description.Running, running.WorkflowID)
+	}
+	description.Runs, err = s.recentRuns(ctx, name, latestRuns)
+	return description, err
+}
+
+func (s Schedules) recentRuns(ctx context.Context, name string, limit int) ([]Run, error) {
+	records, err := s.Store.Runs(ctx, store.RunFilter{Schedule: s.id(name), Limit: limit})
+	if err != nil {
+		return nil, err
+	}
+	recent := make([]Run, len(records))
+	for i, run := range records {
+		if run, err = s.Refresh(ctx, run); err != nil {
+			return nil, err
+		}
+		items, err := s.Store.Items(ctx, run)
+		if err != nil {
+			return nil, err
+		}
+		recent[i] = Run{ID: run.ID, Status: run.Status, StartedAt: run.CreatedAt, Counts: record.CountItems(items), Error: run.Ending.Error}
+	}
+	return recent, nil
+}
+
+// List describes the project's schedules, each with its last run.
+func (s Schedules) List(ctx context.Context) ([]Description, error) {
+	// Temporal's list lags behind a create, and the store's misses schedules made elsewhere.
+	ids, err := s.Store.Schedules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := s.Engine.Client.ScheduleClient().List(ctx, client.ScheduleListOptions{})
+	for err == nil && listed.HasNext() {
+		var entry *client.ScheduleListEntry
+		if entry, err = listed.Next(); err == nil {
+			ids = append(ids, entry.ID)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(ids)
+	descriptions := []Description{}
+	for _, id := range slices.Compact(ids) {
+		name, ours := strings.CutPrefix(id, s.id(""))
+		if !ours {
+			continue
+		}
+		if description, err := s.describe(ctx, name, 1); err == nil {
+			descriptions = append(descriptions, description)
+		} else if !fault.Is(err, KindUnknown) {
+			return nil, err
+		}
+	}
+	return descriptions, nil
+}

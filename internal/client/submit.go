@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"regexp"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	sdk "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/markdown"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/wire"
+	"github.com/rivet/rivet/workflows"
+)
+
+const requestMemo = "request"
+
+var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:@+=-]{0,127}$`)
+
+// Order is a workflow with its input, for a run or a schedule.
+type Order struct {
+	Command wire.Command
+	// Input is the workflow's, less its request, which is filled in when the order is placed.
+	Input   json.RawMessage
+	Request record.Request
+	// Subject says what the work is done to, for the Web UI. It holds no secret.
+	Subject string
+	// Arguments is the command line, less its secrets.
+	Arguments []string
+}
+
+// Workflow names the workflow that carries out the order.
+func (o Order) Workflow() string {
+	return map[wire.Command]string{
+		wire.ApplyPrep: "ApplyPrep", wire.FactRefresh: "FactRefresh", wire.Apply: "Apply",
+		wire.RunCommand: "RunCommand", wire.RunScript: "RunScript", wire.RunTask: "RunTask",
+		wire.Upload: "UploadFile", wire.Download: "DownloadFile", wire.Provision: "Provision",
+		wire.TerraformApply: "TerraformApply", wire.TerraformPlan: "TerraformPlan", wire.TerraformRefresh: "TerraformRefresh",
+		wire.TerraformOutput: "TerraformOutput", wire.TerraformDestroy: "TerraformDestroy",
+	}[o.Command]
+}
+
+// Summary is one line of Markdown for the Web UI.
+func (o Order) Summary() string {
+	const maxSummary = 90
+	return markdown.Escape(wire.Shorten(string(o.Command)+" "+o.Subject, maxSummary))
+}
+
+// Fingerprint is the same for two orders that ask for the same work.
+func (o Order) Fingerprint(records *store.Store) (string, error) {
+	request := o.Request
+	request.Interactive, request.Detached, request.FilesOwner = false, false, ""
+	text, err := data.Encode(request)
+	return records.Fingerprint(fmt.Appendf(nil, "%s\n%s\n%s", o.Command, o.Input, text)), err
+}
+
+// Place stores the order's request, and returns its ID with the input that refers to it.
+func (o Order) Place(ctx context.Context, records *store.Store, schedule string) (id string, input json.RawMessage, err error) {
+	// An upload's files are stored ahead of their request, and a retry shares them.
+	if id = o.Request.FilesOwner; id == "" || o.Request.RetryOf != "" {
+		id = store.NewRequestID()
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(o.Input, &fields); err != nil {
+		return "", nil, err
+	}
+	fields["request"] = json.RawMessage(`"` + id + `"`)
+	if input, err = data.Encode(fields); err != nil {
+		return "", nil, err
+	}
+	return id, input, records.PutRequest(ctx, id, schedule, o.Request)
+}
+
+// CheckID refuses an ID that would not do as a file name or in a link.
+func CheckID(id string) error {
+	if id != "" && !validID.MatchString(id) {
+		return fault.New(fault.Usage, "%q cannot be a run ID. Use up to 128 letters, digits, dots, dashes and underscores.", id)
+	}
+	return nil
+}
+
+// Submit records a run, or finds the one that the same order made before under the same ID.
+func (c *Client) Submit(ctx context.Context, id string, order Order) (record.Run, error) {
+	if id == "" {
+		id = fmt.Sprintf("%s-%s-%s", strings.ReplaceAll(string(order.Command), " ", "-"),
+			time.Now().Format("20060102-150405"), strings.ToLower(rand.Text()[:5]))
+	}
+	origin := record.Origin{
+		By: Caller(), Arguments: order.Arguments, Workflow: order.Workflow(), Summary: order.Summary(),
+		Queue: workflows.TaskQueue(c.Site.Name), OwnWorker: c.Engine.Local,
+	}
+	if origin.OwnWorker {
+		origin.Queue += "-" + id
+	}
+	var request string
+	var err error
+	if origin.Fingerprint, err = order.Fingerprint(c.Store); err != nil {
+		return record.Run{}, err
+	}
+	if request, origin.Input, err = order.Place(ctx, c.Store, ""); err != nil {
+		return record.Run{}, err
+	}
+	run, err := c.Store.CreateRun(ctx, record.Run{ID: id, Root: id, WorkflowID: id, Command: order.Command, Request: request, Origin: origin})
+	if err == nil && (run.Origin.Fingerprint != origin.Fingerprint || run.Project != c.Site.Name) {
+		return record.Run{}, fault.New(fault.Usage,
+			"The run %s already exists, with other arguments. Choose another --run-id, or see it with: starter run show %[1]s", id)
+	}
+	return run, err
+}
+
+// Start starts a submitted run's workflow, unless that has been done. It returns the execution,
+// or nothing if another caller has just started it.
+func (c *Client) Start(ctx context.Context, run record.Run) (execution string, err error) {
+	if run.Execution != "" || !run.Status.IsOpen() || run.Origin.Workflow == "" {
+		return run.Execution, nil
+	}
+	started, err := c.Engine.Client.ExecuteWorkflow(ctx, sdk.StartWorkflowOptions{
+		ID: run.WorkflowID, TaskQueue: run.Origin.Queue, EnableEagerStart: run.Origin.OwnWorker,
+		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+		Memo:                                     map[string]any{requestMemo: run.Request},
+		StaticSummary:                            run.Origin.Summary,
+		StaticDetails: fmt.Sprintf("Started by %s. For every target's result: `starter run show %s`",
+			markdown.Escape(run.Origin.By), run.ID),
+	}, run.Origin.Workflow, run.Origin.Input)
+	if errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted)) {
+		return "", c.checkOurs(ctx, run)
+	} else if err != nil {
+		return "", fault.New(fault.Engine, "Temporal did not confirm the start of run %s: %v. Go on with: starter run attach %[1]s", run.ID, err)
+	}
+	return started.GetRunID(), nil
+}
+
+// checkOurs tells a start that was repeated from a stranger's workflow with the same ID.
+func (c *Client) checkOurs(ctx context.Context, run record.Run) error {
+	described, err := c.Engine.Client.DescribeWorkflowExecution(ctx, run.WorkflowID, "")
+	if err != nil {
+		return err
+	}
+	var request string
+	memo := described.GetWorkflowExecutionInfo().GetMemo().GetFields()[requestMemo]
+	if converter.GetDefaultDataConverter().FromPayload(memo, &request) == nil && request == run.Request {
+		return nil
+	}
+	taken := fault.New(fault.Usage, "Temporal already has another workflow with the ID %s. Choose another --run-id.", run.ID)
+	return errors.Join(taken, c.Store.FinishRun(ctx, run.ID, wire.Failed, 0, record.Ending{Error: taken}))
+}
+
+// Caller names the person at this machine.
+func Caller() string {
+	name := fmt.Sprint("uid ", os.Getuid())
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	if behind := os.Getenv("SUDO_USER"); behind != "" && behind != name {
+		name = behind + " as " + name
+	}
+	hostname, _ := os.Hostname() // A name alone will do.
+	return name + "@" + hostname
+}

@@ -1,0 +1,43 @@
+package record
+
+import (
+	"time"
+
+	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// EventKind says which fields of an Event are set.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventStage    EventKind = "stage"    // Step begins, for Count targets
+	EventStarted  EventKind = "started"  // Step began on Target
+	EventFinished EventKind = "finished" // Step ended on Target with Status, and Text if it failed
+	EventOutput   EventKind = "output"   // Operation wrote Chunk to Stream at Offset
+	EventNotice   EventKind = "notice"   // Text
+	EventWarning  EventKind = "warning"  // Text, perhaps about Target
+	EventQuestion EventKind = "question" // Text asks for a secret, to be stored under Operation
+)
+
+// Event is one line of a run's log.
+type Event struct {
+	// Run is the root run.
+	Run      string `json:"-"`
+	Sequence int64  `json:"-"`
+
+	At        time.Time      `json:"at"`
+	Kind      EventKind      `json:"kind"`
+	Step      wire.Step      `json:"step,omitempty"`
+	Target    string         `json:"target,omitempty"`
+	Status    wire.Status    `json:"status,omitempty"`
+	Count     int            `json:"count,omitempty"`
+	Text      string         `json:"text,omitempty"`
+	Operation string         `json:"operation,omitempty"`
+	Stream    journal.Stream `json:"stream,omitempty"`
+	Offset    int            `json:"offset,omitempty"`
+	Chunk     []byte         `json:"chunk,omitempty"`
+	// Terraform marks the events of Terraform's steps, whose output has lines of progress.
+	Terraform bool `json:"terraform,omitempty"`
+}

@@ -1,0 +1,81 @@
+package record
+
+import (
+	"io/fs"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// Request is the part of a run's input that stays out of history: secrets, long lists and the
+// caller's files.
+type Request struct {
+	wire.Payload
+	// Object is the manifest, script or upload whose content is here.
+	Object  string   `json:"object,omitempty"`
+	Targets []string `json:"targets,omitempty"`
+	// Overrides are the connection flags, shaped like inventory-config.
+	Overrides     data.Map `json:"overrides,omitempty"`
+	InventoryText string   `json:"inventory_text,omitempty"`
+	// Pairs are a task's k=v arguments, which only its metadata can give a type.
+	Pairs  map[string]string `json:"pairs,omitempty"`
+	Script []byte            `json:"script,omitempty"`
+	// ReadFrom is the file that Code or Script came from, on the caller's machine.
+	ReadFrom string `json:"read_from,omitempty"`
+	// SourcePath is where an upload is, if the worker shares the caller's files.
+	SourcePath string `json:"source_path,omitempty"`
+	// Files lists an upload whose content is in the store, under the request named FilesOwner.
+	Files      []FileEntry `json:"files,omitempty"`
+	FilesOwner string      `json:"files_owner,omitempty"`
+	// DownloadToStore says that the caller is on another machine, and will fetch the files.
+	DownloadToStore bool `json:"download_to_store,omitempty"`
+
+	// Interactive says that someone can answer prompts: while targets are resolved, and unless
+	// the run is Detached also after that.
+	Interactive bool `json:"interactive,omitempty"`
+	Detached    bool `json:"detached,omitempty"`
+
+	// RetryOf names the run whose unfinished targets this one takes.
+	RetryOf      string `json:"retry_of,omitempty"`
+	RetryUnknown bool   `json:"retry_unknown,omitempty"`
+}
+
+// FileEntry is one file or directory of an upload or download. Path is relative, and starts with
+// the source's own name.
+type FileEntry struct {
+	Path string      `json:"path"`
+	Mode fs.FileMode `json:"mode"`
+	Size int64       `json:"size,omitempty"`
+}
+
+// For drops the files that an edited copy of an input no longer names.
+func (r Request) For(spec wire.Spec) Request {
+	if spec.Object != r.Object {
+		r.Code, r.Script, r.SourcePath, r.Files = "", nil, "", nil
+	}
+	return r
+}
+
+// Merge lays the inline values of spec over those of the request.
+func (r Request) Merge(spec wire.Spec) wire.Spec {
+	if len(spec.Targets) == 0 {
+		spec.Targets = r.Targets
+	}
+	if spec.Code == "" {
+		spec.Code = r.Code
+	}
+	if spec.Arguments == nil {
+		spec.Arguments = r.Arguments
+	}
+	if spec.Env == nil {
+		spec.Env = r.Env
+	}
+	if spec.BackendConfig == nil {
+		spec.BackendConfig = r.BackendConfig
+	}
+	if spec.Params == nil {
+		spec.Params = r.Params
+	}
+	spec.Vars = data.DeepMerge(r.Vars, spec.Vars)
+	return spec
+}

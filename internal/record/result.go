@@ -1,0 +1,30 @@
+package record
+
+import (
+	"encoding/json"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// Result is what one step did on one target, in Bolt's terms. It is stored sealed.
+type Result struct {
+	Status wire.Status     `json:"status"`
+	Action string          `json:"action,omitempty"`
+	Object string          `json:"object,omitempty"`
+	Value  json.RawMessage `json:"value,omitempty"`
+	// Error is also in Value, under "_error". It stands apart since a fact may have that name.
+	Error *fault.Error `json:"error,omitempty"`
+
+	// Files lists a download that waits in the store.
+	Files []FileEntry `json:"files,omitempty"`
+	// Terraform is what the workflow was told of a Terraform step.
+	Terraform *wire.TerraformReport `json:"terraform,omitempty"`
+}
+
+// Ending is how a run ended. It is stored sealed.
+type Ending struct {
+	Error *fault.Error `json:"error,omitempty"`
+	// FailedStep is the stage that a bolt/run-failure speaks of.
+	FailedStep wire.Step `json:"failed_step,omitempty"`
+}

@@ -1,0 +1,67 @@
+// Package record holds what Rivet remembers of runs, and what follows from it. It has no SQL.
+// The JSON forms are stored sealed, so fields may only be added.
+package record
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// Run is the record of one workflow execution.
+type Run struct {
+	ID      string
+	Project string
+	Command wire.Command
+	// Execution is Temporal's ID of the execution. It is empty until a worker has opened the run.
+	WorkflowID, Execution string
+	// Root is the outermost run that this one is part of, or its own ID.
+	Root     string
+	Schedule string
+	Request  string
+
+	Status                wire.RunStatus
+	CreatedAt, FinishedAt time.Time
+	TargetCount           int
+	// Resolved says that the input was accepted, and the targets are fixed.
+	Resolved bool
+
+	Origin Origin
+	// Review is set while the run waits for approval.
+	Review *Review
+	Ending Ending
+}
+
+// Origin says who started a run, and with what.
+type Origin struct {
+	By string `json:"by"`
+	// Arguments is the command line, less its secrets.
+	Arguments []string `json:"arguments,omitempty"`
+	// Fingerprint tells whether a repeated command asks for the same run.
+	Fingerprint string `json:"fingerprint,omitempty"`
+
+	// Workflow, Input and Queue let anyone start the workflow, should the starter die first.
+	Workflow string          `json:"workflow,omitempty"`
+	Input    json.RawMessage `json:"input,omitempty"`
+	Queue    string          `json:"queue,omitempty"`
+	Summary  string          `json:"summary,omitempty"`
+	// OwnWorker says that the queue is the run's own, served from inside a starter.
+	OwnWorker bool `json:"own_worker,omitempty"`
+}
+
+// Review is a plan that waits for an answer.
+type Review struct {
+	Plan wire.Plan `json:"plan"`
+	// Run holds the plan, and WorkflowID takes the answer.
+	Run        string `json:"run"`
+	WorkflowID string `json:"workflow_id"`
+}
+
+// ItemSource returns the run that holds a run's items: the last of its parts, or else itself.
+func (r Run) ItemSource(parts []Run) Run {
+	if len(parts) == 0 {
+		return r
+	}
+	return parts[len(parts)-1]
+}

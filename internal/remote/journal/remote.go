@@ -1,0 +1,154 @@
+package journal
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/shell"
+	"github.com/rivet/rivet/internal/remote/shellquote"
+)
+
+//go:embed journal.sh
+var source string
+
+// library is journal.sh without what only people read, as bash reads stdin a byte at a time.
+var library = sync.OnceValue(func() string {
+	code := regexp.MustCompile(`(?m)^ *(#.*)?\n|^ +`).ReplaceAllString(source, "")
+	return "rv_library=" + shellquote.Word(code) + "\neval \"$rv_library\""
+})
+
+type state string
+
+const (
+	claimed   state = "claimed"   // not started
+	withdrawn state = "withdrawn" // stopped before it started
+	running   state = "running"
+	exited    state = "exited"
+	vanished  state = "vanished" // started, but has neither a process nor an exit status
+	collected state = "collected"
+)
+
+// status is the target's account of an operation.
+type status struct {
+	state         state
+	token, boot   string
+	pid, exitCode int
+	stop          Reason
+	diskFull      bool
+	missing       map[string]bool
+}
+
+func parseStatus(reply shell.Reply) (status, error) {
+	part, _ := reply.Find("status")
+	fields := strings.Split(part.Args, ",")
+	const fieldCount = 6
+	if len(fields) < fieldCount {
+		return status{}, fault.New(fault.Connect, "The target's shell gave an answer that Rivet cannot read: %q", part.Args).
+			WithCode(fault.CodeExec)
+	}
+	found := status{state: state(fields[0]), token: fields[1], boot: fields[2], stop: Reason(fields[5]), missing: map[string]bool{}}
+	found.diskFull = strings.HasSuffix(part.Args, ",yes")
+	found.pid, _ = strconv.Atoi(fields[3])      // Empty until the job starts.
+	found.exitCode, _ = strconv.Atoi(fields[4]) // Empty until it ends.
+	if found.exitCode > 255 {
+		found.exitCode = 128 + found.exitCode%128 // ksh reports signal n as 256+n.
+	}
+	for _, part := range reply {
+		if part.Tag == "missing" {
+			found.missing[part.Args] = true
+		}
+	}
+	return found, nil
+}
+
+// remote is a shell on the target, with journal.sh loaded.
+type remote struct {
+	*shell.Shell
+	// opening is the call of rv_open, until an exchange has carried it.
+	opening string
+}
+
+func (e *execution) connect(ctx context.Context) (*remote, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, context.Cause(ctx)
+	}
+	opened, err := shell.Open(ctx, e.runner.Pool, e.Host, e.RunAs)
+	if err != nil {
+		return nil, err
+	}
+	opened.Define(library())
+	return &remote{Shell: opened, opening: shellquote.Join("rv_open", e.ID, e.Home) + " && "}, nil
+}
+
+// ask runs a script that reports the status.
+func (r *remote) ask(ctx context.Context, script string) (status, error) {
+	script, r.opening = r.opening+script, ""
+	reply, err := r.Do(ctx, script)
+	if err != nil {
+		return status{}, err
+	}
+	return parseStatus(reply)
+}
+
+func (r *remote) claim(ctx context.Context, cached []job.File) (status, error) {
+	script := "rv_claim " + newToken()
+	if len(cached) > 0 {
+		script += " && rv_missing"
+		for _, file := range cached {
+			script += " " + shellquote.Word(file.Path)
+		}
+	}
+	return r.ask(ctx, script)
+}
+
+func (r *remote) requestStop(ctx context.Context, reason Reason) (status, error) {
+	return r.ask(ctx, "rv_append stop "+string(reason)+"; rv_status")
+}
+
+func (r *remote) poll(ctx context.Context, into *spool, output func(Stream, int, []byte)) (status, error) {
+	if into.truncated {
+		const spare = job.MaxOutput + 1 // Enough for a new attempt to see that it was cut.
+		r.Define(fmt.Sprintf("rv_trim out %d; rv_trim err %d", spare, spare))
+	}
+	// One byte more than there is room for shows whether any is cut.
+	reply, err := r.Do(ctx, fmt.Sprintf("rv_poll %d %d %d", len(into.stdout), len(into.stderr), into.room()+1))
+	if err != nil {
+		return status{}, err
+	}
+	now, err := parseStatus(reply)
+	if err != nil || now.state == collected {
+		return now, err
+	}
+	for _, stream := range []Stream{Stdout, Stderr} {
+		part, _ := reply.Find(string(stream))
+		if offset, chunk := into.add(stream, part.Body); len(chunk) > 0 && output != nil {
+			output(stream, offset, chunk)
+		}
+	}
+	return now, nil
+}
+
+// release removes the spool. The result is already kept, so a failure only leaves work for the
+// pruning that some later operation does.
+func (r *remote) release(ctx context.Context, withClaim bool) {
+	const patience, pruneOneIn = 15 * time.Second, 16
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	script := "rv_collect"
+	if withClaim {
+		script = "rv_forget"
+	}
+	if rand.N(pruneOneIn) == 0 {
+		script += "; rv_prune"
+	}
+	_, _ = r.Do(ctx, script)
+}

@@ -1,0 +1,144 @@
+package localserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/rivet/rivet/internal/temporal/localserver/internal/home"
+)
+
+const (
+	// controlTimeout is generous because a loaded machine is slow, not broken.
+	controlTimeout = 90 * time.Second
+	stopGrace      = 3 * time.Second
+	redialPause    = 25 * time.Millisecond
+	dialAttempts   = 8
+)
+
+var errStopped = errors.New("the local Temporal server was stopped; any command that needs it starts it again")
+
+// Ensure returns the state directory's server, starting it if need be. The server will not exit
+// for idleness before Release.
+func Ensure(ctx context.Context, stateDir string) (*Server, error) {
+	idle, err := idleTime()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := home.Create(stateDir)
+	if err != nil {
+		return nil, failure("start", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
+	defer cancel()
+
+	// The lease comes first: a server found after this cannot be on its way out.
+	lease := flock.New(dir.Lease())
+	if _, err := lease.TryRLockContext(ctx, home.LockRetry); err != nil {
+		return nil, failure("start", err)
+	}
+	var server *Server
+	err = withControl(ctx, dir, func() (err error) {
+		if err := os.Remove(dir.Stopped()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		server, err = findOrSpawn(ctx, dir, idle)
+		return err
+	})
+	if err != nil {
+		return nil, failure("start", errors.Join(err, lease.Unlock()))
+	}
+	server.lease = lease
+	return server, nil
+}
+
+// Dial connects to this server or its successor, on whatever port. It replaces a server that
+// died, but not one that was stopped or whose directory is gone.
+func (s *Server) Dial(ctx context.Context) (net.Conn, error) {
+	for attempt := 1; ; attempt++ {
+		current, err := s.revive(ctx)
+		if err != nil {
+			return nil, err
+		}
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", current.Address)
+		// A dying process closes its ports just before it drops its locks.
+		if !errors.Is(err, syscall.ECONNREFUSED) || attempt == dialAttempts {
+			return conn, err
+		}
+		time.Sleep(redialPause)
+	}
+}
+
+func (s *Server) revive(ctx context.Context) (current *Server, err error) {
+	idle, err := idleTime()
+	if err != nil {
+		return nil, err
+	}
+	err = withControl(ctx, s.dir, func() (err error) {
+		if _, err := os.Stat(s.dir.Stopped()); err == nil {
+			return errStopped
+		}
+		current, err = findOrSpawn(ctx, s.dir, idle)
+		return err
+	})
+	return current, err
+}
+
+// Stop ends the server, and keeps connected clients from replacing it. Runs and schedules
+// carry on after the next Ensure.
+func Stop(ctx context.Context, stateDir string) (wasRunning bool, err error) {
+	dir, err := home.In(stateDir)
+	if err != nil {
+		return false, failure("stop", err)
+	}
+	if _, err := os.Stat(string(dir)); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
+	defer cancel()
+	err = withControl(ctx, dir, func() error {
+		record, live, err := dir.Read()
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(dir.Stopped(), nil, 0o600); err != nil || !live {
+			return err
+		}
+		wasRunning = true
+		return terminate(ctx, dir, record.PID)
+	})
+	return wasRunning, failure("stop", err)
+}
+
+func terminate(ctx context.Context, dir home.Dir, pid int) error {
+	// The second signal is for a frozen server.
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
+			return err
+		}
+		for deadline := time.Now().Add(stopGrace); time.Now().Before(deadline); time.Sleep(home.LockRetry) {
+			if _, live, err := dir.Read(); err != nil || !live {
+				return err
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+		}
+	}
+	return fmt.Errorf("process %d did not end", pid)
+}
+
+func withControl(ctx context.Context, dir home.Dir, action func() error) error {
+	control := flock.New(dir.Control())
+	if _, err := control.TryLockContext(ctx, home.LockRetry); err != nil {
+		return fmt.Errorf("locking %s: %w", dir.Control(), err)
+	}
+	return errors.Join(action(), control.Unlock())
+}

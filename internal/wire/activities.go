@@ -1,0 +1,272 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Activity is the name under which an activity is registered.
+type Activity string
+
+// Bookkeeping, which touches only the store.
+const (
+	OpenRun       Activity = "OpenRun"
+	ListTargets   Activity = "ListTargets"
+	RequestCancel Activity = "RequestCancel"
+	RecordFailure Activity = "RecordFailure"
+	FinishRun     Activity = "FinishRun"
+	AskApproval   Activity = "AskApproval"
+	NoteAnswer    Activity = "NoteAnswer"
+)
+
+// Activities that run once for a run.
+const (
+	ResolveTargets   Activity = "ResolveTargets"
+	GetHooks         Activity = "GetHooks"
+	BuildTarball     Activity = "BuildTarball"
+	CheckProvision   Activity = "CheckProvision"
+	ResolveTerraform Activity = "ResolveTerraform"
+	AwaitTurn        Activity = "AwaitTurn"
+)
+
+// TargetActivity is the activity that takes a step on one target.
+func (s Step) TargetActivity() Activity {
+	return map[Step]Activity{
+		StepWait: "WaitForSSH", StepInstall: "RunHook", StepFacts: "RunFactsTask",
+		StepCompile: "CompileCatalog", StepApply: "ApplyCatalog",
+		StepCommand: "RunCommand", StepScript: "RunScript", StepTask: "RunTask",
+		StepUpload: "UploadFile", StepDownload: "DownloadFile",
+	}[s]
+}
+
+// TerraformActivity is the activity that takes a Terraform step.
+func (s Step) TerraformActivity() Activity {
+	return map[Step]Activity{
+		StepInit: "TerraformInit", StepPlan: "TerraformPlan",
+		StepApply: "TerraformApply", StepDestroy: "TerraformDestroy",
+		StepRefresh: "TerraformRefresh", StepOutput: "TerraformOutput",
+	}[s]
+}
+
+// Opening asks for the run that a workflow execution stands for.
+type Opening struct {
+	Spec       Spec   `json:"spec"`
+	WorkflowID string `json:"workflow_id"`
+	Execution  string `json:"execution"`
+	// Parent is the workflow ID of the parent, which need not be a run.
+	Parent   string `json:"parent,omitempty"`
+	Schedule string `json:"schedule,omitempty"`
+}
+
+// Opened names that run.
+type Opened struct {
+	Run              string `json:"run"`
+	Project          string `json:"project"`
+	SearchAttributes bool   `json:"search_attributes,omitempty"`
+	Refusal          *Brief `json:"refusal,omitempty"`
+}
+
+// Fleet is the size and pace of a run whose targets are resolved.
+type Fleet struct {
+	// Positions counts the targets, and the proxies that are there only for their devices.
+	Positions int `json:"positions"`
+	Targets   int `json:"targets"`
+	// Failed counts the targets that had failed in the run that this one goes on from.
+	Failed int  `json:"failed,omitempty"`
+	Pace   Pace `json:"pace"`
+	// HomeQueue reaches the machine that resolved the targets.
+	HomeQueue string `json:"home_queue"`
+	// Refusal is set if the run cannot go on. The whole error is in the store.
+	Refusal *Brief `json:"refusal,omitempty"`
+}
+
+// Pace bounds how fast a run changes its targets.
+type Pace struct {
+	Window int `json:"window"`
+	Canary int `json:"canary,omitempty"`
+	Batch  int `json:"batch,omitempty"`
+	// Budget is the number of failures that the run tolerates; nil is any number.
+	Budget *int `json:"budget,omitempty"`
+}
+
+// Hooks is what GetHooks found.
+type Hooks struct {
+	ToInstall int   `json:"to_install"`
+	Tally     Tally `json:"tally"`
+}
+
+// TarballRequest asks for the modules' content that a step needs.
+type TarballRequest struct {
+	Run  string `json:"run"`
+	Step Step   `json:"step"`
+}
+
+// Tarball addresses that content in the store.
+type Tarball struct {
+	Digest  string `json:"digest,omitempty"`
+	Refusal *Brief `json:"refusal,omitempty"`
+}
+
+// Stage is one step for all of a run's targets.
+type Stage struct {
+	Run     string `json:"run"`
+	Step    Step   `json:"step"`
+	Tarball string `json:"tarball,omitempty"`
+	// Deadline, if set, is when the stage must be over.
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// Span is the positions From up to, but not including, To.
+type Span struct {
+	Stage
+	From int `json:"from"`
+	To   int `json:"to"`
+}
+
+// Member is a target as history knows it.
+type Member struct {
+	Position int    `json:"position"`
+	Name     string `json:"name"`
+	// AtHome says that its steps run on the worker's own machine.
+	AtHome bool `json:"at_home,omitempty"`
+}
+
+// Assignment is one step on one target.
+type Assignment struct {
+	Stage
+	Member
+}
+
+// Mishap is an assignment whose activity broke, instead of returning a result.
+type Mishap struct {
+	Assignment
+	Message string `json:"message"`
+}
+
+// Report is how an assignment ended. A proxy that is not a target itself reports no status.
+type Report struct {
+	Status Status `json:"status,omitempty"`
+	Error  *Brief `json:"error,omitempty"`
+}
+
+// TargetFailure is one failed target of a Tally.
+type TargetFailure struct {
+	Target string `json:"target"`
+	Brief
+}
+
+// Tally adds up reports, and does not grow with their number.
+type Tally struct {
+	Succeeded int             `json:"succeeded,omitempty"`
+	Failed    int             `json:"failed,omitempty"`
+	Skipped   int             `json:"skipped,omitempty"`
+	First     []TargetFailure `json:"first,omitempty"`
+}
+
+const firstFailures = 10
+
+// Count adds one report.
+func (t *Tally) Count(target string, report Report) {
+	switch report.Status {
+	case Success:
+		t.Succeeded++
+	case Skipped:
+		t.Skipped++
+	case Failure:
+		t.Add(Tally{Failed: 1, First: []TargetFailure{{Target: Shorten(target, 255), Brief: *report.Error}}})
+	}
+}
+
+// Add adds another tally.
+func (t *Tally) Add(other Tally) {
+	t.Succeeded += other.Succeeded
+	t.Failed += other.Failed
+	t.Skipped += other.Skipped
+	t.First = append(t.First, other.First[:min(len(other.First), firstFailures-len(t.First))]...)
+}
+
+// Total is the number of reports.
+func (t Tally) Total() int { return t.Succeeded + t.Failed + t.Skipped }
+
+// Closing records how a run ended.
+type Closing struct {
+	Run    string    `json:"run"`
+	Status RunStatus `json:"status"`
+	// Error is used unless an activity has stored the whole error.
+	Error      *Brief `json:"error,omitempty"`
+	FailedStep Step   `json:"failed_step,omitempty"`
+}
+
+// Counts are a run's targets by their final status.
+type Counts struct {
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	Skipped   int `json:"skipped"`
+}
+
+// Workplace is where a Terraform run happens.
+type Workplace struct {
+	HomeQueue string `json:"home_queue"`
+	// HasTurn says that no other run was using the state, so this one need not wait.
+	HasTurn   bool   `json:"has_turn,omitempty"`
+	NeedsInit bool   `json:"needs_init,omitempty"`
+	Refusal   *Brief `json:"refusal,omitempty"`
+}
+
+// Turn is a place in the queue for a Terraform state.
+type Turn struct {
+	Run string `json:"run"`
+	// Behind names the run that has the state. It is empty once the turn has come.
+	Behind string `json:"behind,omitempty"`
+}
+
+// TerraformCall is one try of one Terraform step.
+type TerraformCall struct {
+	Run  string `json:"run"`
+	Step Step   `json:"step"`
+	// Try numbers the calls of a run, so that each is a separate operation in the journal.
+	Try int `json:"try"`
+	// Plan is the digest of the saved plan to apply.
+	Plan string `json:"plan,omitempty"`
+	// AfterChange says that the state to read is the one that this run wrote.
+	AfterChange bool `json:"after_change,omitempty"`
+}
+
+// TerraformCause says whether trying a failed Terraform step again is safe and could help.
+type TerraformCause string
+
+// The causes. Nothing was changed after CauseLocked or CauseNeedsInit.
+const (
+	CauseOther     TerraformCause = "other"
+	CauseLocked    TerraformCause = "locked"
+	CauseNeedsInit TerraformCause = "needs-init"
+	CauseFinal     TerraformCause = "final"
+)
+
+// TerraformReport is how a TerraformCall ended.
+type TerraformReport struct {
+	Report
+	Cause TerraformCause `json:"cause,omitempty"`
+	Plan  *Plan          `json:"plan,omitempty"`
+	// Outputs leaves out what is sensitive, and is absent if it would be large.
+	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
+}
+
+// Plan sums up a saved Terraform plan.
+type Plan struct {
+	Digest     string `json:"digest"`
+	Add        int    `json:"add"`
+	Change     int    `json:"change"`
+	Destroy    int    `json:"destroy"`
+	HasChanges bool   `json:"has_changes"`
+	// First lists the first changes, as "ACTION ADDRESS".
+	First []string `json:"first,omitempty"`
+}
+
+// Review is a plan that waits for an answer, or has just got one.
+type Review struct {
+	Run      string `json:"run"`
+	Plan     Plan   `json:"plan"`
+	Approved bool   `json:"approved,omitempty"`
+	By       string `json:"by,omitempty"`
+}

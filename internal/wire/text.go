@@ -1,0 +1,26 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Shorten cuts text to at most limit characters.
+func Shorten(text string, limit int) string {
+	text = strings.TrimSpace(text)
+	count := 0
+	for offset := range text {
+		if count++; count == limit && len([]rune(text[offset:])) > 1 {
+			return text[:offset] + "…"
+		}
+	}
+	return text
+}
+
+// Plural counts a noun that takes an s.
+func Plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}

@@ -1,0 +1,120 @@
+// Package wire is what Temporal's history holds: names, statuses and digests. Its JSON forms are
+// frozen, so fields may only be added.
+package wire
+
+// Command is what a run does, as the command line spells it.
+type Command string
+
+// The commands that are runs.
+const (
+	ApplyPrep        Command = "apply-prep"
+	FactRefresh      Command = "facts refresh"
+	Apply            Command = "apply"
+	RunCommand       Command = "command run"
+	RunScript        Command = "script run"
+	RunTask          Command = "task run"
+	Upload           Command = "file upload"
+	Download         Command = "file download"
+	TerraformApply   Command = "terraform apply"
+	TerraformPlan    Command = "terraform plan"
+	TerraformRefresh Command = "terraform refresh"
+	TerraformOutput  Command = "terraform output"
+	TerraformDestroy Command = "terraform destroy"
+	Provision        Command = "provision"
+)
+
+// Step is one thing that a run does to a target.
+type Step string
+
+// The steps of runs on a fleet.
+const (
+	StepWait     Step = "wait"
+	StepHook     Step = "hook" // finding the hook, which touches no host
+	StepInstall  Step = "install"
+	StepFacts    Step = "facts"
+	StepCompile  Step = "compile"
+	StepApply    Step = "apply"
+	StepCommand  Step = "command"
+	StepScript   Step = "script"
+	StepTask     Step = "task"
+	StepUpload   Step = "upload"
+	StepDownload Step = "download"
+)
+
+// The steps of Terraform runs, beside StepApply.
+const (
+	StepInit    Step = "init"
+	StepPlan    Step = "plan"
+	StepDestroy Step = "destroy"
+	StepRefresh Step = "refresh"
+	StepOutput  Step = "output"
+)
+
+// FinalStep is the step whose result is a successful target's result.
+func (c Command) FinalStep() Step {
+	return map[Command]Step{
+		ApplyPrep: StepFacts, FactRefresh: StepFacts, Apply: StepApply,
+		RunCommand: StepCommand, RunScript: StepScript, RunTask: StepTask,
+		Upload: StepUpload, Download: StepDownload,
+		TerraformApply: StepApply, TerraformPlan: StepPlan, TerraformRefresh: StepRefresh,
+		TerraformOutput: StepOutput, TerraformDestroy: StepDestroy,
+	}[c]
+}
+
+// IsTerraform reports whether the command runs Terraform and nothing else.
+func (c Command) IsTerraform() bool {
+	switch c {
+	case TerraformApply, TerraformPlan, TerraformRefresh, TerraformOutput, TerraformDestroy:
+		return true
+	}
+	return false
+}
+
+// RunStatus is the state of a run.
+type RunStatus string
+
+// The states of a run.
+const (
+	Running   RunStatus = "running"
+	Waiting   RunStatus = "waiting"
+	Completed RunStatus = "completed"
+	Partial   RunStatus = "partial"
+	Failed    RunStatus = "failed"
+	Cancelled RunStatus = "cancelled"
+)
+
+// IsOpen reports whether the run has yet to end.
+func (s RunStatus) IsOpen() bool { return s == Running || s == Waiting }
+
+// Status is how a step, or a target's part in a run, ended.
+type Status string
+
+// The ways in which a target's work ends.
+const (
+	Success Status = "success"
+	Failure Status = "failure"
+	Skipped Status = "skipped"
+)
+
+// The search attributes of every run.
+const (
+	AttributeProject = "RivetProject"
+	AttributeOutcome = "RivetOutcome"
+	AttributeCommand = "RivetCommand"
+)
+
+// The signals that answer a plan.
+const (
+	SignalApprove = "approve"
+	SignalReject  = "reject"
+)
+
+// Answer is the optional payload of those signals.
+type Answer struct {
+	By string `json:"by,omitempty"`
+	// Plan, if set, limits the answer to the plan with this digest.
+	Plan string `json:"plan,omitempty"`
+}
+
+// FactsTask is the name under which Bolt reports the gathering of facts.
+const FactsTask = "apply_helpers::custom_facts"
