@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
@@ -22,7 +21,8 @@ import (
 type compiler struct {
 	start sync.Once
 	*puppet.Compiler
-	err error
+	manifest puppet.Manifest
+	err      error
 	// turns keeps the wait for a free compile out of a target's timeout.
 	turns chan struct{}
 }
@@ -39,11 +39,10 @@ func (s *session) startCompiler() (*compiler, error) {
 	c := &s.compiler
 	c.start.Do(func() {
 		var content *site.Content
-		var manifest puppet.Manifest
 		if content, c.err = s.content(); c.err != nil {
 			return
 		}
-		if manifest, c.err = s.manifest(content); c.err != nil {
+		if c.manifest, c.err = s.manifest(content); c.err != nil {
 			return
 		}
 		project := content.Project
@@ -52,8 +51,10 @@ func (s *session) startCompiler() (*compiler, error) {
 			Modules: content.Modules, ProjectName: project.Name, ProjectDir: project.Dir,
 			HieraConfig: project.HieraConfig, TrustedExternalCommand: project.TrustedExternalCommand,
 			Concurrency: cap(c.turns), Ruby: site.CompilerRuby(), CacheDir: filepath.Join(s.config.Site.StateDir, "compiler"),
-			Manifest: manifest,
 		})
+		if c.err == nil {
+			_, c.err = c.Check(s.life, c.manifest)
+		}
 	})
 	return c, c.err
 }
@@ -84,10 +85,10 @@ func compileCatalog(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	for _, line := range catalog.Logs {
-		event := record.Event{Kind: record.EventNotice, Step: wire.StepCompile, Target: v.entry.Name, Text: line}
-		if warning, is := strings.CutPrefix(line, "Warning: "); is {
-			event.Kind, event.Text = record.EventWarning, warning
+	for _, log := range catalog.Logs {
+		event := record.Event{Kind: record.EventNotice, Step: wire.StepCompile, Target: v.entry.Name, Text: log.String()}
+		if log.Level == puppet.LevelWarning {
+			event.Kind, event.Text = record.EventWarning, log.Message
 		}
 		v.emit(event)
 	}
@@ -113,7 +114,7 @@ func (v *visit) compile(ctx context.Context, gathered record.Result) (puppet.Cat
 	}
 	ctx, stop := v.bounded(ctx, v.spec.Timeout)
 	defer stop()
-	catalog, err := c.Compile(ctx, v.entry.Target, gathered.Value)
+	catalog, err := c.Compile(ctx, c.manifest, v.entry.Target, gathered.Value)
 	return catalog, fault.CauseOr(ctx, err)
 }
 

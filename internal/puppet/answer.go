@@ -35,11 +35,14 @@ const (
 type answer struct {
 	Error    *string `json:"error"`
 	NoPuppet bool    `json:"no_puppet"`
+	// BadManifest is why Puppet could not parse the manifest.
+	BadManifest string `json:"bad_manifest"`
 
 	Version  string          `json:"version"`
 	Facts    json.RawMessage `json:"facts"`
 	Catalog  json.RawMessage `json:"catalog"`
 	Warnings []string        `json:"warnings"`
+	Logs     []Log           `json:"logs"`
 	Name     string          `json:"name"`
 	Report   json.RawMessage `json:"report"`
 }

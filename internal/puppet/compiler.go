@@ -1,16 +1,11 @@
 package puppet
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"runtime"
-	"syscall"
 
 	"golang.org/x/sync/semaphore"
 
@@ -22,17 +17,27 @@ import (
 // MaxCatalogBytes bounds one catalog, as JSON.
 const MaxCatalogBytes = 128 << 20
 
-// Compiler compiles one manifest for many targets. It is safe for concurrent use.
+var errClosed = errors.New("the compiler is not running")
+
+// Compiler compiles any manifests of one project, for many targets, with one start of Puppet. It
+// starts Puppet again if that dies. It is safe for concurrent use.
 type Compiler struct {
-	server *server
+	config CompilerConfig
 	slots  *semaphore.Weighted
+	// open ends with Close.
+	open  context.Context
+	close context.CancelCauseFunc
+
+	// replacing guards server. Unlike a mutex, it lets a wait be cancelled.
+	replacing *semaphore.Weighted
+	server    *server
 }
 
 // Catalog is one target's compiled manifest. It holds Sensitive values in clear.
 type Catalog struct {
 	JSON json.RawMessage
-	// Logs are the compile's warnings and notices.
-	Logs []string
+	// Logs are the warnings and notices of loading the project, parsing the manifest and compiling.
+	Logs []Log
 }
 
 // compileRequest is what ruby/compilation.rb reads.
@@ -44,14 +49,10 @@ type compileRequest struct {
 	Vars           data.Map        `json:"vars"`
 }
 
-// StartCompiler loads Puppet and parses the manifest. The context bounds only that; the compiler
-// then runs until Close, or until this process ends.
+// StartCompiler loads Puppet. The context bounds only that; the compiler then runs until Close, or
+// until this process ends.
 func StartCompiler(ctx context.Context, config CompilerConfig) (*Compiler, error) {
-	setup, err := config.setup()
-	if err != nil {
-		return nil, err
-	}
-	started, err := startServer(ctx, config, setup)
+	started, err := startServer(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -59,25 +60,49 @@ func StartCompiler(ctx context.Context, config CompilerConfig) (*Compiler, error
 	if slots <= 0 {
 		slots = runtime.NumCPU()
 	}
-	return &Compiler{server: started, slots: semaphore.NewWeighted(int64(slots))}, nil
+	c := &Compiler{config: config, slots: semaphore.NewWeighted(int64(slots)), replacing: semaphore.NewWeighted(1), server: started}
+	c.open, c.close = context.WithCancelCause(context.Background())
+	return c, nil
 }
 
 // CheckCompiler reports the version of the Puppet that would compile catalogs.
 func CheckCompiler(ctx context.Context, ruby []string) (puppetVersion string, err error) {
-	compiler, err := StartCompiler(ctx, CompilerConfig{Ruby: ruby})
+	started, err := startServer(ctx, CompilerConfig{Ruby: ruby})
 	if err != nil {
 		return "", err
 	}
-	defer compiler.Close()
-	return compiler.server.version, nil
+	defer started.stop()
+	return started.version, nil
 }
 
 // Close ends the compiler and any compile in progress.
-func (c *Compiler) Close() { c.server.stop() }
+func (c *Compiler) Close() {
+	c.close(errClosed)
+	_ = c.replacing.Acquire(context.Background(), 1) // Only a context's end would fail it.
+	defer c.replacing.Release(1)
+	c.server.stop()
+}
+
+// Check parses a manifest, and fails with KindManifest if Puppet refuses it. The logs that it returns
+// also begin those of each catalog. When the context ends, the error is the context's.
+func (c *Compiler) Check(ctx context.Context, manifest Manifest) ([]Log, error) {
+	found, err := c.ask(ctx, manifest, []byte("null"))
+	switch _, isFault := errors.AsType[*fault.Error](err); {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case isFault:
+		return nil, err
+	case err != nil:
+		return nil, fault.New(KindApply, "Could not check the manifest: %v.", err)
+	case found.Error != nil:
+		return nil, fault.New(KindApply, "Could not check the manifest: %s", *found.Error)
+	}
+	return found.Logs, nil
+}
 
 // Compile makes a target's catalog from its gathered facts, laid over those of the inventory.
 // When the context ends, so does the compile, and the error is the context's.
-func (c *Compiler) Compile(ctx context.Context, t *target.Target, gathered json.RawMessage) (Catalog, error) {
+func (c *Compiler) Compile(ctx context.Context, manifest Manifest, t *target.Target, gathered json.RawMessage) (Catalog, error) {
 	if err := c.slots.Acquire(ctx, 1); err != nil {
 		return Catalog{}, err
 	}
@@ -86,57 +111,78 @@ func (c *Compiler) Compile(ctx context.Context, t *target.Target, gathered json.
 	if !isObject(gathered) {
 		return Catalog{}, fault.New(KindApply, "Cannot compile a catalog for %s, because its facts were not gathered.", t.Name)
 	}
-	ask, err := data.Encode(compileRequest{Name: t.Name, Facts: gathered, InventoryFacts: t.Facts, Vars: t.Vars})
+	request, err := data.Encode(compileRequest{Name: t.Name, Facts: gathered, InventoryFacts: t.Facts, Vars: t.Vars})
 	if err != nil {
 		return Catalog{}, fmt.Errorf("encoding the facts and variables of %s: %w", t.Name, err)
 	}
-	found, err := c.exchange(ctx, ask)
-	switch {
+	found, err := c.ask(ctx, manifest, request)
+	switch _, isFault := errors.AsType[*fault.Error](err); {
 	case ctx.Err() != nil:
 		return Catalog{}, ctx.Err()
+	case isFault:
+		return Catalog{}, err
 	case err != nil:
 		return Catalog{}, fault.New(KindApply, "Apply failed to compile for %s: %v.", t.Name, err)
 	case found.Error != nil:
 		return Catalog{}, fault.New(KindApply, "Apply failed to compile for %s: %s", t.Name, *found.Error)
+	case !isObject(found.Catalog):
+		return Catalog{}, fault.New(KindApply, "Apply failed to compile for %s: %v.", t.Name, errNoCatalog)
 	}
-	return Catalog{JSON: found.Catalog, Logs: found.Warnings}, nil
+	return Catalog{JSON: found.Catalog, Logs: found.Logs}, nil
 }
 
-// exchange sends a request to a new child of the server. The child says its process ID, answers,
-// and ends when its socket closes.
-func (c *Compiler) exchange(ctx context.Context, ask []byte) (answer, error) {
-	socket, err := c.server.fork()
+// ask has a child of the server answer a request about a manifest.
+func (c *Compiler) ask(ctx context.Context, manifest Manifest, request []byte) (answer, error) {
+	code, err := manifest.encode()
 	if err != nil {
-		return answer{}, fmt.Errorf("the compiler is not running (%w)", err)
+		return answer{}, err
 	}
-	defer socket.Close()
-	for _, life := range []context.Context{ctx, c.server.running} {
-		defer context.AfterFunc(life, func() { _ = socket.Close() })()
-	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(c.open, stop)()
 
-	limited := &io.LimitedReader{R: socket, N: MaxCatalogBytes}
-	reader := bufio.NewReader(limited)
-	var child int
-	if _, err := fmt.Fscanln(reader, &child); err != nil || child <= 1 {
-		return answer{}, errNoCatalog
-	}
-	if _, err := socket.Write(append(ask, '\n')); err != nil {
-		return answer{}, errNoCatalog
-	}
-	found, _, err := awaitAnswer(reader)
-	if errors.Is(err, net.ErrClosed) {
-		// A child stuck in native code would never notice that its socket has closed.
-		_ = syscall.Kill(-child, syscall.SIGKILL)
-	}
+	found, err := c.exchange(ctx, code, request)
 	switch {
-	case limited.N == 0:
-		return answer{}, fmt.Errorf("the catalog is larger than the limit of %d MiB", MaxCatalogBytes>>20)
-	case err != nil, found.Error == nil && !isObject(found.Catalog):
-		return answer{}, errNoCatalog
+	case c.open.Err() != nil:
+		return answer{}, errClosed
+	case err == nil && found.BadManifest != "":
+		return answer{}, fault.New(KindManifest, "%s", found.BadManifest)
 	}
-	return found, nil
+	return found, err
 }
 
-var errNoCatalog = errors.New("the compiler ended without giving a catalog")
+// exchange tries once more on a new server if the present one is dead. No child had the request
+// then, so none of the manifest's functions runs twice.
+func (c *Compiler) exchange(ctx context.Context, manifest, request []byte) (found answer, err error) {
+	var dead *server
+	for range 2 {
+		var current *server
+		if current, err = c.serverOtherThan(ctx, dead); err != nil {
+			return answer{}, err
+		}
+		if found, err = current.exchange(ctx, manifest, request); !errors.Is(err, errNoChild) {
+			break
+		}
+		dead = current
+	}
+	return found, err
+}
 
-func isObject(text json.RawMessage) bool { return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) }
+func (c *Compiler) serverOtherThan(ctx context.Context, dead *server) (*server, error) {
+	if err := c.replacing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer c.replacing.Release(1)
+	if c.open.Err() != nil {
+		return nil, errClosed
+	}
+	if c.server == dead {
+		dead.stop()
+		started, err := startServer(ctx, c.config)
+		if err != nil {
+			return nil, err
+		}
+		c.server = started
+	}
+	return c.server, nil
+}

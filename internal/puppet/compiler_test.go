@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -47,7 +48,7 @@ func TestWhatACompileSees(t *testing.T) {
 			def loud; puts 'rivet-answer:{}'; system('echo noise'); 'quiet'; end
 		end`,
 	}, debianModules)
-	config := site.config("\ufeff" + strings.ReplaceAll(`
+	config, manifest := site.config(), sitePP("\ufeff"+strings.ReplaceAll(`
 		function local($x) { "local $x" }
 		define say($text) { notify { $title: message => $text } }
 		class own { say { own: text => local('function') } }
@@ -75,7 +76,7 @@ func TestWhatACompileSees(t *testing.T) {
 		Vars:  data.Map{"tier": "gold", "role": "hidden", "facts": "hidden"},
 	}
 
-	catalog, err := start(t, config).Compile(t.Context(), web, []byte(`{"role":"web","os":{"family":"Debian"},"name":"n","environment":"qa","1":1}`))
+	catalog, err := start(t, config).Compile(t.Context(), manifest, web, []byte(`{"role":"web","os":{"family":"Debian"},"name":"n","environment":"qa","1":1}`))
 	require.NoError(t, err)
 	assert.Equal(t, data.Map{
 		"own": "local function", "hiera": "from Hiera", "heredoc": "line\n",
@@ -88,18 +89,18 @@ func TestWhatACompileSees(t *testing.T) {
 		"templates": "Debian gold", "functions": "aa quiet stdé",
 	}, notices(t, catalog))
 	for _, want := range []string{"Notice: compiling", "$role is hidden by a fact", "$facts is hidden by Puppet's", "Unknown variable: 'unset'"} {
-		assert.Contains(t, strings.Join(catalog.Logs, "\n"), want)
+		assert.Contains(t, fmt.Sprint(catalog.Logs), want)
 	}
 }
 
 func TestTargetsShareNoState(t *testing.T) {
-	config := newProject(t, nil).config(`notify { seen: message => inline_template('<%= ($seen ||= []) << @who %>') }`)
+	config, manifest := newProject(t, nil).config(), sitePP(`notify { seen: message => inline_template('<%= ($seen ||= []) << @who %>') }`)
 	config.Concurrency = 3
 	compiler := start(t, config)
 	var all sync.WaitGroup
 	for i := range 8 {
 		all.Go(func() {
-			catalog, err := compiler.Compile(t.Context(), &target.Target{Name: "n"}, fmt.Appendf(nil, `{"who":%d}`, i))
+			catalog, err := compiler.Compile(t.Context(), manifest, &target.Target{Name: "n"}, fmt.Appendf(nil, `{"who":%d}`, i))
 			if assert.NoError(t, err) {
 				assert.Equal(t, data.Map{"seen": fmt.Sprintf("[%d]", i)}, notices(t, catalog))
 				assert.Empty(t, catalog.Logs)
@@ -110,30 +111,30 @@ func TestTargetsShareNoState(t *testing.T) {
 }
 
 func TestAFailedCompileSparesTheRest(t *testing.T) {
-	compiler := start(t, newProject(t, nil).config(`case $trusted['certname'] {
+	compiler, manifest := start(t, newProject(t, nil).config()), sitePP(`case $trusted['certname'] {
 		'class': { include no_such_class }
 		'crash': { inline_template('<% Process.kill(:KILL, Process.pid) %>') }
 		'parameter': { file { '/x': colour => red } }
 		'lookup': { lookup('absent') }
-	}`))
+	}`)
 	for name, want := range map[string]string{
 		"class":     `^Apply failed to compile for class: .*no_such_class.* \(file: site.pp, line: 2`,
 		"parameter": `no parameter named 'colour' \(file: site.pp, line: 4`,
 		"lookup":    `'absent' \(file: site.pp, line: 5\)`,
 		"crash":     `ended without giving a catalog`,
 	} {
-		_, err := compiler.Compile(t.Context(), &target.Target{Name: name}, []byte("{}"))
+		_, err := compiler.Compile(t.Context(), manifest, &target.Target{Name: name}, []byte("{}"))
 		require.True(t, fault.Is(err, KindApply), name)
 		assert.Regexp(t, want, err.Error())
 	}
 	healthy := &target.Target{Name: "healthy"}
-	_, err := compiler.Compile(t.Context(), healthy, nil)
+	_, err := compiler.Compile(t.Context(), manifest, healthy, nil)
 	require.ErrorContains(t, err, "facts were not gathered")
-	_, err = compiler.Compile(t.Context(), healthy, []byte("{}"))
+	_, err = compiler.Compile(t.Context(), manifest, healthy, []byte("{}"))
 	require.NoError(t, err)
 
 	compiler.Close()
-	_, err = compiler.Compile(t.Context(), healthy, []byte("{}"))
+	_, err = compiler.Compile(t.Context(), manifest, healthy, []byte("{}"))
 	assert.ErrorContains(t, err, "not running")
 }
 
@@ -144,11 +145,11 @@ func running(pid int) bool {
 
 func TestEndingACompileEndsItsProcesses(t *testing.T) {
 	site := newProject(t, map[string]string{"hang": "#!/bin/sh\necho $$ >\"$1\"\nexec sleep 600\n"})
-	compiler := start(t, site.config(fmt.Sprintf(`generate('%s/hang', $trusted['certname'])`, site.dir)))
+	compiler, manifest := start(t, site.config()), sitePP(fmt.Sprintf(`generate('%s/hang', $trusted['certname'])`, site.dir))
 	hang := func(ctx context.Context, end func()) error {
 		pidFile, pid, done := filepath.Join(t.TempDir(), "pid"), 0, make(chan error)
 		go func() {
-			_, err := compiler.Compile(ctx, &target.Target{Name: pidFile}, []byte("{}"))
+			_, err := compiler.Compile(ctx, manifest, &target.Target{Name: pidFile}, []byte("{}"))
 			done <- err
 		}()
 		require.Eventually(t, func() bool {
@@ -162,8 +163,7 @@ func TestEndingACompileEndsItsProcesses(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	require.ErrorIs(t, hang(ctx, cancel), context.Canceled)
-	// A closed control socket is all that the server sees when its parent is killed.
-	require.Error(t, hang(t.Context(), func() { _ = compiler.server.control.Close() }))
+	require.ErrorContains(t, hang(t.Context(), compiler.Close), "not running")
 }
 
 func TestStartFailures(t *testing.T) {
@@ -173,13 +173,11 @@ func TestStartFailures(t *testing.T) {
 		kind   fault.Kind
 		want   string
 	}{
-		{func(c *CompilerConfig) { c.Manifest.Code = "\nfile { '/x' ensure => }" }, KindManifest, "'ensure' (file: site.pp, line: 2"},
-		{func(c *CompilerConfig) { c.Manifest.Code = "# caf\xe9" }, KindManifest, "site.pp is not UTF-8"},
 		{func(c *CompilerConfig) { c.HieraConfig = filepath.Join(site.dir, "old.yaml") }, fault.Parse, "not of version 5"},
 		{func(c *CompilerConfig) { c.Ruby = []string{"/no/ruby"} }, KindApply, "apt-get install puppet-agent"},
 		{func(c *CompilerConfig) { c.Ruby = []string{"sh", "-c", "echo garbage"} }, KindApply, "It printed: garbage"},
 	} {
-		config := site.config("")
+		config := site.config()
 		c.change(&config)
 		_, err := StartCompiler(t.Context(), config)
 		require.ErrorContains(t, err, c.want)
@@ -187,10 +185,65 @@ func TestStartFailures(t *testing.T) {
 	}
 }
 
-func TestDefinitionsAloneWarn(t *testing.T) {
-	catalog, err := start(t, newProject(t, nil).config("class a {}\ndefine b {}")).Compile(t.Context(), &target.Target{Name: "n"}, []byte("{}"))
+func TestOneCompilerServesManyManifests(t *testing.T) {
+	site := newProject(t, map[string]string{"modules/m/manifests/init.pp": "class m {}"})
+	compiler, node := start(t, site.config()), &target.Target{Name: "n"}
+	first := compiler.server
+
+	for code, want := range map[string]string{
+		"\nfile { '/x' ensure => }": "'ensure' (file: site.pp, line: 2",
+		"# caf\xe9":                 "site.pp is not UTF-8",
+	} {
+		_, checked := compiler.Check(t.Context(), sitePP(code))
+		require.ErrorContains(t, checked, want)
+		assert.True(t, fault.Is(checked, KindManifest))
+		_, compiled := compiler.Compile(t.Context(), sitePP(code), node, []byte("{}"))
+		assert.Equal(t, checked, compiled)
+	}
+
+	definitions := sitePP("class a {}\ndefine b {}")
+	warnings, err := compiler.Check(t.Context(), definitions)
 	require.NoError(t, err)
-	assert.Contains(t, strings.Join(catalog.Logs, "\n"), "definitions only")
+	require.Len(t, warnings, 1)
+	assert.Equal(t, LevelWarning, warnings[0].Level)
+	assert.Regexp(t, "^The manifest has definitions only", warnings[0].Message)
+	catalog, err := compiler.Compile(t.Context(), definitions, node, []byte("{}"))
+	require.NoError(t, err)
+	assert.Equal(t, warnings, catalog.Logs)
+
+	for _, word := range []string{"one", "two", "one"} {
+		// A manifest in a module's directory is not held to the module's layout.
+		manifest := Manifest{Name: filepath.Join(site.dir, "modules/m/manifests/try.pp"), Code: "class a { notify { a: message => " + word + " } } include a"}
+		catalog, err := compiler.Compile(t.Context(), manifest, node, []byte("{}"))
+		require.NoError(t, err)
+		assert.Equal(t, data.Map{"a": word}, notices(t, catalog))
+		assert.Empty(t, catalog.Logs)
+	}
+	assert.Same(t, first, compiler.server)
+}
+
+func TestACompilerThatCrashesIsStartedAgain(t *testing.T) {
+	compiler, node := start(t, newProject(t, nil).config()), &target.Target{Name: "n"}
+	catalog, err := compiler.Compile(t.Context(), sitePP(`notify { a: message => inline_template('<%= Process.kill(:KILL, Process.ppid) %>') }`), node, []byte("{}"))
+	require.NoError(t, err, "a compile in progress does not need the server")
+	assert.Equal(t, data.Map{"a": "1"}, notices(t, catalog))
+
+	var all sync.WaitGroup
+	var servers [4]any
+	for i := range servers {
+		all.Go(func() {
+			catalog, err := compiler.Compile(t.Context(), sitePP(`notify { a: message => inline_template('<%= Process.ppid %>') }`), node, []byte("{}"))
+			if assert.NoError(t, err) {
+				servers[i] = notices(t, catalog)["a"]
+			}
+		})
+	}
+	all.Wait()
+	assert.Len(t, slices.Compact(servers[:]), 1, "one new server")
+
+	// A closed control socket is all that the server sees when its parent is killed.
+	require.NoError(t, compiler.server.control.Close())
+	<-compiler.server.exited
 }
 
 func TestCheckCompilerLeavesNothing(t *testing.T) {

@@ -4,11 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 
 	"github.com/rivet/rivet/internal/bolt/modules"
@@ -28,20 +24,10 @@ type CompilerConfig struct {
 	Ruby []string
 	// CacheDir is a private directory that speeds up later starts; empty means to keep nothing.
 	CacheDir string
-	Manifest Manifest
-}
-
-// Manifest is Puppet code to apply.
-type Manifest struct {
-	// Name is the file to name in messages; it is empty for code from the command line.
-	Name string
-	Code string
 }
 
 // compilerSetup is what ruby/project.rb reads.
 type compilerSetup struct {
-	Code                   string        `json:"code"`
-	File                   string        `json:"file,omitempty"`
 	Modulepath             []string      `json:"modulepath"`
 	Modules                []setupModule `json:"modules"`
 	HieraConfig            string        `json:"hiera_config,omitempty"`
@@ -54,15 +40,11 @@ type setupModule struct {
 }
 
 func (c CompilerConfig) setup() (compilerSetup, error) {
-	code, err := c.Manifest.text()
-	if err != nil {
-		return compilerSetup{}, err
-	}
 	if err := checkHiera(c.HieraConfig); err != nil {
 		return compilerSetup{}, err
 	}
 	setup := compilerSetup{
-		Code: code, File: c.Manifest.Name, Modulepath: []string{}, Modules: []setupModule{},
+		Modulepath: []string{}, Modules: []setupModule{},
 		HieraConfig: c.HieraConfig, TrustedExternalCommand: c.TrustedExternalCommand,
 	}
 	if c.ProjectName != "" {
@@ -77,16 +59,6 @@ func (c CompilerConfig) setup() (compilerSetup, error) {
 		}
 	}
 	return setup, nil
-}
-
-// text undoes what editors add. Puppet refuses a byte-order mark, and would copy the carriage
-// returns of a heredoc into the files that it manages.
-func (m Manifest) text() (string, error) {
-	code, _, err := transform.String(unicode.BOMOverride(transform.Nop), m.Code)
-	if err != nil || !utf8.ValidString(code) {
-		return "", fault.New(KindManifest, "%s is not UTF-8 text. Save it as UTF-8.", strings.TrimSpace("The manifest "+m.Name))
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(code), nil
 }
 
 // checkHiera refuses the older formats, as Bolt does. Puppet checks the rest.

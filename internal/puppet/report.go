@@ -40,7 +40,7 @@ type report struct {
 		Values [][3]json.RawMessage `json:"values"`
 	} `json:"metrics"`
 	Resources map[string]resourceStatus `json:"resource_statuses"`
-	Logs      []logEntry                `json:"logs"`
+	Logs      []Log                     `json:"logs"`
 }
 
 type resourceStatus struct {
@@ -56,12 +56,6 @@ type event struct {
 	Property string `json:"property"`
 	Status   string `json:"status"`
 	Message  string `json:"message"`
-}
-
-type logEntry struct {
-	Level   string `json:"level"`
-	Source  string `json:"source"`
-	Message string `json:"message"`
 }
 
 func parseReport(text []byte) (report, error) {
@@ -116,7 +110,7 @@ func (r report) failures() []string {
 		return lines
 	}
 	for _, entry := range r.Logs {
-		if entry.Level == "err" {
+		if entry.Level == LevelError {
 			lines = append(lines, entry.Source+": "+entry.Message)
 		}
 	}
@@ -155,7 +149,7 @@ func (r report) loggedFailure(resource resourceStatus) string {
 	for _, entry := range r.Logs {
 		isAboutIt := strings.HasSuffix(entry.Source, "/"+resource.Resource) ||
 			strings.HasSuffix(entry.Message, " provider for "+strings.ToLower(resource.Type))
-		if entry.Level == "err" && isAboutIt {
+		if entry.Level == LevelError && isAboutIt {
 			return entry.Message
 		}
 	}
@@ -181,7 +175,7 @@ func (r report) diffs() map[string]string {
 func (r report) execLogs() map[string][]string {
 	logs := map[string][]string{}
 	for _, entry := range r.Logs {
-		if start := strings.LastIndex(entry.Source, "/Exec["); start >= 0 && entry.Level != "debug" {
+		if start := strings.LastIndex(entry.Source, "/Exec["); start >= 0 && entry.Level != LevelDebug {
 			logs[entry.Source[start+1:]] = append(logs[entry.Source[start+1:]], entry.Message)
 		}
 	}

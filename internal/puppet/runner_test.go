@@ -123,12 +123,14 @@ func (p project) gather(t testing.TB, r runner, n Node) Facts {
 	return facts
 }
 
-func (p project) config(code string) CompilerConfig {
+func (p project) config() CompilerConfig {
 	return CompilerConfig{
 		Modules: p.mods, ProjectName: "site", ProjectDir: p.dir, HieraConfig: filepath.Join(p.dir, "hiera.yaml"),
-		CacheDir: filepath.Join(labtest.Dir(), "compiler-cache"), Manifest: Manifest{Name: "site.pp", Code: code},
+		CacheDir: filepath.Join(labtest.Dir(), "compiler-cache"),
 	}
 }
+
+func sitePP(code string) Manifest { return Manifest{Name: "site.pp", Code: code} }
 
 func start(t testing.TB, config CompilerConfig) *Compiler {
 	t.Helper()
@@ -140,7 +142,7 @@ func start(t testing.TB, config CompilerConfig) *Compiler {
 
 func (p project) applyJob(t testing.TB, n Node, code string, facts json.RawMessage, options ApplyOptions) job.Job {
 	t.Helper()
-	catalog, err := start(t, p.config(code)).Compile(t.Context(), n.Target, facts)
+	catalog, err := start(t, p.config()).Compile(t.Context(), sitePP(code), n.Target, facts)
 	require.NoError(t, err)
 	work, err := ApplyJob(n, p.bundle(t, ApplyBundle), catalog.JSON, options)
 	require.NoError(t, err)

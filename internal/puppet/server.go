@@ -37,7 +37,11 @@ type server struct {
 	exited  chan struct{}
 }
 
-func startServer(ctx context.Context, config CompilerConfig, setup compilerSetup) (*server, error) {
+func startServer(ctx context.Context, config CompilerConfig) (*server, error) {
+	setup, err := config.setup()
+	if err != nil {
+		return nil, err
+	}
 	line, err := data.Encode(setup)
 	if err != nil {
 		return nil, err
@@ -115,7 +119,7 @@ func spawn(config CompilerConfig, output *os.File) (*server, error) {
 		return nil, err
 	}
 	go func() {
-		_ = cmd.Wait() // compiles report a dead server themselves
+		_ = cmd.Wait() // the next request finds a dead server
 		finish()
 	}()
 	return s, nil
@@ -171,7 +175,7 @@ func (s *server) fork() (*net.UnixConn, error) {
 	defer theirs.Close()
 	if _, _, err := s.control.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(theirs.Fd())), nil); err != nil {
 		_ = ours.Close()
-		return nil, err
+		return nil, errNoChild
 	}
 	return ours, nil
 }

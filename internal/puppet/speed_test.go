@@ -37,9 +37,9 @@ func BenchmarkCPU(b *testing.B) {
 	gather, apply := site.factsJob(b, n), site.applyJob(b, n, manifest, facts, ApplyOptions{})
 	compile := func(count int) float64 {
 		before := childrenCPU(b)
-		compiler := start(b, site.config(manifest))
+		compiler := start(b, site.config())
 		for range count {
-			_, err := compiler.Compile(b.Context(), n.Target, facts)
+			_, err := compiler.Compile(b.Context(), sitePP(manifest), n.Target, facts)
 			require.NoError(b, err)
 		}
 		time.Sleep(time.Second) // a child's time counts only once the server has reaped it

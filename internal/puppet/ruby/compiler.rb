@@ -1,7 +1,8 @@
 module Rivet
   # The program that compiles catalogs. Its stdin is a Unix socket: first comes a line of
-  # configuration, then a new socket for each catalog. A forked child serves that socket, so this
-  # process never sees a target's data. Each process ends when its socket closes.
+  # configuration, then a new socket for each catalog. This process reads a line from that socket,
+  # which is the manifest. A forked child serves the rest, so this process never sees a target's
+  # data. Each process ends when its socket closes.
   class Compiler
     CLOUD_FACTS = %w[ec2_metadata ec2_userdata gce az_metadata cloud].freeze
     # These default to this machine's name, and manifests can read them in $settings.
@@ -29,6 +30,7 @@ module Rivet
     def initialize(config)
       @logs = Runtime.collect_logs
       @project = Project.new(config)
+      @manifests = Manifests.new(@logs)
       kept = @logs.dup
       Tuning::Preload.run
       @logs.replace(kept)
@@ -37,18 +39,23 @@ module Rivet
 
     def serve(control)
       while (socket = receive(control))
-        child = fork do
-          control.close
-          compile(socket)
-        ensure
-          exit!(0)
-        end
-        Process.detach(child)
+        line = socket.gets
+        fork_for(control, socket, @manifests[line]) if line&.end_with?("\n")
         socket.close
       end
     end
 
     private
+
+    def fork_for(control, socket, manifest)
+      child = fork do
+        control.close
+        attend(socket, manifest)
+      ensure
+        exit!(0)
+      end
+      Process.detach(child)
+    end
 
     def receive(control)
       control.recv_io(UNIXSocket)
@@ -56,15 +63,24 @@ module Rivet
       nil
     end
 
-    def compile(socket)
+    def attend(socket, manifest)
       lead_process_group
       Tuning::Collector.pause
       socket.close_on_exec = true
       socket.puts(Process.pid)
       request = Runtime.parse(socket.gets)
       watcher = end_with(socket)
-      Channel.new(socket).answer { { 'catalog' => @project.compile(request), 'warnings' => messages } }
+      Channel.new(socket).answer { compile(manifest, request) }
       watcher.join
+    end
+
+    # Without a request, it only says what came of parsing.
+    def compile(manifest, request)
+      return { 'bad_manifest' => Text.sentence(manifest.error) } if manifest.error
+
+      @logs.concat(manifest.logs)
+      catalog = @project.compile(manifest.program, request) if request
+      { 'catalog' => catalog, 'logs' => @logs.map { |log| { 'level' => log.level, 'message' => log.to_s } } }
     end
 
     # Lets a cancellation end the commands that the manifest runs, which Puppet would detach.
@@ -79,10 +95,6 @@ module Rivet
       ensure
         Process.kill(:KILL, 0)
       end
-    end
-
-    def messages
-      @logs.map { |log| "#{log.level.capitalize}: #{log}" }
     end
   end
 end

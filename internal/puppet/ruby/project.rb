@@ -1,5 +1,5 @@
 module Rivet
-  # What all the catalogs of a run share: settings, modules and the parsed manifest.
+  # What all the catalogs of a run share: settings and modules.
   class Project
     # Bolt's name for it, which shows as $environment.
     ENVIRONMENT = :bolt_catalog
@@ -15,15 +15,13 @@ module Rivet
       require 'puppet/util/yaml'
       Puppet::Util::Yaml.singleton_class.prepend(UnmarkedYaml)
       configure(config)
-      # Before the modules are known, so that a manifest saved in one is not held to its layout.
-      @manifest = parse(config['code'], config['file'])
       @environment = create_environment(config)
       Runtime.enter(@environment)
     end
 
-    def compile(request)
+    def compile(manifest, request)
       external = Puppet::TrustedExternal.retrieve(request['name']) if defined?(Puppet::TrustedExternal)
-      Compilation.new(request, @environment, @manifest).catalog(external || {})
+      Compilation.new(request, @environment, manifest).catalog(external || {})
     end
 
     private
@@ -42,17 +40,6 @@ module Rivet
       return path unless path.include?('$')
 
       raise Failure, "Puppet cannot use #{path}, because the path has a $ in it. Rename it."
-    end
-
-    def parse(code, file)
-      program = Puppet::Pops::Parser::EvaluatingParser.new.parse_string(code, file)
-      # Puppet labels each definition with a URI, and cannot make one from a relative name.
-      program.locator.define_singleton_method(:to_uri) { |_| URI('') } unless file&.start_with?('/')
-      statements = program.body.is_a?(Puppet::Pops::Model::BlockExpression) ? program.body.statements : [program.body]
-      if statements.all? { |statement| statement.is_a?(Puppet::Pops::Model::NamedDefinition) }
-        Puppet.warning('The manifest has definitions only, so it changes nothing. Declare a class or a resource.')
-      end
-      program
     end
 
     # The list of modules is given, since the project's own is on no modulepath.

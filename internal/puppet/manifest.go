@@ -1,0 +1,30 @@
+package puppet
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+)
+
+// Manifest is Puppet code to apply. Its JSON is what ruby/manifests.rb reads.
+type Manifest struct {
+	// Name is the file to name in messages; it is empty for code from the command line.
+	Name string `json:"file,omitempty"`
+	Code string `json:"code"`
+}
+
+// encode undoes what editors add. Puppet refuses a byte-order mark, and would copy the carriage
+// returns of a heredoc into the files that it manages.
+func (m Manifest) encode() ([]byte, error) {
+	code, _, err := transform.String(unicode.BOMOverride(transform.Nop), m.Code)
+	if err != nil || !utf8.ValidString(code) {
+		return nil, fault.New(KindManifest, "%s is not UTF-8 text. Save it as UTF-8.", strings.TrimSpace("The manifest "+m.Name))
+	}
+	m.Code = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(code)
+	return data.Encode(m)
+}
