@@ -9,6 +9,7 @@ import (
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/wire"
 )
 
@@ -51,18 +52,18 @@ func (a *app) followAndShow(ctx context.Context, run record.Run, view viewFlags,
 	if err != nil {
 		return err
 	}
-	report, err := client.Load(ctx, a.client.Store, run)
+	shown, err := report.Load(ctx, a.client.Store, run)
 	if err != nil {
 		return err
 	}
 	if !run.Status.IsOpen() {
-		if err := report.FetchDownloads(ctx); err != nil {
+		if err := a.client.FetchDownloads(ctx, shown); err != nil {
 			return err
 		}
-		a.saveRerun(report, view)
+		a.saveRerun(shown, view)
 	}
 	// A worker that was just sent to the background may not hold its lock yet.
-	if err := a.show(ctx, report, view, left != nil && !left.served); err != nil {
+	if err := a.show(ctx, shown, view, left != nil && !left.served); err != nil {
 		return err
 	}
 	if left != nil && left.status != 0 {
@@ -71,32 +72,32 @@ func (a *app) followAndShow(ctx context.Context, run record.Run, view viewFlags,
 	return exitFor(run.Status)
 }
 
-func (a *app) saveRerun(report *client.Report, view viewFlags) {
+func (a *app) saveRerun(shown *report.Report, view viewFlags) {
 	wanted := a.site.Project.SaveRerun
 	if view.saveRerun != nil {
 		wanted = *view.saveRerun
 	}
-	if wanted && report.Source.Resolved && !report.Source.Command.IsTerraform() {
-		if err := client.SaveRerun(a.site.Project.RerunFile, report.Items); err != nil {
+	if wanted && shown.Source.Resolved && !shown.Source.Command.IsTerraform() {
+		if err := client.SaveRerun(a.site.Project.RerunFile, shown.Items); err != nil {
 			a.warn(fmt.Sprintf("Could not save the targets for --rerun: %v", err))
 		}
 	}
 }
 
-func (a *app) show(ctx context.Context, report *client.Report, view viewFlags, checkWorker bool) error {
+func (a *app) show(ctx context.Context, shown *report.Report, view viewFlags, checkWorker bool) error {
 	options := render.RunOptions{ShowSensitive: view.showSensitive, Streamed: view.stream, Verbose: view.verbose}
 	if checkWorker {
-		options.Resume = a.resumeCommand(report.Run)
+		options.Resume = a.resumeCommand(shown.Run)
 	}
 	if a.wantsJSON() {
-		return render.RunJSON(ctx, a.out, report, options)
+		return render.RunJSON(ctx, a.out, shown, options)
 	}
-	if problem := report.Run.Ending.Error; report.Run.Status == wire.Failed && len(report.Items) == 0 {
+	if problem := shown.Run.Ending.Error; shown.Run.Status == wire.Failed && len(shown.Items) == 0 {
 		// Refused input is no result, and must show even when stdout goes to a file.
 		a.reportError(problem, true)
 		return nil
 	}
-	return render.RunHuman(ctx, a.out, report, options)
+	return render.RunHuman(ctx, a.out, shown, options)
 }
 
 // resumeCommand is empty unless the run has lost its worker.

@@ -6,10 +6,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/rivet/rivet/internal/client"
-	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/wire"
 )
 
@@ -33,15 +32,11 @@ func (a *app) showPlan(ctx context.Context, out io.Writer, run record.Run) error
 	if err != nil {
 		return err
 	}
-	result, err := client.PlanUnderReview(ctx, records, run)
+	plan, err := report.TerraformPlan(ctx, records, *run.Review)
 	if err != nil {
 		return err
 	}
-	var plan struct{ Stdout string }
-	if err := data.Decode(result.Value, &plan); err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(out, render.Indent(render.PlanText(plan.Stdout), ""))
+	_, err = fmt.Fprintln(out, render.Indent(render.PlanText(plan), ""))
 	return err
 }
 

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/shellquote"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -93,7 +93,7 @@ func runShowCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report, err := client.Load(ctx, a.records, run)
+		shown, err := report.Load(ctx, a.records, run)
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func runShowCommand(a *app) *cobra.Command {
 				}
 			}
 		}
-		if err := a.show(ctx, report, view, true); err != nil {
+		if err := a.show(ctx, shown, view, true); err != nil {
 			return err
 		}
 		return exitFor(run.Status)

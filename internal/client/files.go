@@ -8,6 +8,7 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/transfer"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -37,11 +38,11 @@ func (c *Client) StoreUpload(ctx context.Context, request *record.Request) (err 
 }
 
 // FetchDownloads writes out the files that workers on other machines left in the store.
-func (r *Report) FetchDownloads(ctx context.Context) error {
+func (c *Client) FetchDownloads(ctx context.Context, r *report.Report) error {
 	if r.Run.Command != wire.Download || !r.Run.Resolved {
 		return nil
 	}
-	spec, err := r.records.Spec(ctx, r.Run.ID)
+	spec, err := c.Store.Spec(ctx, r.Run.ID)
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (r *Report) FetchDownloads(ctx context.Context) error {
 		for _, entry := range result.Files {
 			var content io.Reader
 			if !entry.Mode.IsDir() {
-				content = r.records.OpenStream(ctx, store.OfRun(r.Run.ID), transfer.StoredName(item.Position, entry))
+				content = c.Store.OpenStream(ctx, store.OfRun(r.Run.ID), transfer.StoredName(item.Position, entry))
 			}
 			if err := write(entry, content); err != nil {
 				return err

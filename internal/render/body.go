@@ -8,19 +8,19 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/puppet"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/wire"
 )
 
 // bodyOf is what people see of one target's result. It is not yet safe for a terminal.
-func bodyOf(ctx context.Context, report *client.Report, item record.Item, options RunOptions) (string, error) {
+func bodyOf(ctx context.Context, shown *report.Report, item record.Item, options RunOptions) (string, error) {
 	if item.Status == wire.Success && !options.Verbose && (item.Step == wire.StepFacts || item.Step == wire.StepOutput) {
 		return "", nil // `facts show` and the run's outputs show these.
 	}
-	result, err := report.Result(ctx, item)
+	result, err := shown.Result(ctx, item)
 	if err != nil || result.Value == nil {
 		return "", err
 	}
@@ -33,7 +33,7 @@ func bodyOf(ctx context.Context, report *client.Report, item record.Item, option
 	switch {
 	case options.Verbose:
 		return Pretty(value), nil
-	case report.Source.Command.IsTerraform():
+	case shown.Source.Command.IsTerraform():
 		section(&body, terraformText(item, value))
 	case item.Step == wire.StepApply && hasReport:
 		writeChanges(&body, value)

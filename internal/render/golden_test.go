@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/internal/bolt/target"
-	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -43,7 +43,7 @@ func TestRunsMatchTheirGoldenFiles(t *testing.T) {
 
 				run, err := records.Run(t.Context(), "r1")
 				require.NoError(t, err)
-				shown, err := client.Load(t.Context(), records, run)
+				shown, err := report.Load(t.Context(), records, run)
 				require.NoError(t, err)
 				var text, json strings.Builder
 				require.NoError(t, render.RunHuman(t.Context(), &text, shown, s.options))

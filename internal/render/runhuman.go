@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -28,30 +28,30 @@ type group struct {
 }
 
 // RunHuman writes a run for people: identical results folded together, failures last, then a summary.
-func RunHuman(ctx context.Context, to io.Writer, report *client.Report, options RunOptions) error {
+func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options RunOptions) error {
 	out := bufio.NewWriter(to)
-	groups, err := fold(ctx, report, options)
+	groups, err := fold(ctx, shown, options)
 	if err != nil {
 		return err
 	}
 	for _, g := range groups {
-		body, err := bodyOf(ctx, report, g.first, options)
+		body, err := bodyOf(ctx, shown, g.first, options)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s\n%s", heading(report, g), Indent(body, "  "))
+		fmt.Fprintf(out, "%s\n%s", heading(shown, g), Indent(body, "  "))
 	}
-	if report.Outputs != nil {
-		writeOutputs(out, options.outputs(report))
+	if shown.Outputs != nil {
+		writeOutputs(out, options.outputs(shown))
 	}
-	writeSummary(out, report, options)
+	writeSummary(out, shown, options)
 	return out.Flush()
 }
 
-func fold(ctx context.Context, report *client.Report, options RunOptions) (groups []*group, err error) {
+func fold(ctx context.Context, shown *report.Report, options RunOptions) (groups []*group, err error) {
 	byContent := map[[sha256.Size]byte]*group{}
-	for _, item := range report.Items {
-		body, err := bodyOf(ctx, report, item, options)
+	for _, item := range shown.Items {
+		body, err := bodyOf(ctx, shown, item, options)
 		if err != nil {
 			return nil, err
 		}
@@ -85,14 +85,14 @@ func withoutAddresses(message, name string) string {
 	return strings.Join(words, " ")
 }
 
-func heading(report *client.Report, g *group) string {
+func heading(shown *report.Report, g *group) string {
 	verb := map[wire.Status]string{wire.Success: "Succeeded", wire.Failure: "Failed", wire.Skipped: "Skipped"}[g.first.Status]
 	switch {
-	case g.first.Status == wire.Skipped && report.Run.Status.IsOpen():
+	case g.first.Status == wire.Skipped && shown.Run.Status.IsOpen():
 		verb = "Not finished"
 	case g.first.Status == wire.Success && g.first.Step == wire.StepFacts:
 		verb = "Gathered facts"
-	case g.first.Status == wire.Failure && g.first.Step != report.Source.Command.FinalStep():
+	case g.first.Status == wire.Failure && g.first.Step != shown.Source.Command.FinalStep():
 		verb += " at " + string(g.first.Step)
 	}
 	if len(g.names) == 1 {
@@ -111,9 +111,9 @@ func writeOutputs(out io.Writer, outputs terraform.Outputs) {
 	}
 }
 
-func writeSummary(out io.Writer, report *client.Report, options RunOptions) {
-	run, counts := report.Run, record.CountItems(report.Items)
-	if len(report.Items) > 0 {
+func writeSummary(out io.Writer, shown *report.Report, options RunOptions) {
+	run, counts := shown.Run, record.CountItems(shown.Items)
+	if len(shown.Items) > 0 {
 		fmt.Fprintln(out)
 	}
 	if problem := run.Ending.Error; problem != nil && !run.Status.IsOpen() && problem.Kind != fault.RunFailure {
@@ -124,7 +124,7 @@ func writeSummary(out io.Writer, report *client.Report, options RunOptions) {
 		unfinished = "to go"
 	}
 	fmt.Fprintf(out, "Run %s: %s after %s. %d succeeded, %d failed, %d %s.\n",
-		Line(run.ID), run.Status, Duration(report.Elapsed()), counts.Succeeded, counts.Failed, counts.Skipped, unfinished)
+		Line(run.ID), run.Status, Duration(shown.Elapsed), counts.Succeeded, counts.Failed, counts.Skipped, unfinished)
 	switch {
 	case run.Status == wire.Waiting:
 		fmt.Fprintf(out, "Answer with `starter run approve %s` or `starter run reject %[1]s`.\n", Line(run.ID))
@@ -132,7 +132,7 @@ func writeSummary(out io.Writer, report *client.Report, options RunOptions) {
 		fmt.Fprintf(out, "It has no worker. Resume it with: %s\n", Line(options.Resume))
 	case run.Status.IsOpen():
 		fmt.Fprintf(out, "Follow it with: starter run attach %s\n", Line(run.ID))
-	case counts.Failed+counts.Skipped > 0 && run.Status != wire.Completed && !report.Source.Command.IsTerraform():
+	case counts.Failed+counts.Skipped > 0 && run.Status != wire.Completed && !shown.Source.Command.IsTerraform():
 		fmt.Fprintf(out, "Try the unfinished targets again with: starter run retry %s\n", Line(run.ID))
 	}
 }

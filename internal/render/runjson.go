@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -24,11 +24,11 @@ type RunOptions struct {
 	Verbose bool
 }
 
-func (o RunOptions) outputs(report *client.Report) terraform.Outputs {
+func (o RunOptions) outputs(shown *report.Report) terraform.Outputs {
 	if o.ShowSensitive {
-		return report.Outputs
+		return shown.Outputs
 	}
-	return report.Outputs.Redacted()
+	return shown.Outputs.Redacted()
 }
 
 type jsonItem struct {
@@ -41,13 +41,13 @@ type jsonItem struct {
 }
 
 // RunJSON writes the one JSON shape of a run.
-func RunJSON(ctx context.Context, out io.Writer, report *client.Report, options RunOptions) error {
-	run := report.Run
+func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options RunOptions) error {
+	run := shown.Run
 	object := NewObject(out)
 	object.Set("run_id", run.ID)
 	object.Set("status", run.Status)
-	object.Set("target_count", len(report.Items))
-	object.Set("elapsed_time", int(report.Elapsed().Seconds()))
+	object.Set("target_count", len(shown.Items))
+	object.Set("elapsed_time", int(shown.Elapsed.Seconds()))
 	object.Set("command", run.Command)
 	object.Set("started_by", run.Origin.By)
 	object.Set("started_at", run.CreatedAt)
@@ -58,13 +58,13 @@ func RunJSON(ctx context.Context, out io.Writer, report *client.Report, options 
 	if run.Review != nil {
 		object.Set("plan", run.Review.Plan)
 	}
-	object.List("items", itemsOf(ctx, report, func(record.Item) bool { return true }))
-	if report.Outputs != nil {
-		object.Set("value", options.outputs(report))
+	object.List("items", itemsOf(ctx, shown, func(record.Item) bool { return true }))
+	if shown.Outputs != nil {
+		object.Set("value", options.outputs(shown))
 	}
 	if problem := run.Ending.Error; problem != nil && !run.Status.IsOpen() {
 		if problem.Kind == fault.RunFailure {
-			object.Nest("_error", func(failure *Object) { runFailure(ctx, failure, report) })
+			object.Nest("_error", func(failure *Object) { runFailure(ctx, failure, shown) })
 		} else {
 			object.Set("_error", problem)
 		}
@@ -84,18 +84,18 @@ func UnstartedJSON(out io.Writer, status wire.RunStatus, problem *fault.Error) e
 	return object.Close()
 }
 
-func itemsOf(ctx context.Context, report *client.Report, wanted func(record.Item) bool) func(add func(any)) error {
+func itemsOf(ctx context.Context, shown *report.Report, wanted func(record.Item) bool) func(add func(any)) error {
 	return func(add func(any)) error {
-		for _, item := range report.Items {
+		for _, item := range shown.Items {
 			if !wanted(item) {
 				continue
 			}
-			result, err := report.Result(ctx, item)
+			result, err := shown.Result(ctx, item)
 			if err != nil {
 				return err
 			}
 			entry := jsonItem{
-				Target: item.Target, Action: cmp.Or(result.Action, actionOf(report.Source.Command)), Status: item.Status,
+				Target: item.Target, Action: cmp.Or(result.Action, actionOf(shown.Source.Command)), Status: item.Status,
 				Value: result.Value, CompletedSteps: item.Completed,
 			}
 			if result.Object != "" {
@@ -118,22 +118,22 @@ func actionOf(command wire.Command) string {
 }
 
 // runFailure writes Bolt's bolt/run-failure for the stage that failed.
-func runFailure(ctx context.Context, failure *Object, report *client.Report) {
-	step := cmp.Or(report.Source.Ending.FailedStep, report.Source.Command.FinalStep())
-	action, object := boltCall(ctx, report, step)
+func runFailure(ctx context.Context, failure *Object, shown *report.Report) {
+	step := cmp.Or(shown.Source.Ending.FailedStep, shown.Source.Command.FinalStep())
+	action, object := boltCall(shown, step)
 	failure.Set("kind", fault.RunFailure)
-	failure.Set("msg", report.Run.Ending.Error.Msg)
+	failure.Set("msg", shown.Run.Ending.Error.Msg)
 	failure.Nest("details", func(details *Object) {
 		details.Set("action", action)
 		details.Set("object", object)
 		// As in Bolt, successes are listed too, except for those of the install.
-		details.List("result_set", itemsOf(ctx, report, func(item record.Item) bool { return item.Status != wire.Skipped }))
+		details.List("result_set", itemsOf(ctx, shown, func(item record.Item) bool { return item.Status != wire.Skipped }))
 	})
 }
 
 // boltCall names the plan function that a step stands for, and its object.
-func boltCall(ctx context.Context, report *client.Report, step wire.Step) (action string, object *string) {
-	if report.Source.Command.IsTerraform() {
+func boltCall(shown *report.Report, step wire.Step) (action string, object *string) {
+	if shown.Source.Command.IsTerraform() {
 		name := "terraform::" + string(step)
 		return "run_task", &name
 	}
@@ -144,7 +144,7 @@ func boltCall(ctx context.Context, report *client.Report, step wire.Step) (actio
 	}[step]
 	name := map[wire.Step]string{wire.StepFacts: wire.FactsTask, wire.StepApply: "catalog"}[step]
 	if name == "" && step != wire.StepInstall {
-		name = report.Subject(ctx)
+		name = shown.Subject
 	}
 	if name == "" {
 		return action, nil

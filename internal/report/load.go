@@ -1,0 +1,79 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/terraform"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// Load reads a run's report. The store must stay open while its results are read.
+func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, error) {
+	parts, err := records.Parts(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Run: run, Elapsed: elapsed(run), Source: run.ItemSource(parts), Results: stored{records}}
+	if report.Items, err = records.Items(ctx, report.Source); err != nil {
+		return nil, err
+	}
+	if problem := run.Ending.Error; problem != nil && problem.Kind == fault.RunFailure {
+		report.Subject = subject(ctx, records, report.Source)
+	}
+	report.Outputs, err = outputs(ctx, records, run, parts)
+	return report, err
+}
+
+func elapsed(run record.Run) time.Duration {
+	if run.Status.IsOpen() {
+		return time.Since(run.CreatedAt)
+	}
+	return run.FinishedAt.Sub(run.CreatedAt)
+}
+
+func subject(ctx context.Context, records *store.Store, run record.Run) string {
+	spec, err := records.Spec(ctx, run.ID)
+	if err != nil || spec.Command != wire.RunCommand {
+		return spec.Object
+	}
+	request, _ := records.Request(ctx, spec.Request) // Without it, only an inline command is known.
+	return request.Merge(spec).Code
+}
+
+func outputs(ctx context.Context, records *store.Store, run record.Run, parts []record.Run) (terraform.Outputs, error) {
+	for _, part := range parts {
+		if part.Command.IsTerraform() {
+			run = part
+		}
+	}
+	text, err := records.Blob(ctx, store.OfRun(run.ID), store.OutputsBlob)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return terraform.ParseOutputs(text)
+}
+
+type stored struct{ records *store.Store }
+
+func (s stored) Result(ctx context.Context, run string, item record.Item) (record.Result, error) {
+	return s.records.StepResult(ctx, run, item.Position, item.Step, 0)
+}
+
+// TerraformPlan returns what Terraform printed of the plan that waits for an answer.
+func TerraformPlan(ctx context.Context, records *store.Store, review record.Review) (string, error) {
+	result, err := records.StepResult(ctx, review.Run, 0, wire.StepPlan, 0)
+	if err != nil {
+		return "", err
+	}
+	var plan struct{ Stdout string }
+	err = data.Decode(result.Value, &plan)
+	return plan.Stdout, err
+}

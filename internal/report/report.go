@@ -1,0 +1,40 @@
+// Package report turns what the store holds of a run into one plain model, which package render
+// shows as text or JSON.
+package report
+
+import (
+	"context"
+	"time"
+
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/terraform"
+)
+
+// Report is a run as it stood at one moment.
+type Report struct {
+	Run record.Run
+	// Elapsed is how long the run took, or has taken so far.
+	Elapsed time.Duration
+	// Source holds the items: the run itself, or the part of it that got furthest.
+	Source record.Run
+	Items  []record.Item
+	// Subject is the command, script, task or file that a bolt/run-failure names, if it is known.
+	Subject string
+	// Outputs is nil unless Terraform's outputs were read. It includes sensitive values.
+	Outputs terraform.Outputs
+
+	Results Results
+}
+
+// Results reads results one at a time, as together they need not fit in memory.
+type Results interface {
+	Result(ctx context.Context, run string, item record.Item) (record.Result, error)
+}
+
+// Result returns the result that speaks for an item. It is empty for a target that has none.
+func (r *Report) Result(ctx context.Context, item record.Item) (record.Result, error) {
+	if item.Step == "" {
+		return record.Result{Status: item.Status}, nil
+	}
+	return r.Results.Result(ctx, r.Source.ID, item)
+}
