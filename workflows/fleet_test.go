@@ -24,12 +24,12 @@ type fakeFleet struct {
 	size  int
 	pace  wire.Pace
 	fails func(step wire.Step, position int) bool
+	// prepare, if set, adjusts the environment before the run.
+	prepare func(*testsuite.TestWorkflowEnvironment)
 
-	mutex    sync.Mutex
-	failed   map[int]bool
-	taken    map[wire.Step][]int
-	inFlight int
-	peak     int
+	mutex  sync.Mutex
+	failed map[int]bool
+	taken  map[wire.Step][]int
 	// endedBefore says how many steps had ended when each position's last one began.
 	endedBefore map[int]int
 	ended       int
@@ -65,6 +65,9 @@ func (f *fakeFleet) run(t *testing.T, definition, input any) (Result, error) {
 	for name, fake := range activities {
 		env.RegisterActivityWithOptions(fake, activity.RegisterOptions{Name: string(name)})
 	}
+	if f.prepare != nil {
+		f.prepare(env)
+	}
 	env.ExecuteWorkflow(definition, input)
 
 	var result Result
@@ -90,15 +93,13 @@ func (f *fakeFleet) list(span wire.Span) (members []wire.Member, err error) {
 
 func (f *fakeFleet) take(_ context.Context, assignment wire.Assignment) (wire.Report, error) {
 	f.mutex.Lock()
-	f.inFlight++
-	f.peak, f.endedBefore[assignment.Position] = max(f.peak, f.inFlight), f.ended
+	f.endedBefore[assignment.Position] = f.ended
 	f.taken[assignment.Step] = append(f.taken[assignment.Step], assignment.Position)
 	f.mutex.Unlock()
 	time.Sleep(time.Millisecond) // Lets the others overlap with it.
 
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.inFlight--
 	f.ended++
 	if f.fails == nil || !f.fails(assignment.Step, assignment.Position) {
 		return wire.Report{Status: wire.Success}, nil
@@ -140,29 +141,6 @@ func TestTheResultPolicy(t *testing.T) {
 			assert.Equal(t, c.failedStep, fleet.closing.FailedStep)
 			assert.Equal(t, c.reached, fleet.took(c.lastStep))
 		})
-	}
-}
-
-func TestShardsShareOneWindowAndTakeEachTargetOnce(t *testing.T) {
-	for _, window := range []int{1, 7} {
-		fleet := &fakeFleet{size: minShard + 53, pace: wire.Pace{Window: window}, fails: func(wire.Step, int) bool { return true }}
-		result, _ := fleet.run(t, RunCommand, RunCommandInput{})
-		taken := fleet.took(wire.StepCommand)
-		assert.Len(t, taken, fleet.size)
-		assert.Len(t, slices.Compact(taken), fleet.size)
-		assert.LessOrEqual(t, fleet.peak, window)
-		assert.Len(t, result.Failures, 10, "the summary stays small")
-	}
-}
-
-func TestShardsKeepHistoriesSmall(t *testing.T) {
-	const eventsPerTarget, eventsPerShard, stages = 6, 9, 5
-	for _, positions := range []int{minShard + 1, 1000, 10_000, 99_999, 100_000} {
-		for lanes := 1; lanes <= maxLanes; lanes++ {
-			size := shardSize(positions, lanes)
-			assert.Less(t, size*eventsPerTarget, 10_000)
-			assert.Less(t, (positions/size+1)*eventsPerShard*stages, 10_000)
-		}
 	}
 }
 

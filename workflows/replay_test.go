@@ -6,10 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
-	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,20 +30,10 @@ func loadHistory(t *testing.T, path string) *historypb.History {
 	return history
 }
 
-type registeredNames map[string]bool
-
-func (names registeredNames) RegisterWorkflowWithOptions(definition any, options workflow.RegisterOptions) {
-	if options.Name == "" {
-		full := runtime.FuncForPC(reflect.ValueOf(definition).Pointer()).Name()
-		options.Name = full[strings.LastIndexByte(full, '.')+1:]
-	}
-	names[options.Name] = true
-}
-
 func TestSavedHistoriesReplay(t *testing.T) {
 	replayer := worker.NewWorkflowReplayer()
 	Register(replayer)
-	unrecorded := registeredNames{}
+	unrecorded := registered{}
 	Register(unrecorded)
 
 	paths, err := filepath.Glob("testdata/histories/*/*.json.gz")

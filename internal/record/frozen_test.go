@@ -1,0 +1,23 @@
+package record_test
+
+import (
+	"testing"
+
+	"github.com/rivet/rivet/internal/bolt/target"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/testing/frozen"
+)
+
+func TestSealedValuesAreFrozen(t *testing.T) {
+	frozen.Package(t, map[string]any{
+		"Error":   fault.Error{},
+		"Target":  target.Target{},
+		"Ending":  record.Ending{},
+		"Event":   record.Event{},
+		"Origin":  record.Origin{},
+		"Request": record.Request{},
+		"Result":  record.Result{},
+		"Review":  record.Review{},
+	})
+}
