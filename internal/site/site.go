@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/rivet/rivet/internal/bolt/project"
@@ -38,8 +37,13 @@ func Find(flagDir string, warn yamlfile.Warn) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	stateDir, err := filepath.Abs(cmp.Or(os.Getenv("RIVET_STATE_DIR"), filepath.Join(found.Dir, ".rivet")))
-	return &Site{Project: found, Name: cmp.Or(found.Name, Unnamed), StateDir: stateDir}, err
+	s := &Site{Project: found, Name: cmp.Or(found.Name, Unnamed), StateDir: os.Getenv("RIVET_STATE_DIR")}
+	if s.StateDir == "" {
+		s.StateDir = defaultStateDir(found, os.Getenv("XDG_STATE_HOME"), warn)
+	}
+	s.StateDir, err = filepath.Abs(s.StateDir)
+	found.RerunFile = s.writable(found.RerunFile)
+	return s, err
 }
 
 // MakeStateDir makes sure that the state directory exists, and is this user's alone.
@@ -56,7 +60,7 @@ func (s *Site) MakeStateDir() error {
 		if err != nil {
 			return unusable(err)
 		}
-		if owner, ok := info.Sys().(*syscall.Stat_t); ok && int(owner.Uid) != os.Geteuid() {
+		if !isOurs(info) {
 			return unusable(errors.New("it belongs to another user"))
 		}
 	}
