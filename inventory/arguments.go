@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
+	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 )
 
@@ -49,14 +50,21 @@ func readList(argument string, stdin io.Reader) ([]string, error) {
 // splitList keeps each line whole, so that HasPassword sees a password that holds a separator.
 func splitList(name, text string) ([]string, error) {
 	var lines []string
-	seen := map[string]bool{}
+	seen, entries := map[string]bool{}, 0
 	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
 		// No target starts with '#', and the words of a comment must not become hosts.
-		if comment := strings.Index(" "+strings.ReplaceAll(line, "\t", " "), " #"); comment >= 0 {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		if comment := strings.Index(strings.ReplaceAll(line, "\t", " "), " #"); comment >= 0 {
 			line = strings.TrimSpace(line[:comment])
 		}
-		if line == "" || seen[line] {
+		for range tokens(line) {
+			if entries++; entries > data.MaxValues {
+				return nil, fault.New(fault.Limit, "%s holds more than the limit of %d values. Remove the repeats.", name, data.MaxValues)
+			}
+		}
+		if seen[line] {
 			continue
 		}
 		if seen[line] = true; len(seen) > maxTargets {

@@ -18,6 +18,10 @@ type selection struct {
 	globs  map[string]bool
 }
 
+func newSelection() *selection {
+	return &selection{names: []string{}, hosts: map[*host]bool{}, groups: map[*group]bool{}, globs: map[string]bool{}}
+}
+
 func (s *selection) addHost(h *host) {
 	if !s.hosts[h] {
 		s.hosts[h], h.selected = true, true
@@ -40,18 +44,29 @@ func (s *selection) addGroup(g *group) {
 
 // Select returns the names of the targets that patterns match, in order and each once. A pattern
 // is a list of groups, names, aliases, globs and uris. An unknown uri becomes an ad hoc target.
+// What follows a '!' is left out, wherever it stands.
 func (i *Inventory) Select(patterns []string) ([]string, error) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	chosen := &selection{names: []string{}, hosts: map[*host]bool{}, groups: map[*group]bool{}, globs: map[string]bool{}}
+	chosen, chooses := newSelection(), false
+	var exclusions []string
 	for _, pattern := range patterns {
 		for token := range tokens(pattern) {
+			if excluded, found := strings.CutPrefix(token, exclusionMark); found {
+				exclusions = append(exclusions, excluded)
+				continue
+			}
+			chooses = true
 			if err := i.selectToken(chosen, token); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return chosen.names, nil
+	// An unset variable in "$GROUP,!db" must not come to mean the whole fleet.
+	if !chooses && len(exclusions) > 0 {
+		return nil, onlyExclusions(exclusions[0])
+	}
+	return i.without(chosen, exclusions)
 }
 
 func (i *Inventory) selectToken(chosen *selection, token string) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 )
 
@@ -30,9 +31,25 @@ func TestSelect(t *testing.T) {
 		"spa*":                  "",
 		"[2001:db8::1]:22":      "[2001:db8::1]:22",
 		"ssh://[::1] typo":      "ssh://[::1] typo",
+
+		"storage,!app20":              "Store1.example.net app3",
+		"!app20 storage app20":        "Store1.example.net app3",
+		"app?,!leader":                "app3",
+		"all,!storage,!literal":       "app1",
+		"storage,literal,!app2*":      "Store1.example.net app3 [2001:db8::1]:22",
+		"literal,![2001:db8::1]:22":   "app2*",
+		"storage,!{app3,store*}":      "app20",
+		"app1,!spare,!app3":           "app1",
+		"app1,!app1":                  "",
+		"new,ssh://u@x,!ssh://u:pw@x": "new",
 	} {
 		assert.Equal(t, strings.Fields(want), selected(t, fleet(t), pattern), pattern)
 	}
+}
+
+func TestExcluding(t *testing.T) {
+	assert.Equal(t, []string{"web", "!a !{b,c}", "!d"}, Excluding([]string{"web"}, []string{"a,{b,c}", " ", "d"}))
+	assert.Empty(t, Excluding(nil, []string{"a"}), "an empty list of targets stays empty")
 }
 
 func TestAdHocTargetsJoinAll(t *testing.T) {
@@ -55,7 +72,9 @@ func TestBadPatterns(t *testing.T) {
 		strings.Repeat("{,a}", 200) + "!": kindWildcard,
 		"::1":                             fault.Parse, "a:99999": fault.Parse, "-oProxyCommand=x": fault.Parse, "ssh://": fault.Parse,
 		"a\x1b": fault.Parse, "ssh://u:hunter2,x@a": fault.Parse, "u:hunter2*,x@a": kindWildcard,
-		"hôte": kindInvalid,
+		"hôte":  kindInvalid,
+		"!app1": fault.Usage, "all,!ap1": kindWildcard, "all,!none*": kindWildcard, "all,! app1": kindWildcard,
+		"all,!u:hunter2@a": kindWildcard, "!u:hunter2@a": fault.Usage,
 	} {
 		_, err := fleet(t).Select([]string{pattern})
 		require.True(t, fault.Is(err, kind), "%s: %v", pattern, err)
@@ -81,7 +100,7 @@ func TestParseURI(t *testing.T) {
 
 func TestHasPassword(t *testing.T) {
 	for pattern, want := range map[string]bool{
-		"u:p@h": true, "web,ssh://u:p@h:22": true, "ssh://u:p,q@h": true, "u:p q@h": true,
+		"u:p@h": true, "web,ssh://u:p@h:22": true, "ssh://u:p,q@h": true, "u:p q@h": true, "!ssh://u:p !q@h": true,
 		"web": false, "u@h:22": false, "a:22,u@b": false, "ssh://a ssh://u@[::1]:22": false,
 	} {
 		assert.Equal(t, want, HasPassword(pattern), pattern)
@@ -95,6 +114,7 @@ func TestExpandArguments(t *testing.T) {
 	write(t, source, "utf16", "\xff\xfed\x00\r\x00\n\x00")
 	write(t, source, "latin1", "a\nh\xf4te\n")
 	write(t, source, "long", generated(maxTargets, "host%d"))
+	write(t, source, "repeats", strings.Repeat("a,", data.MaxValues+1))
 
 	patterns, err := ExpandArguments([]string{"web", "@list", "-", "@utf16"}, strings.NewReader("u@h\n"))
 	require.NoError(t, err)
@@ -102,6 +122,7 @@ func TestExpandArguments(t *testing.T) {
 
 	for argument, want := range map[string]string{
 		"@absent": "Could not read absent", "@latin1": "latin1: line 2 is not UTF-8", "@long": "limit of 100000",
+		"@repeats": "limit of 2500000",
 	} {
 		_, err := ExpandArguments([]string{argument}, nil)
 		assert.ErrorContains(t, err, want)
@@ -110,7 +131,7 @@ func TestExpandArguments(t *testing.T) {
 
 // Whatever is typed is either refused as bad input, or selects targets that their names select again.
 func FuzzSelect(f *testing.F) {
-	for _, seed := range []string{"all", "{a,b}*", "app[^1]", "[", `\`, "a,,b c", "ssh://u:p@[::1]:22", "u:p@h*", "é*", "{[,]}"} {
+	for _, seed := range []string{"all", "{a,b}*", "app[^1]", "[", `\`, "a,,b c", "ssh://u:p@[::1]:22", "u:p@h*", "é*", "{[,]}", "web,!c"} {
 		f.Add(seed)
 	}
 	source := sourceOf(f, "groups: [{name: web, targets: [a1, {name: b1, alias: c}]}]")
@@ -118,7 +139,7 @@ func FuzzSelect(f *testing.F) {
 		inventory := load(t, source)
 		names, err := inventory.Select([]string{pattern})
 		if err != nil {
-			require.Contains(t, []fault.Kind{fault.Parse, kindWildcard, kindInvalid}, fault.From(err).Kind)
+			require.Contains(t, []fault.Kind{fault.Parse, fault.Usage, kindWildcard, kindInvalid}, fault.From(err).Kind)
 			return
 		}
 		require.Equal(t, names, selected(t, inventory, names...))

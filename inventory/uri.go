@@ -139,7 +139,7 @@ func HasPassword(pattern string) bool {
 		return false
 	}
 	for token := range tokens(pattern) {
-		_, err := parseURI(token)
+		_, err := parseURI(strings.TrimPrefix(token, exclusionMark))
 		splitInPassword := errors.Is(err, badPort) || errors.Is(err, badIPv6)
 		if splitInPassword || withoutPassword(token) != token {
 			return true

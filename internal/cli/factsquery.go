@@ -55,20 +55,13 @@ func factsQueryCommand(a *app) *cobra.Command {
 
 func (a *app) query(ctx context.Context, flags *targetFlags, filter *facts.Filter, countBy string) (queryResult, error) {
 	result := queryResult{Targets: []string{}, CountBy: countBy}
-	fleet, names, err := flags.selectFacts(ctx, a)
+	choose := flags.selectFacts
+	if len(flags.targets) == 0 && flags.rerun == "" && flags.where == "" {
+		choose = flags.selectAllStored
+	}
+	fleet, names, err := choose(ctx, a)
 	if err != nil {
 		return result, err
-	}
-	if len(flags.targets) == 0 && flags.rerun == "" && flags.where == "" {
-		// Ad hoc targets have facts too, though the inventory does not list them.
-		stored, err := fleet.Store.FactAges(ctx, fleet.Key)
-		if err != nil {
-			return result, err
-		}
-		for _, name := range names {
-			delete(stored, name)
-		}
-		names = append(names, slices.Sorted(maps.Keys(stored))...)
 	}
 	if countBy != "" {
 		result.Counts = map[string]int{}
@@ -86,6 +79,34 @@ func (a *app) query(ctx context.Context, flags *targetFlags, filter *facts.Filte
 	}
 	result.Count, result.WithoutFacts = len(result.Targets), sieve.WithoutFacts
 	return result, err
+}
+
+// selectAllStored adds the ad hoc targets, which have facts though the inventory does not list them.
+func (f *targetFlags) selectAllStored(ctx context.Context, a *app) (facts.Fleet, []string, error) {
+	whole := *f
+	whole.exclude = nil
+	chosen, err := whole.selectHere(ctx, a, "all")
+	if err != nil {
+		return facts.Fleet{}, nil, err
+	}
+	fleet, err := chosen.facts(ctx, a)
+	if err != nil {
+		return fleet, nil, err
+	}
+	names := chosen.names
+	stored, err := fleet.Store.FactAges(ctx, fleet.Key)
+	for _, name := range names {
+		delete(stored, name)
+	}
+	unlisted := slices.Sorted(maps.Keys(stored))
+	if err != nil || len(f.exclude) == 0 {
+		return fleet, append(names, unlisted...), err
+	}
+	patterns, err := f.excluding(a, append([]string{"all"}, unlisted...))
+	if err == nil {
+		names, err = chosen.hosts.Select(patterns)
+	}
+	return fleet, names, err
 }
 
 func (a *app) printQuery(result queryResult) error {

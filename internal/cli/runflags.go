@@ -158,7 +158,7 @@ func recordedArguments(command *cobra.Command, positional []string) []string {
 			case slices.Contains([]string{"var", "env-var", "backend-config"}, flag.Name):
 				value = nameOnly(value)
 			case slices.Contains([]string{"password", "sudo-password", "params", "execute"}, flag.Name),
-				flag.Name == "targets" && inventory.HasPassword(value):
+				(flag.Name == "targets" || flag.Name == "exclude") && inventory.HasPassword(value):
 				value = hidden
 			}
 			recorded = append(recorded, "--"+flag.Name, value)

@@ -23,6 +23,7 @@ import (
 // targetFlags choose targets, and say how to log in to them.
 type targetFlags struct {
 	targets       []string
+	exclude       []string
 	rerun         string
 	where         string
 	inventoryFile string
@@ -36,7 +37,8 @@ type targetFlags struct {
 
 func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringArrayVarP(&f.targets, "targets", "t", nil, "names, groups, globs or URIs; also @FILE, or - for stdin")
+	flags.StringArrayVarP(&f.targets, "targets", "t", nil, "names, groups, globs or URIs, and !NAME to leave one out; also @FILE, or - for stdin")
+	flags.StringArrayVar(&f.exclude, "exclude", nil, "names, groups or globs to leave out; also @FILE, or - for stdin")
 	flags.StringVar(&f.rerun, "rerun", "", "take the last run's targets: failure, success or all")
 	flags.StringVar(&f.where, "where", "", "keep the targets whose stored facts satisfy a `jq` filter")
 	flags.StringVarP(&f.inventoryFile, "inventoryfile", "i", "", "the inventory `file` (default: the project's inventory.yaml)")
@@ -85,6 +87,22 @@ func (f *targetFlags) addConnection(flags *pflag.FlagSet) {
 
 // patterns returns what the flags select. If they select nothing, it returns fallback, or else an error.
 func (f *targetFlags) patterns(a *app, fallback ...string) ([]string, error) {
+	included, err := f.included(a, fallback)
+	if err != nil {
+		return nil, err
+	}
+	return f.excluding(a, included)
+}
+
+func (f *targetFlags) excluding(a *app, patterns []string) ([]string, error) {
+	if slices.Contains(f.targets, "-") && slices.Contains(f.exclude, "-") {
+		return nil, fault.New(fault.Usage, "Only one of --targets and --exclude can read standard input. Give the other as @FILE.")
+	}
+	exclusions, err := inventory.ExpandArguments(f.exclude, a.in)
+	return inventory.Excluding(patterns, exclusions), err
+}
+
+func (f *targetFlags) included(a *app, fallback []string) ([]string, error) {
 	at, err := a.project()
 	if err != nil {
 		return nil, err
