@@ -11,7 +11,11 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 )
 
-const rootGroup = "all"
+const (
+	rootGroup = "all"
+	// maxMentions lets a group list every target by its name and by an alias.
+	maxMentions = 2 * maxTargets
+)
 
 type group struct {
 	name     string
@@ -98,9 +102,15 @@ func (i *Inventory) fillGroup(ctx context.Context, g *group, content data.Map, a
 	i.groupOrder = append(i.groupOrder, g)
 	g.data = declare(g, content, at)
 
+	mentioned := map[string]bool{}
 	err := i.eachItem(ctx, g, content["targets"], i.shapes.outline.target, at.Key("targets"), func(item any, at *yamlfile.Place) error {
 		if text, isText := item.(string); isText {
-			g.mentions = append(g.mentions, mention{text, at})
+			if !mentioned[text] {
+				g.mentions = append(g.mentions, mention{text, at})
+			}
+			if mentioned[text] = true; len(mentioned) > maxMentions {
+				return i.tooManyTargets()
+			}
 			return nil
 		}
 		return i.addDeclared(ctx, g, item.(data.Map), at)

@@ -130,14 +130,18 @@ func (i *Inventory) hostNamed(g *group, name string, at *yamlfile.Place) (*host,
 		return nil, err
 	}
 	if len(i.hosts) == maxTargets {
-		// No line is given, because finding one would parse an oversized file again.
-		return nil, fault.New(fault.Limit, "%s: there are more targets than the limit of %d, ad hoc ones included. Split them among several inventories.",
-			i.path, maxTargets)
+		return nil, i.tooManyTargets()
 	}
 	h := &host{name: name, origin: at}
 	i.hosts[name] = h
 	i.hostOrder = append(i.hostOrder, h)
 	return h, nil
+}
+
+// tooManyTargets gives no line, because finding one would parse an oversized file again.
+func (i *Inventory) tooManyTargets() error {
+	return fault.New(fault.Limit, "%s: there are more targets than the limit of %d, ad hoc ones included. Split them among several inventories.",
+		i.path, maxTargets)
 }
 
 // claim checks that a new group, target or alias could be selected by its name alone.

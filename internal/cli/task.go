@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -66,7 +67,9 @@ func (a *app) readParams(argument string, hasPairs bool) (params data.Map, err e
 	if err != nil {
 		return nil, err
 	}
-	if err := data.Decode([]byte(text), &params); err != nil {
+	if err := data.Parse([]byte(text), &params); errors.Is(err, data.ErrTooManyValues) {
+		return nil, fault.New(fault.Limit, "--params is too large: %v. Upload the data as a file instead.", err)
+	} else if err != nil {
 		return nil, fault.New(fault.Usage, `--params is not a JSON object, such as {"name": "nginx"}: %s.`, data.Explain(text, err))
 	}
 	return params, nil

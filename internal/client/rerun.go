@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
+	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/wire"
@@ -38,6 +39,9 @@ func Rerun(path, filter string) (targets []string, err error) {
 	text, err := yamlfile.ReadText(path)
 	if err != nil {
 		return nil, fault.New(fault.File, "There is no last run to take targets from, so give --targets. %v", err)
+	}
+	if err := data.CheckCount(text); err != nil {
+		return nil, fault.New(fault.File, "%s is too large: %v. Remove it, and give --targets.", path, err)
 	}
 	var entries []rerunEntry
 	if err := json.Unmarshal(text, &entries); err != nil ||

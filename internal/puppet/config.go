@@ -8,6 +8,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/rivet/rivet/internal/bolt/modules"
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/fault"
 )
 
@@ -63,12 +64,15 @@ func (c CompilerConfig) setup() (compilerSetup, error) {
 
 // checkHiera refuses the older formats, as Bolt does. Puppet checks the rest.
 func checkHiera(path string) error {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	text, err := yamlfile.ReadText(path)
 	if err != nil {
-		return fault.New(fault.File, "Could not read the Hiera configuration: %v", err)
+		return fault.New(fault.File, "The Hiera configuration is unreadable. %v", err)
+	}
+	if err := yamlfile.CheckCount(path, text); err != nil {
+		return err
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {

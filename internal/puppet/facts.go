@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
 )
@@ -30,6 +31,9 @@ func ParseFacts(outcome job.Outcome) (Facts, *fault.Error) {
 	found, failure := readOutcome(outcome, failureKinds{noPuppet: fault.Task, noAnswer: fault.Task})
 	if failure != nil {
 		return Facts{}, failure
+	}
+	if err := data.CheckCount(found.Facts); err != nil {
+		return Facts{}, fault.New(fault.Limit, "Puppet's answer cannot be read: %v. Have the host's facts report less.", err)
 	}
 	var facts map[string]json.RawMessage
 	if err := json.Unmarshal(found.Facts, &facts); err != nil || facts == nil {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 )
 
@@ -83,7 +84,7 @@ func (r *Resolver) readCache() map[string]cacheEntry {
 	if info, err := os.Lstat(path); err != nil || !ownedPrivately(info) {
 		return map[string]cacheEntry{}
 	}
-	if text, err := os.ReadFile(path); err != nil || data.Decode(text, &entries) != nil || entries == nil {
+	if text, err := yamlfile.ReadFile(path); err != nil || data.Parse(text, &entries) != nil || entries == nil {
 		return map[string]cacheEntry{}
 	}
 	maps.DeleteFunc(entries, func(_ string, entry cacheEntry) bool { return r.now().Unix()-entry.Saved >= entry.TTL })

@@ -3,7 +3,6 @@ package plugin
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -65,7 +64,7 @@ func (r *Resolver) manifest(name string) (declared manifest, err error) {
 		text, err = yamlfile.Text(text)
 	}
 	if err == nil && len(bytes.TrimSpace(text)) > 0 {
-		err = json.Unmarshal(text, &declared)
+		err = data.Parse(text, &declared)
 	}
 	if err != nil {
 		return declared, fault.New(InvalidData, `%s must be {} or {"hooks": {"HOOK": {"task": "NAME"}}}: %v.`, path, err)

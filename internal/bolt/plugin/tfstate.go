@@ -50,7 +50,9 @@ func parseState(raw []byte) ([]resource, error) {
 		return nil, err
 	}
 	var state stateFile
-	switch err := data.Decode(text, &state); {
+	switch err := data.Parse(text, &state); {
+	case errors.Is(err, data.ErrTooManyValues):
+		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("it is not a Terraform state: %w", err)
 	case state.EncryptedData != "":

@@ -83,6 +83,9 @@ func (f *metadataFile) read() (metadata Metadata, warnings []string, err error) 
 	if len(bytes.TrimSpace(f.text)) == 0 {
 		return metadata, nil, nil
 	}
+	if err := data.CheckCount(f.text); err != nil {
+		return metadata, nil, fault.New(Invalid, "The metadata of the task %s is too large (%s): %v.", f.task, f.path, err)
+	}
 	var keys map[string]json.RawMessage
 	if err := cmp.Or(json.Unmarshal(f.text, &keys), data.Decode(f.text, &metadata)); err != nil {
 		return metadata, nil, f.decodingError(err)

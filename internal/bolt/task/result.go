@@ -46,8 +46,11 @@ func ParseOutcome(outcome job.Outcome) (value data.Map, failure *fault.Error) {
 
 func parseStdout(outcome job.Outcome) (data.Map, *fault.Error) {
 	stdout := outcome.Stdout
+	if bytes.HasPrefix(bytes.TrimSpace(stdout), []byte("{")) && data.CheckCount(stdout) != nil && json.Valid(stdout) {
+		return data.Map{}, fault.New(fault.Limit, "The task ran, but its result cannot be read: %v. Have it return less.", data.ErrTooManyValues)
+	}
 	var object data.Map
-	if utf8.Valid(stdout) && data.Decode(stdout, &object) == nil && object != nil {
+	if utf8.Valid(stdout) && data.Parse(stdout, &object) == nil && object != nil {
 		return object, nil
 	}
 	if outcome.Truncated {

@@ -71,6 +71,9 @@ func Parse(name string, text []byte, warn Warn) (*Document, error) {
 	if err != nil {
 		return nil, fileError(name, "%s: %v", name, err)
 	}
+	if err := CheckCount(name, text); err != nil {
+		return nil, err
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var root yaml.Node
 	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
