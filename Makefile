@@ -1,5 +1,4 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -s -w -X github.com/rivet/rivet/internal/version.Version=$(VERSION)
 
 # Every target compiles with the same settings. Any difference, such as -trimpath, would compile
 # the embedded Temporal server again, which takes minutes.
@@ -7,10 +6,10 @@ export CGO_ENABLED := 0
 export CHECKPOINT_DISABLE := 1
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo lint test chaos bench dist clean
+.PHONY: build demo lint check test chaos bench dist clean
 
 build:
-	go build -tags paired -ldflags "$(LDFLAGS)" -o bin/ ./starter ./worker
+	VERSION="$(VERSION)" scripts/build bin
 
 demo:
 	@scripts/demo
@@ -19,10 +18,15 @@ lint:
 	scripts/install-deps lint
 	scripts/lint
 
+check:
+	scripts/install-deps check
+	scripts/test fast
+
 test:
 	scripts/install-deps test
 	scripts/lint
-	scripts/test
+	scripts/test fast
+	scripts/test slow
 
 chaos:
 	scripts/install-deps test

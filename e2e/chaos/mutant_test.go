@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
+	"github.com/rivet/rivet/internal/testing/built"
 	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
@@ -55,12 +55,10 @@ func buildMutant(t *testing.T) string {
 	}
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replacements})
 	require.NoError(t, err)
-	overlayFile, mutant := filepath.Join(scratch, "overlay.json"), harness.Program("starter-without-journal")
+	overlayFile, mutant := filepath.Join(scratch, "overlay.json"), filepath.Join(scratch, "starter")
 	require.NoError(t, os.WriteFile(overlayFile, overlay, 0o600))
 
-	build := exec.Command("go", "build", "-tags", "paired", "-overlay", overlayFile, "-ldflags", "-s -w", "-o", mutant, "./starter")
-	build.Dir = labtest.Root()
-	output, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	require.NoError(t, built.Compile(labtest.Root(), scratch, []string{"GOFLAGS=-overlay=" + overlayFile}, "starter"))
+	require.NoError(t, os.Symlink(harness.Program("worker"), filepath.Join(scratch, "worker")))
 	return mutant
 }

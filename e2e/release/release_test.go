@@ -32,6 +32,7 @@ func built(path ...string) string {
 
 func output(t *testing.T, dir string, argv ...string) string {
 	t.Helper()
+	labtest.Need()
 	text, err := run(dir, nil, argv...)
 	require.NoError(t, err)
 	return text

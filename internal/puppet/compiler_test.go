@@ -18,6 +18,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 // notices maps the titles of a catalog's notify resources to their messages.
@@ -247,6 +248,7 @@ func TestACompilerThatCrashesIsStartedAgain(t *testing.T) {
 }
 
 func TestCheckCompilerLeavesNothing(t *testing.T) {
+	labtest.Need()
 	tmp := t.TempDir()
 	t.Setenv("TMPDIR", tmp)
 	version, err := CheckCompiler(t.Context(), nil)

@@ -41,6 +41,7 @@ func onH1() runner { return runner{login: "root@h1", cache: sharedCache} }
 
 func (r runner) ssh(t testing.TB, script string, stdin []byte) job.Outcome {
 	t.Helper()
+	labtest.Need()
 	cmd := exec.CommandContext(t.Context(), "ssh", "-o", "KexAlgorithms=curve25519-sha256", r.login, script)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, &stderr

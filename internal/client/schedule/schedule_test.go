@@ -20,23 +20,23 @@ import (
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/temporal/localserver"
-	"github.com/rivet/rivet/internal/temporal/localserver/daemon"
+	"github.com/rivet/rivet/internal/testing/built"
 	"github.com/rivet/rivet/internal/wire"
 )
 
 func TestMain(m *testing.M) {
-	daemon.RunIfRequested()
 	for _, setting := range os.Environ() {
 		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "TEMPORAL_") || strings.HasPrefix(name, "RIVET_") {
 			_ = os.Unsetenv(name)
 		}
 	}
 	_ = os.Setenv("TEMPORAL_CONFIG_FILE", os.DevNull)
-	os.Exit(m.Run())
+	built.Main(m)
 }
 
 // connect starts a real Temporal server.
 func connect(t *testing.T) Schedules {
+	built.NeedServer(t)
 	at := &site.Site{Name: "demo", StateDir: filepath.Join(t.TempDir(), "state")}
 	c, err := client.Connect(t.Context(), at, engine.Options{}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)

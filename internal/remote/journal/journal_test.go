@@ -36,6 +36,7 @@ func (l *ledger) Confirm(_ context.Context, token string) (journal.Claim, error)
 }
 
 func ssh(host, user string) *target.Target {
+	labtest.Need()
 	return &target.Target{Name: host, Transport: target.SSH, Options: target.Options{Host: host, User: user}}
 }
 

@@ -25,7 +25,7 @@ import (
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/temporal/localserver"
-	"github.com/rivet/rivet/internal/temporal/localserver/daemon"
+	"github.com/rivet/rivet/internal/testing/built"
 )
 
 const (
@@ -34,17 +34,17 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	daemon.RunIfRequested()
 	for _, setting := range os.Environ() {
 		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "TEMPORAL_") {
 			_ = os.Unsetenv(name)
 		}
 	}
 	_ = os.Setenv("TEMPORAL_CONFIG_FILE", os.DevNull)
-	os.Exit(m.Run())
+	built.Main(m)
 }
 
 func newStateDir(t testing.TB) string {
+	built.NeedServer(t)
 	dir := t.TempDir()
 	t.Cleanup(func() {
 		_, err := localserver.Stop(context.Background(), dir)

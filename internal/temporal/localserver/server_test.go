@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -13,10 +14,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/server/schema/sqlite"
 
 	"github.com/rivet/rivet/internal/temporal/localserver"
-	"github.com/rivet/rivet/internal/temporal/localserver/daemon"
+	"github.com/rivet/rivet/internal/testing/built"
 )
 
 const (
@@ -24,12 +24,10 @@ const (
 	pause    = 20 * time.Millisecond
 )
 
-func TestMain(m *testing.M) {
-	daemon.RunIfRequested()
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { built.Main(m) }
 
 func newStateDir(t *testing.T) string {
+	built.NeedServer(t)
 	dir := filepath.Join(t.TempDir(), "my 100%? #state")
 	t.Cleanup(func() {
 		_, err := localserver.Stop(context.Background(), dir)
@@ -182,7 +180,13 @@ func TestBadIdleTime(t *testing.T) {
 	assert.ErrorContains(t, err, "RIVET_SERVER_IDLE")
 }
 
+// It reads the schema's versions from their source, since importing them would link the server.
 func TestStorageFormatMatchesTemporal(t *testing.T) {
-	assert.Equal(t, []string{"0.11", "0.1"}, []string{sqlite.Version, sqlite.VisibilityVersion},
-		"Temporal's schema changed: raise storageFormat and migrate existing databases")
+	dir, err := exec.Command("go", "list", "-find", "-f", "{{.Dir}}", "go.temporal.io/server/schema/sqlite").Output()
+	require.NoError(t, err)
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "version.go"))
+	require.NoError(t, err)
+	for _, version := range []string{`const Version = "0.11"`, `const VisibilityVersion = "0.1"`} {
+		assert.Contains(t, string(source), version, "Temporal's schema changed: raise storageFormat and migrate existing databases")
+	}
 }

@@ -33,14 +33,27 @@ type Options struct {
 	Bare int
 	// Prepare runs once, outside the lab and before it starts. The environment it sets is inherited.
 	Prepare func() error
-	// Cleanup runs once, outside the lab, after a successful Prepare and whatever followed it.
+	// Cleanup runs once, outside the lab, at the end, even if Prepare failed.
 	Cleanup func()
 }
 
-// Main runs a package's tests inside a new lab, and exits.
+// Main runs a package's tests inside a new lab, and exits. The fast tier gets no lab.
 func Main(m *testing.M, options Options) {
-	Enter(options)
+	if !InFastTier() {
+		Enter(options)
+	}
 	os.Exit(m.Run())
+}
+
+// InFastTier reports whether only those tests will run that use no lab and no built program.
+func InFastTier() bool { return os.Getenv("RIVET_TEST_TIER") == "fast" }
+
+// Need is for a test or helper that depends on the lab without calling this package, as by logging
+// in to h1 or running Puppet. It keeps the test in the slow tier.
+func Need() {
+	if Dir() == "" {
+		panic("this test needs a lab, so its package's TestMain must call labtest.Main")
+	}
 }
 
 // Enter returns only inside a lab. Outside, it starts one, runs this program again there with the
@@ -84,13 +97,13 @@ func runLab(args ...string) error {
 }
 
 func supervise(options Options) (status int, err error) {
+	if options.Cleanup != nil {
+		defer options.Cleanup()
+	}
 	if options.Prepare != nil {
 		if err := options.Prepare(); err != nil {
 			return 1, err
 		}
-	}
-	if options.Cleanup != nil {
-		defer options.Cleanup()
 	}
 	// Not TMPDIR, which may be under /var: a host's disk cannot lie inside a tree that it overlays.
 	dir := "/tmp/rivet-lab-" + strings.ToLower(rand.Text()[:12])

@@ -36,6 +36,7 @@ func ssh(destination, script string) (string, error) {
 }
 
 func TestControllerIsSealedOff(t *testing.T) {
+	labtest.Need()
 	assert.Equal(t, "outside", os.Getenv("PREPARED"))
 	routes, err := exec.Command("ip", "route", "show", "default").Output()
 	require.NoError(t, err)
