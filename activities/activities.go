@@ -1,4 +1,5 @@
-// Package activities holds the steps of Rivet's workflows that touch the world.
+// Package activities adapts Rivet's steps to Temporal: it registers them, keeps their heartbeats,
+// and says which of their errors are worth a retry.
 //
 // Every activity is safe to run again. A failure of the user's input or of a target is returned as
 // data; an error means that the worker or the store failed, and Temporal retries it. Only the
@@ -11,18 +12,23 @@ import (
 	"log/slog"
 	"time"
 
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/remote/transport"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/site"
+	"github.com/rivet/rivet/internal/step"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
 
-// heartbeatEvery leaves room for three beats in the workflows' heartbeat timeout.
-const heartbeatEvery = 3 * time.Second
+// MaxWindow is the most targets that a run has in flight, whatever its concurrency.
+const MaxWindow = step.MaxWindow
 
 // Config is what the activities of one worker share.
 type Config struct {
@@ -39,11 +45,10 @@ type Config struct {
 
 // Activities serves one project.
 type Activities struct {
-	config   Config
-	store    *store.Store
-	pool     *transport.Pool
-	journal  *journal.Runner
-	sessions sessions
+	config Config
+	store  *store.Store
+	steps  *step.Runner
+	scopes *scope.Scopes
 }
 
 // Registry is what workers and test environments have in common.
@@ -54,20 +59,21 @@ type Registry interface {
 // New sets up the activities. Close them once their workers have stopped.
 func New(config Config) *Activities {
 	pool := transport.NewPool(transport.Config{
-		Prompt: askThroughContext,
+		Prompt: scope.AskThroughContext,
 		Warn:   func(message string) { config.Logger.Warn(message) },
 	})
-	return &Activities{
-		config: config, store: config.Store, pool: pool,
-		journal:  &journal.Runner{Pool: pool, ReconnectFor: config.ReconnectFor},
-		sessions: sessions{open: map[string]*session{}},
+	a := &Activities{config: config, store: config.Store, scopes: &scope.Scopes{Site: config.Site, Store: config.Store}}
+	a.steps = &step.Runner{
+		Store: config.Store, Pool: pool, Journal: &journal.Runner{Pool: pool, ReconnectFor: config.ReconnectFor},
+		HomeQueue: config.HomeQueue, HasEnded: a.hasEnded, Count: countStep,
 	}
+	return a
 }
 
 // Close drops connections and compilers. Journalled processes keep running.
 func (a *Activities) Close() {
-	a.sessions.closeAll()
-	a.pool.Close()
+	a.scopes.Close()
+	a.steps.Pool.Close()
 }
 
 // Register adds every activity to a worker.
@@ -75,73 +81,45 @@ func (a *Activities) Register(registry Registry) {
 	register := func(name wire.Activity, definition any) {
 		registry.RegisterActivityWithOptions(definition, activity.RegisterOptions{Name: string(name)})
 	}
-	register(wire.OpenRun, a.openRun)
-	register(wire.ListTargets, a.listTargets)
-	register(wire.RequestCancel, a.requestCancel)
-	register(wire.RecordFailure, a.recordFailure)
-	register(wire.AskApproval, a.askApproval)
-	register(wire.NoteAnswer, a.noteAnswer)
-	register(wire.FinishRun, a.finishRun)
+	register(wire.OpenRun, classified(a, a.openRun))
+	register(wire.ListTargets, classified(a, a.listTargets))
+	register(wire.RequestCancel, classified(a, a.requestCancel))
+	register(wire.AskApproval, classified(a, a.askApproval))
+	register(wire.NoteAnswer, classified(a, a.noteAnswer))
+	register(wire.FinishRun, classified(a, a.finishRun))
 
 	itself := func(run string) string { return run }
-	register(wire.ResolveTargets, inSession(a, itself, resolveTargets))
-	register(wire.GetHooks, inSession(a, itself, getHooks))
-	register(wire.CheckProvision, inSession(a, itself, checkProvision))
-	register(wire.ResolveTerraform, inSession(a, itself, resolveTerraform))
-	register(wire.BuildTarball, inSession(a, func(in wire.TarballRequest) string { return in.Run }, buildTarball))
-	register(wire.AwaitTurn, inSession(a, func(in wire.Turn) string { return in.Run }, awaitTurn))
+	register(wire.ResolveTargets, inScope(a, itself, a.steps.ResolveTargets))
+	register(wire.GetHooks, inScope(a, itself, a.steps.GetHooks))
+	register(wire.CheckProvision, inScope(a, itself, a.steps.CheckProvision))
+	register(wire.ResolveTerraform, inScope(a, itself, a.steps.ResolveTerraform))
+	register(wire.BuildTarball, inScope(a, func(in wire.TarballRequest) string { return in.Run }, a.steps.BuildTarball))
+	register(wire.AwaitTurn, inScope(a, func(in wire.Turn) string { return in.Run }, a.steps.AwaitTurn))
+	register(wire.RecordFailure, inScope(a, func(in wire.Mishap) string { return in.Run }, a.steps.Fail))
 
-	for _, step := range []wire.Step{
+	for _, taken := range []wire.Step{
 		wire.StepInit, wire.StepPlan, wire.StepApply, wire.StepDestroy, wire.StepRefresh, wire.StepOutput,
 	} {
-		register(step.TerraformActivity(), inSession(a, func(in wire.TerraformCall) string { return in.Run }, runTerraform))
+		register(taken.TerraformActivity(), inScope(a, func(in wire.TerraformCall) string { return in.Run }, a.steps.Terraform))
 	}
-	for step, take := range map[wire.Step]func(context.Context, *visit) error{
-		wire.StepWait: waitForSSH, wire.StepInstall: runHook, wire.StepFacts: runFactsTask,
-		wire.StepCompile: compileCatalog, wire.StepApply: applyCatalog,
-		wire.StepCommand: runCommand, wire.StepScript: runScript, wire.StepTask: runTask,
-		wire.StepUpload: uploadFile, wire.StepDownload: downloadFile,
+	for _, taken := range []wire.Step{
+		wire.StepWait, wire.StepInstall, wire.StepFacts, wire.StepCompile, wire.StepApply,
+		wire.StepCommand, wire.StepScript, wire.StepTask, wire.StepUpload, wire.StepDownload,
 	} {
-		register(step.TargetActivity(), inSession(a, func(in wire.Assignment) string { return in.Run }, onTarget(take)))
+		register(taken.TargetActivity(), inScope(a, func(in wire.Assignment) string { return in.Run }, a.steps.Take))
 	}
 }
 
-// errHandedOver fails an activity at once when its worker stops, so that another can take it
-// without waiting for a heartbeat to be missed.
-var errHandedOver = errors.New("the worker is stopping; another will carry on")
-
-// inSession makes an activity that heartbeats, and has its run's session.
-func inSession[In, Out any](a *Activities, runOf func(In) string, body func(context.Context, *session, In) (Out, error),
-) func(context.Context, In) (Out, error) {
-	return func(ctx context.Context, input In) (output Out, err error) {
-		ctx, end := context.WithCancelCause(ctx)
-		defer end(nil)
-		go heartbeat(ctx, end)
-
-		s, err := a.session(ctx, runOf(input))
-		if err != nil {
-			return output, err
-		}
-		defer a.sessions.release(s)
-		if output, err = body(withAsker(ctx, s), s, input); err != nil && ctx.Err() != nil {
-			err = errors.New(context.Cause(ctx).Error()) // Temporal would take the context's own error for a cancel.
-		}
-		return output, err
+// hasEnded notices a run that was terminated, and so was never closed.
+func (a *Activities) hasEnded(ctx context.Context, run record.Run) bool {
+	described, err := a.config.Client.DescribeWorkflowExecution(ctx, run.WorkflowID, run.Execution)
+	if err != nil {
+		return errors.As(err, new(*serviceerror.NotFound))
 	}
+	return described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
 }
 
-func heartbeat(ctx context.Context, end context.CancelCauseFunc) {
-	ticker := time.NewTicker(heartbeatEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			activity.RecordHeartbeat(ctx)
-		case <-activity.GetWorkerStopChannel(ctx):
-			end(errHandedOver)
-			return
-		case <-ctx.Done():
-			return
-		}
-	}
+func countStep(ctx context.Context, taken wire.Step, status wire.Status) {
+	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"step": string(taken), "status": string(status)}).
+		Counter("rivet_steps").Inc(1)
 }

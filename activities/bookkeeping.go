@@ -7,6 +7,7 @@ import (
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -16,7 +17,7 @@ import (
 func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Opened, error) {
 	opened := wire.Opened{Project: a.config.Site.Name, SearchAttributes: a.config.SearchAttributes}
 	if _, err := a.store.Request(ctx, opening.Spec.Request); errors.Is(err, store.ErrNotFound) {
-		opened.Refusal = &wire.Brief{Kind: store.KindStore, Reason: a.differentStore("this run's request")}
+		opened.Refusal = &wire.Brief{Kind: store.KindStore, Reason: scope.DifferentStore(a.store, "this run's request").Msg}
 		return opened, nil
 	} else if err != nil {
 		return opened, err
@@ -59,16 +60,16 @@ func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Open
 }
 
 func (a *Activities) listTargets(ctx context.Context, span wire.Span) ([]wire.Member, error) {
-	run, err := a.store.Run(ctx, span.Run)
+	run, err := a.findRun(ctx, span.Run)
 	if err != nil {
-		return nil, a.explainMissing(err, "run "+span.Run)
+		return nil, err
 	}
 	if span.From == 0 {
 		due, err := a.store.CountPending(ctx, span.Stage)
 		if err != nil {
 			return nil, err
 		}
-		a.store.Emit(record.Event{Run: run.Root, Kind: record.EventStage, Step: span.Step, Count: due})
+		a.store.Emit(run.InLog(record.Event{Kind: record.EventStage, Step: span.Step, Count: due}))
 	}
 	members, err := a.store.Pending(ctx, span)
 	for i := range members {
@@ -78,38 +79,36 @@ func (a *Activities) listTargets(ctx context.Context, span wire.Span) ([]wire.Me
 	return members, err
 }
 
-func (a *Activities) requestCancel(ctx context.Context, run string) error {
-	if s := a.sessions.find(run); s != nil {
-		s.cancel()
+// nothing is the output of an activity that has none.
+type nothing struct{}
+
+// findRun ends a run that reached a worker with the wrong store, as no retry would help.
+func (a *Activities) findRun(ctx context.Context, id string) (record.Run, error) {
+	run, err := a.store.Run(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return run, scope.DifferentStore(a.store, "run "+id)
 	}
-	return a.store.RequestCancel(ctx, run)
+	return run, err
 }
 
-// recordFailure gives a result to a target whose activity broke.
-func (a *Activities) recordFailure(ctx context.Context, mishap wire.Mishap) (wire.Report, error) {
-	s, err := a.session(ctx, mishap.Run)
-	if err != nil {
-		return wire.Report{}, err
-	}
-	defer a.sessions.release(s)
-	return onTarget(func(ctx context.Context, v *visit) error {
-		return v.failUnstarted(ctx, fault.New(fault.Engine, "%s", mishap.Message))
-	})(ctx, s, mishap.Assignment)
+func (a *Activities) requestCancel(ctx context.Context, run string) (nothing, error) {
+	a.scopes.Cancel(run)
+	return nothing{}, a.store.RequestCancel(ctx, run)
 }
 
-func (a *Activities) askApproval(ctx context.Context, review wire.Review) error {
-	run, err := a.store.Run(ctx, review.Run)
+func (a *Activities) askApproval(ctx context.Context, review wire.Review) (nothing, error) {
+	run, err := a.findRun(ctx, review.Run)
 	if err != nil {
-		return err
+		return nothing{}, err
 	}
-	return errors.Join(a.store.LeaveQueue(ctx, run.ID), a.store.Flush(ctx),
+	return nothing{}, errors.Join(a.store.LeaveQueue(ctx, run.ID), a.store.Flush(ctx),
 		a.store.SetReview(ctx, run, &record.Review{Plan: review.Plan, Run: run.ID, WorkflowID: run.WorkflowID}))
 }
 
-func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) error {
-	run, err := a.store.Run(ctx, review.Run)
+func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) (nothing, error) {
+	run, err := a.findRun(ctx, review.Run)
 	if err != nil {
-		return err
+		return nothing{}, err
 	}
 	text := "The plan was rejected"
 	if review.Approved {
@@ -119,13 +118,13 @@ func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) error {
 		text += " by " + review.By
 	}
 	a.store.Emit(record.Event{Run: run.Root, Kind: record.EventNotice, Text: text + "."})
-	return a.store.SetReview(ctx, run, nil)
+	return nothing{}, a.store.SetReview(ctx, run, nil)
 }
 
 func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (wire.Counts, error) {
-	run, err := a.store.Run(ctx, closing.Run)
+	run, err := a.findRun(ctx, closing.Run)
 	if err != nil {
-		return wire.Counts{}, a.explainMissing(err, "run "+closing.Run)
+		return wire.Counts{}, err
 	}
 	parts, err := a.store.Parts(ctx, run.ID)
 	if err != nil {
@@ -139,7 +138,7 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (wire.
 	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), endingOf(closing, source.Ending)); err != nil {
 		return wire.Counts{}, fmt.Errorf("finishing run %s: %w", run.ID, err)
 	}
-	a.sessions.closeIfIdle(run.ID)
+	a.scopes.Forget(run.ID)
 	counts := record.CountItems(items)
 	a.config.Logger.Info("run finished", "run", run.ID, "status", closing.Status,
 		"succeeded", counts.Succeeded, "failed", counts.Failed, "skipped", counts.Skipped)

@@ -55,7 +55,9 @@ func bookkeep[Out, In any](ctx workflow.Context, activity wire.Activity, input I
 	var output Out
 	err := workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		StartToCloseTimeout: time.Minute,
-		RetryPolicy:         untilDone(),
+		// Left out, it would equal the other, and a longer outage of the store would fail the run.
+		ScheduleToCloseTimeout: unbounded,
+		RetryPolicy:            untilDone(),
 	}), string(activity), input).Get(ctx, &output)
 	return output, err
 }

@@ -25,6 +25,7 @@ const (
 	Timeout        Kind = "rivet/timeout"
 	Cancelled      Kind = "rivet/cancelled"
 	Engine         Kind = "rivet/engine-error"
+	Store          Kind = "rivet/store-error"
 )
 
 // Issue codes, as Bolt spells them.

@@ -27,6 +27,9 @@ type Event struct {
 	Run      string `json:"-"`
 	Sequence int64  `json:"-"`
 
+	// Part is the run that the event is about, unless that is the root.
+	Part string `json:"part,omitempty"`
+
 	At        time.Time      `json:"at"`
 	Kind      EventKind      `json:"kind"`
 	Step      wire.Step      `json:"step,omitempty"`
@@ -40,4 +43,13 @@ type Event struct {
 	Chunk     []byte         `json:"chunk,omitempty"`
 	// Terraform marks the events of Terraform's steps, whose output has lines of progress.
 	Terraform bool `json:"terraform,omitempty"`
+}
+
+// InLog addresses one of the run's events to the log of its tree.
+func (r Run) InLog(event Event) Event {
+	event.Run, event.Terraform = r.Root, r.Command.IsTerraform()
+	if r.ID != r.Root {
+		event.Part = r.ID
+	}
+	return event
 }

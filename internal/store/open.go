@@ -28,7 +28,7 @@ import (
 var migrations embed.FS
 
 // KindStore is the kind of an error in reaching or opening the store.
-const KindStore fault.Kind = "rivet/store-error"
+const KindStore = fault.Store
 
 const (
 	keyCheckSetting = "key check"

@@ -45,7 +45,7 @@ func (s *Store) scanRun(row scanner) (run record.Run, err error) {
 	var origin, review, ending []byte
 	if err := row.Scan(&run.ID, &run.Project, &run.Command, &run.WorkflowID, &run.Execution, &run.Root, &run.Schedule,
 		&run.Request, &run.Status, &created, &finished, &run.TargetCount, &run.Resolved, &origin, &review, &ending); err != nil {
-		return record.Run{}, notFound(err)
+		return record.Run{}, classify(err)
 	}
 	run.CreatedAt, run.FinishedAt = timeOf(created), timeOf(finished)
 	if run.Origin, err = openJSON[record.Origin](s.sealer, origin); err != nil {
@@ -106,9 +106,9 @@ func (s *Store) RequestCancel(ctx context.Context, run string) error {
 	return s.exec(ctx, `UPDATE runs SET cancel_requested = TRUE WHERE id = $1`, run)
 }
 
-// CancelRequested reports whether RequestCancel was called for the run.
-func (s *Store) CancelRequested(ctx context.Context, run string) (bool, error) {
-	return one[bool](ctx, s, `SELECT cancel_requested FROM runs WHERE id = $1`, run)
+// Cancelled lists the runs of a tree for which RequestCancel was called.
+func (s *Store) Cancelled(ctx context.Context, root string) ([]string, error) {
+	return s.column(ctx, `SELECT id FROM runs WHERE root = $1 AND cancel_requested`, root)
 }
 
 // SetReview marks a run and its root as waiting for approval, or with nil as running again.

@@ -7,7 +7,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 
 	"github.com/klauspost/compress/s2"
@@ -43,11 +42,11 @@ func (s *sealer) seal(plain []byte) []byte {
 
 func (s *sealer) open(sealed []byte) ([]byte, error) {
 	if len(sealed) == 0 || sealed[0] != sealFormat {
-		return nil, errors.New("a value in the store is damaged")
+		return nil, ErrDamaged
 	}
 	block, err := s.cipher.Open(nil, nil, sealed[1:], nil)
 	if err != nil {
-		return nil, fmt.Errorf("a value in the store is damaged: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return s2.Decode(nil, block)
 }

@@ -10,9 +10,6 @@ import (
 	"time"
 )
 
-// ErrNotFound says that the store has no such thing.
-var ErrNotFound = errors.New("not in the store")
-
 // Store is one project's view of a database. It is safe for concurrent use.
 type Store struct {
 	// Location says where the database is, without any password.
@@ -41,18 +38,18 @@ func (s *Store) Ping(ctx context.Context) error {
 func (s *Store) transact(ctx context.Context, change func(*sql.Tx) error) error {
 	tx, err := s.writer.BeginTx(ctx, nil)
 	if err != nil {
-		return err
+		return classify(err)
 	}
 	if err := change(tx); err != nil {
 		_ = tx.Rollback() // The first error is the one that explains.
-		return err
+		return classify(err)
 	}
-	return tx.Commit()
+	return classify(tx.Commit())
 }
 
 func (s *Store) exec(ctx context.Context, query string, args ...any) error {
 	_, err := s.writer.ExecContext(ctx, query, args...)
-	return err
+	return classify(err)
 }
 
 // scanner is a row of either a single-row or a many-row query.
@@ -62,7 +59,7 @@ type scanner interface{ Scan(into ...any) error }
 func (s *Store) each(ctx context.Context, visit func(scanner) error, query string, args ...any) error {
 	rows, err := s.reader.QueryContext(ctx, query, args...)
 	if err != nil {
-		return err
+		return classify(err)
 	}
 	defer rows.Close()
 	for rows.Next() {
@@ -70,14 +67,14 @@ func (s *Store) each(ctx context.Context, visit func(scanner) error, query strin
 			return err
 		}
 	}
-	return rows.Err()
+	return classify(rows.Err())
 }
 
 // one reads the single column of a single row.
 func one[T any](ctx context.Context, s *Store, query string, args ...any) (T, error) {
 	var value T
 	err := s.reader.QueryRowContext(ctx, query, args...).Scan(&value)
-	return value, notFound(err)
+	return value, classify(err)
 }
 
 // oneSealed reads and unseals the single column of a single row.
@@ -90,16 +87,9 @@ func oneSealed[T any](ctx context.Context, s *Store, query string, args ...any) 
 	return openJSON[T](s.sealer, sealed)
 }
 
-func notFound(err error) error {
-	if errors.Is(err, sql.ErrNoRows) {
-		return ErrNotFound
-	}
-	return err
-}
-
 func changedRows(result sql.Result, err error) (bool, error) {
 	if err != nil {
-		return false, err
+		return false, classify(err)
 	}
 	count, err := result.RowsAffected()
 	return count > 0, err

@@ -64,7 +64,7 @@ const entryColumns = `position, name, proxy_only, at_home, proxy, content`
 func (s *Store) scanEntry(row scanner) (entry record.Entry, err error) {
 	var sealed []byte
 	if err := row.Scan(&entry.Position, &entry.Name, &entry.ProxyOnly, &entry.AtHome, &entry.Proxy, &sealed); err != nil {
-		return record.Entry{}, notFound(err)
+		return record.Entry{}, classify(err)
 	}
 	entry.Target, err = openJSON[*target.Target](s.sealer, sealed)
 	return entry, err

@@ -27,7 +27,7 @@ func (s *Store) JoinQueue(ctx context.Context, state, run string) (head string, 
 		}
 		return tx.QueryRowContext(ctx, headOfLine, state).Scan(&head)
 	})
-	return head, notFound(err)
+	return head, classify(err)
 }
 
 // LeaveQueue gives up a run's turn, or its place in line.

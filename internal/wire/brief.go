@@ -23,7 +23,7 @@ func BriefOf(err *fault.Error) Brief {
 func safeReason(err *fault.Error) string {
 	switch err.Kind {
 	case fault.Connect, fault.Escalate, fault.TaskFile, fault.OutcomeUnknown, fault.Unsupported, fault.Limit,
-		fault.Timeout, fault.Cancelled, fault.Engine, fault.Usage, fault.UnknownPlugin, fault.UnsupportedHook,
+		fault.Timeout, fault.Cancelled, fault.Engine, fault.Store, fault.Usage, fault.UnknownPlugin, fault.UnsupportedHook,
 		"bolt/unknown-task", "bolt/no-implementation", "bolt.inventory/wildcard-error", "terraform/validation-error":
 		return err.Msg
 	case "bolt/resource-failure":

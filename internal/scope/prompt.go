@@ -1,4 +1,4 @@
-package activities
+package scope
 
 import (
 	"context"
@@ -14,19 +14,19 @@ const (
 	answerTimeout = 5 * time.Minute
 )
 
-// ask puts a question to whoever follows the run. The answer travels sealed, through the store.
-func (s *session) ask(ctx context.Context, message string) (string, error) {
-	if !s.request.Interactive {
+// Ask puts a question to whoever follows the run. The answer travels sealed, through the store.
+func (r *Root) Ask(ctx context.Context, message string) (string, error) {
+	if !r.Request.Interactive {
 		return "", fault.New(fault.Usage, "There is no terminal on which to ask %q. "+
 			"Run the command in one, or supply the value another way, such as env_var or an SSH agent.", message)
 	}
-	question, err := s.store.Ask(ctx, s.run.Root, message)
+	question, err := r.Store.Ask(ctx, r.Run.ID, message)
 	if err != nil {
 		return "", err
 	}
 	// An unanswered question goes with the run in any case.
 	defer func() { _ = question.Withdraw(context.WithoutCancel(ctx)) }()
-	ctx, stop := s.untilCancelled(ctx)
+	ctx, stop := until(ctx, r.watch(r.Run.ID))
 	defer stop()
 
 	for deadline := time.Now().Add(answerTimeout); time.Now().Before(deadline); {
@@ -34,7 +34,7 @@ func (s *session) ask(ctx context.Context, message string) (string, error) {
 		if !errors.Is(err, store.ErrNotFound) {
 			return answer, err
 		}
-		if err := sleep(ctx, answerPoll); err != nil {
+		if err := Sleep(ctx, answerPoll); err != nil {
 			return "", err
 		}
 	}
@@ -43,15 +43,16 @@ func (s *session) ask(ctx context.Context, message string) (string, error) {
 
 type askerKey struct{}
 
-// withAsker lets the connection pool, which all runs share, ask on behalf of the one that dials.
-func withAsker(ctx context.Context, s *session) context.Context {
-	return context.WithValue(ctx, askerKey{}, s)
+// WithAsker lets the connection pool, which all runs share, ask on behalf of the one that dials.
+func WithAsker(ctx context.Context, root *Root) context.Context {
+	return context.WithValue(ctx, askerKey{}, root)
 }
 
-func askThroughContext(ctx context.Context, message string) (string, error) {
-	s, known := ctx.Value(askerKey{}).(*session)
-	if !known || s.request.Detached {
+// AskThroughContext asks for the root that WithAsker named.
+func AskThroughContext(ctx context.Context, message string) (string, error) {
+	root, known := ctx.Value(askerKey{}).(*Root)
+	if !known || root.Request.Detached {
 		return "", fault.New(fault.Usage, "A detached run cannot ask %q. Add the key to an SSH agent.", message)
 	}
-	return s.ask(ctx, message)
+	return root.Ask(ctx, message)
 }

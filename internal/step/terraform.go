@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"context"
@@ -28,10 +28,10 @@ type terraformVisit struct {
 	config terraform.Config
 }
 
-// runTerraform takes a step. The workflow decides from the report's cause whether to try again.
-func runTerraform(ctx context.Context, s *session, call wire.TerraformCall) (wire.TerraformReport, error) {
-	v := &visit{session: s, stage: wire.Stage{Run: call.Run, Step: call.Step}, try: call.Try, action: "task"}
-	v.object = "terraform::" + string(call.Step)
+// Terraform takes a step. The workflow decides from the report's cause whether to try again.
+func (r *Runner) Terraform(ctx context.Context, at Attempt, call wire.TerraformCall) (wire.TerraformReport, error) {
+	v := r.newVisit(at, wire.Stage{Run: call.Run, Step: call.Step})
+	v.try, v.action, v.object = call.Try, "task", "terraform::"+string(call.Step)
 	t := &terraformVisit{visit: v, call: call}
 	result, err := v.make(ctx, 0, func(ctx context.Context, _ *visit) error { return t.take(ctx) })
 	if err != nil {
@@ -47,7 +47,7 @@ func runTerraform(ctx context.Context, s *session, call wire.TerraformCall) (wir
 }
 
 func (t *terraformVisit) take(ctx context.Context) (err error) {
-	if t.config, err = t.terraformConfig(); err != nil {
+	if t.config, err = terraformConfig(t.part); err != nil {
 		return err
 	}
 	if t.call.AfterChange {
@@ -82,7 +82,7 @@ func (t *terraformVisit) journalled(ctx context.Context, step terraform.Step, pr
 		}
 		return t.keep(ctx, result)
 	}
-	return t.journal.Run(ctx, op)
+	return t.runner.Journal.Run(ctx, op)
 }
 
 func (t *terraformVisit) interpret(step terraform.Step, ended journal.Result) record.Result {
@@ -134,7 +134,7 @@ func (t *terraformVisit) read(ctx context.Context, step terraform.Step, planFile
 	if err != nil {
 		return nil, nil, err
 	}
-	ctx, stop := t.bounded(ctx, t.spec.Timeout)
+	ctx, stop := t.bounded(ctx, t.part.Spec.Timeout)
 	defer stop()
 	outcome, err := job.RunHere(ctx, process, maxAnswer)
 	if err != nil {
@@ -155,7 +155,7 @@ func (t *terraformVisit) readOutputs(ctx context.Context) error {
 		return fault.From(err)
 	}
 	// The item shows them redacted. The whole ones are for a caller who asks to see them.
-	if err := t.store.PutBlob(ctx, store.OfRun(t.run.ID), store.OutputsBlob, stdout); err != nil {
+	if err := t.store.PutBlob(ctx, store.OfRun(t.part.Run.ID), store.OutputsBlob, stdout); err != nil {
 		return err
 	}
 	result := t.succeeded(nil, wire.TerraformReport{Outputs: t.fitForHistory(outputs)})
@@ -188,7 +188,7 @@ func (t *terraformVisit) repeatsPrivateVariable(output json.RawMessage) bool {
 		return true
 	}
 	for text := range data.Texts(value) {
-		for _, variable := range t.request.Vars {
+		for _, variable := range t.part.Request.Vars {
 			given := fmt.Sprint(variable)
 			if min(len(text), len(given)) >= shortest && (strings.Contains(text, given) || strings.Contains(given, text)) {
 				return true
@@ -200,12 +200,12 @@ func (t *terraformVisit) repeatsPrivateVariable(output json.RawMessage) bool {
 
 // applyPlan hands Terraform exactly the plan that was reviewed.
 func (t *terraformVisit) applyPlan(ctx context.Context) error {
-	plan, err := t.store.Blob(ctx, store.Scratch(t.run.ID), "plan/"+t.call.Plan)
+	plan, err := t.store.Blob(ctx, store.Scratch(t.part.Run.ID), "plan/"+t.call.Plan)
 	if err != nil {
 		return err
 	}
 	options := t.host.Options
-	options.Tmpdir = t.session.config.Site.StateDir
+	options.Tmpdir = t.part.Root.Site.StateDir
 	workDir := job.NewWorkDir(options)
 	process, err := t.config.Job(terraform.ApplyPlan, path.Join(workDir, "plan"))
 	if err != nil {

@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/remote/shell"
 	"github.com/rivet/rivet/internal/remote/transfer"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
 )
 
@@ -26,26 +27,26 @@ type uploadSource struct {
 	path string
 }
 
-func (s *session) listUpload() (source uploadSource, err error) {
-	if s.spec.Object == "" || s.spec.Destination == "" {
+func listUpload(part *scope.Part) (source uploadSource, err error) {
+	if part.Spec.Object == "" || part.Spec.Destination == "" {
 		return source, fault.New(fault.Usage, "An upload needs a source and a destination.")
 	}
-	if len(s.request.Files) > 0 {
-		return uploadSource{entries: s.request.Files}, nil
+	if len(part.Request.Files) > 0 {
+		return uploadSource{entries: part.Request.Files}, nil
 	}
-	content, err := s.content()
+	content, err := part.Root.Content()
 	if err != nil {
 		return source, err
 	}
-	if source.path, err = content.FindFile(cmp.Or(s.request.SourcePath, s.spec.Object)); err == nil {
+	if source.path, err = content.FindFile(cmp.Or(part.Request.SourcePath, part.Spec.Object)); err == nil {
 		source.entries, err = transfer.List(source.path)
 	}
 	return source, err
 }
 
 func uploadFile(ctx context.Context, v *visit) error {
-	v.object = v.spec.Object
-	source, err := v.upload()
+	v.object = v.part.Spec.Object
+	source, err := scope.Once(v.part, listUpload)
 	if err != nil {
 		return err
 	}
@@ -53,15 +54,15 @@ func uploadFile(ctx context.Context, v *visit) error {
 		if source.path != "" {
 			return os.Open(transfer.LocalPath(source.path, entry.Path))
 		}
-		return io.NopCloser(v.store.OpenStream(ctx, store.OfRequest(v.request.FilesOwner), entry.Path)), nil
+		return io.NopCloser(v.store.OpenStream(ctx, store.OfRequest(v.part.Request.FilesOwner), entry.Path)), nil
 	}
-	upload := transfer.UploadJob(v.host, source.entries, open, fromHome(v.spec.Destination))
+	upload := transfer.UploadJob(v.host, source.entries, open, fromHome(v.part.Spec.Destination))
 	return v.execute(ctx, v.operation(upload), func(ended journal.Result) (data.Map, *fault.Error) {
 		if ended.ExitCode != 0 {
-			return nil, fault.New(fault.TaskFile, "Could not move the upload to %s: %s", v.spec.Destination,
+			return nil, fault.New(fault.TaskFile, "Could not move the upload to %s: %s", v.part.Spec.Destination,
 				strings.TrimSpace(string(ended.Stderr))).WithCode(fault.CodeMove)
 		}
-		return data.Map{"_output": fmt.Sprintf("Uploaded '%s' to '%s:%s'", v.spec.Object, v.hostName(), v.spec.Destination)}, nil
+		return data.Map{"_output": fmt.Sprintf("Uploaded '%s' to '%s:%s'", v.part.Spec.Object, v.hostName(), v.part.Spec.Destination)}, nil
 	})
 }
 
@@ -75,36 +76,43 @@ func fromHome(remotePath string) string {
 
 func (v *visit) hostName() string { return cmp.Or(v.host.Options.Host, v.host.Name) }
 
+func checkDownload(part *scope.Part) error {
+	if part.Spec.Object == "" || part.Spec.Destination == "" {
+		return fault.New(fault.Usage, "A download needs a source and a destination.")
+	}
+	return nil
+}
+
 // downloadFile changes nothing on the target, so it needs no journal.
 func downloadFile(ctx context.Context, v *visit) error {
-	v.object = v.spec.Object
-	dir := transfer.TargetDir(v.spec.Destination, v.entry.Name)
+	v.object = v.part.Spec.Object
+	dir := transfer.TargetDir(v.part.Spec.Destination, v.entry.Name)
 	var stored []record.FileEntry
 	sink := func(entry record.FileEntry, content io.Reader) error {
 		if stored = append(stored, entry); content == nil {
 			return nil
 		}
-		return v.store.PutStream(ctx, store.OfRun(v.run.ID), transfer.StoredName(v.entry.Position, entry), content)
+		return v.store.PutStream(ctx, store.OfRun(v.part.Run.ID), transfer.StoredName(v.entry.Position, entry), content)
 	}
-	if !v.request.DownloadToStore {
-		dir = v.config.Site.Project.Path(dir)
+	if !v.part.Request.DownloadToStore {
+		dir = v.part.Root.Site.Project.Path(dir)
 		sink = transfer.IntoDir(dir)
 	}
 
-	bounded, stop := v.bounded(ctx, v.spec.Timeout)
+	bounded, stop := v.bounded(ctx, v.part.Spec.Timeout)
 	defer stop()
-	err := v.withShell(bounded, v.spec.RunAs, func(failures int, err error) bool {
-		return fault.IsTransient(err) && failures < v.spec.RetriesOrDefault()
+	err := v.withShell(bounded, v.part.Spec.RunAs, func(failures int, err error) bool {
+		return fault.IsTransient(err) && failures < v.part.Spec.RetriesOrDefault()
 	}, func(remote *shell.Shell) error {
 		stored = nil
-		return transfer.Download(bounded, remote, fromHome(v.spec.Object), sink)
+		return transfer.Download(bounded, remote, fromHome(v.part.Spec.Object), sink)
 	})
 	if err != nil {
 		return fault.CauseOr(bounded, err)
 	}
 	result := v.result(data.Map{
-		"path":    filepath.Join(dir, path.Base(v.spec.Object)),
-		"_output": fmt.Sprintf("Downloaded '%s:%s' to '%s'", v.hostName(), v.spec.Object, dir),
+		"path":    filepath.Join(dir, path.Base(v.part.Spec.Object)),
+		"_output": fmt.Sprintf("Downloaded '%s:%s' to '%s'", v.hostName(), v.part.Spec.Object, dir),
 	}, nil)
 	result.Files = stored
 	return v.keep(ctx, result)
@@ -113,7 +121,7 @@ func downloadFile(ctx context.Context, v *visit) error {
 // withShell runs a harmless conversation with the host, again for as long as worthRetrying says.
 func (v *visit) withShell(ctx context.Context, runAs string, worthRetrying func(failures int, err error) bool, talk func(*shell.Shell) error) error {
 	for failures := 0; ; failures++ {
-		remote, err := shell.Open(ctx, v.pool, v.host, runAs)
+		remote, err := shell.Open(ctx, v.runner.Pool, v.host, runAs)
 		if err == nil {
 			err = talk(remote)
 			remote.Close()
@@ -122,7 +130,7 @@ func (v *visit) withShell(ctx context.Context, runAs string, worthRetrying func(
 			return err
 		}
 		const doublings = 2
-		if err := sleep(ctx, time.Second/2<<min(failures, doublings)); err != nil {
+		if err := scope.Sleep(ctx, time.Second/2<<min(failures, doublings)); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"context"
@@ -6,14 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"go.temporal.io/sdk/activity"
-
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -22,7 +21,11 @@ const kindInvalidProxy fault.Kind = "bolt/invalid-remote-target"
 
 // visit is one attempt at one step on one target.
 type visit struct {
-	*session
+	runner  *Runner
+	store   *store.Store
+	part    *scope.Part
+	attempt Attempt
+
 	stage wire.Stage
 	entry record.Entry
 	// host is where the step runs: a device's proxy, or the target itself.
@@ -35,18 +38,30 @@ type visit struct {
 	kept *record.Result
 }
 
-// onTarget makes an activity of a step. The step keeps its own result; a fault that it returns
-// becomes the target's failure. What is reported is always what the store has, so overlapping
+func (r *Runner) newVisit(at Attempt, stage wire.Stage) *visit {
+	return &visit{runner: r, store: r.Store, part: at.Part, attempt: at, stage: stage, action: string(stage.Step)}
+}
+
+// Take takes one step on one target. What it reports is always what the store has, so overlapping
 // attempts agree.
-func onTarget(take func(context.Context, *visit) error) func(context.Context, *session, wire.Assignment) (wire.Report, error) {
-	return func(ctx context.Context, s *session, assignment wire.Assignment) (wire.Report, error) {
-		v := &visit{session: s, stage: assignment.Stage, action: string(assignment.Step)}
-		result, err := v.make(ctx, assignment.Position, take)
-		if err != nil || v.entry.ProxyOnly {
-			return wire.Report{}, err
-		}
-		return reportOf(result), nil
+func (r *Runner) Take(ctx context.Context, at Attempt, assignment wire.Assignment) (wire.Report, error) {
+	return r.onTarget(ctx, at, assignment, kindOf(assignment.Step).take)
+}
+
+// Fail gives a result to a target whose step broke.
+func (r *Runner) Fail(ctx context.Context, at Attempt, mishap wire.Mishap) (wire.Report, error) {
+	return r.onTarget(ctx, at, mishap.Assignment, func(ctx context.Context, v *visit) error {
+		return v.failUnstarted(ctx, fault.New(fault.Engine, "%s", mishap.Message))
+	})
+}
+
+func (r *Runner) onTarget(ctx context.Context, at Attempt, assignment wire.Assignment, take func(context.Context, *visit) error) (wire.Report, error) {
+	v := r.newVisit(at, assignment.Stage)
+	result, err := v.make(ctx, assignment.Position, take)
+	if err != nil || v.entry.ProxyOnly {
+		return wire.Report{}, err
 	}
+	return reportOf(result), nil
 }
 
 func reportOf(result record.Result) wire.Report {
@@ -62,13 +77,13 @@ func (v *visit) make(ctx context.Context, position int, take func(context.Contex
 	if err := v.load(ctx, position); err != nil {
 		return record.Result{}, err
 	}
-	if activity.GetInfo(ctx).Attempt > 1 {
+	if v.attempt.Number > 1 {
 		if result, err := v.stored(ctx); !errors.Is(err, store.ErrNotFound) {
 			v.tidy(ctx)
 			return result, err
 		}
 	}
-	v.emit(record.Event{Kind: record.EventStarted, Step: v.stage.Step, Target: v.entry.Name})
+	v.part.Emit(record.Event{Kind: record.EventStarted, Step: v.stage.Step, Target: v.entry.Name})
 
 	err := v.checkHost()
 	if err == nil {
@@ -90,11 +105,11 @@ func (v *visit) make(ctx context.Context, position int, take func(context.Contex
 }
 
 func (v *visit) load(ctx context.Context, position int) (err error) {
-	if v.entry, err = v.store.Entry(ctx, v.run.ID, position); err != nil {
+	if v.entry, err = v.store.Entry(ctx, v.part.Run.ID, position); err != nil {
 		return err
 	}
 	if v.host = v.entry.Target; v.entry.Proxy != record.NoProxy {
-		proxy, err := v.store.Entry(ctx, v.run.ID, v.entry.Proxy)
+		proxy, err := v.store.Entry(ctx, v.part.Run.ID, v.entry.Proxy)
 		v.host = proxy.Target
 		return err
 	}
@@ -108,7 +123,7 @@ func (v *visit) checkHost() error {
 	if v.host.IsDevice() {
 		return fault.New(kindInvalidProxy, "%s runs on %s, which is a device too. Set its run-on to a host.", v.entry.Name, v.host.Name)
 	}
-	if slices.Contains([]wire.Step{wire.StepCommand, wire.StepScript, wire.StepUpload, wire.StepDownload}, v.stage.Step) {
+	if kindOf(v.stage.Step).onHostsOnly {
 		return fault.New(fault.Unsupported, "%s is a device, so it takes only tasks and manifests.", v.entry.Name)
 	}
 	return nil
@@ -118,7 +133,7 @@ func (v *visit) stored(ctx context.Context) (record.Result, error) {
 	if v.kept != nil {
 		return *v.kept, nil
 	}
-	return v.store.StepResult(ctx, v.run.ID, v.entry.Position, v.stage.Step, v.try)
+	return v.store.StepResult(ctx, v.part.Run.ID, v.entry.Position, v.stage.Step, v.try)
 }
 
 // tidy removes the spool of an attempt that died just after it had kept its result.
@@ -126,7 +141,7 @@ func (v *visit) tidy(ctx context.Context) {
 	op := v.operation(job.Job{})
 	if claimed, _ := v.ledger().MayHaveStarted(ctx); claimed || v.stage.Step == wire.StepFacts { // Tidying is optional.
 		op.ReadOnly = !claimed
-		v.journal.Tidy(ctx, op)
+		v.runner.Journal.Tidy(ctx, op)
 	}
 }
 
@@ -147,14 +162,29 @@ func (v *visit) failUnstarted(ctx context.Context, problem *fault.Error) error {
 func (v *visit) unknown(because string) *fault.Error { return journal.Unknown(v.entry.Name, because) }
 
 func (v *visit) ledger() store.Ledger {
-	return store.Ledger{Store: v.store, Run: v.run.ID, Position: v.entry.Position, Step: v.stage.Step, Try: v.try}
+	return store.Ledger{Store: v.store, Run: v.part.Run.ID, Position: v.entry.Position, Step: v.stage.Step, Try: v.try}
+}
+
+// guardedLedger looks for a cancel after each claim, and so just before each start. A poll alone
+// would let a job start in the moments after a cancel was accepted.
+type guardedLedger struct {
+	store.Ledger
+	root *scope.Root
+}
+
+func (l guardedLedger) Confirm(ctx context.Context, token string) (journal.Claim, error) {
+	claim, err := l.Ledger.Confirm(ctx, token)
+	if err != nil {
+		return claim, err
+	}
+	return claim, l.root.CheckCancel(ctx)
 }
 
 // operation describes a job for the journal, with the run's settings.
 func (v *visit) operation(process job.Job) journal.Operation {
 	return journal.Operation{
-		ID: v.operationID(v.stage.Step, v.entry.Position, v.try), Host: v.host, RunAs: v.spec.RunAs, Job: process, Ledger: v.ledger(),
-		Retries: v.spec.RetriesOrDefault(), Timeout: v.spec.Timeout, Cancel: v.cancelled,
+		ID: v.part.OperationID(v.stage.Step, v.entry.Position, v.try), Host: v.host, RunAs: v.part.Spec.RunAs, Job: process, Ledger: guardedLedger{v.ledger(), v.part.Root},
+		Retries: v.part.Spec.RetriesOrDefault(), Timeout: v.part.Spec.Timeout, Cancel: v.part.Cancelled,
 	}
 }
 
@@ -170,11 +200,11 @@ func (v *visit) execute(ctx context.Context, op journal.Operation, interpret int
 		value, failure := interpret(ended)
 		if ended.DiskFull {
 			value = data.DeepMerge(value, data.Map{"_truncated": true})
-			v.emit(record.Event{Kind: record.EventWarning, Text: "The disk of " + v.host.Name + " was full, so some output may be missing."})
+			v.part.Emit(record.Event{Kind: record.EventWarning, Text: "The disk of " + v.host.Name + " was full, so some output may be missing."})
 		}
 		return v.keep(ctx, v.result(value, failure))
 	}
-	return v.journal.Run(ctx, op)
+	return v.runner.Journal.Run(ctx, op)
 }
 
 // abnormalResult covers a job that did not run to its own end.
@@ -230,22 +260,21 @@ func (v *visit) failure(problem *fault.Error) record.Result {
 
 func (v *visit) keep(ctx context.Context, result record.Result) error {
 	step := store.StepResult{Position: v.entry.Position, Step: v.stage.Step, Try: v.try, Result: result}
-	step.Event = v.finishedEvent(v.stage.Step, v.entry.Name, result)
+	step.Event = finishedEvent(v.part, v.stage.Step, v.entry.Name, result)
 	var err error
-	if step.Facts, err = v.gathering(ctx, result); err != nil {
+	if step.Facts, err = v.gathering(result); err != nil {
 		return err
 	}
-	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"step": string(step.Step), "status": string(result.Status)}).
-		Counter("rivet_steps").Inc(1)
-	standing, err := v.store.SaveStep(ctx, v.run.ID, step)
+	v.runner.Count(ctx, step.Step, result.Status)
+	standing, err := v.store.SaveStep(ctx, v.part.Run.ID, step)
 	if err == nil {
 		v.kept = &standing
 	}
 	return err
 }
 
-func (s *session) finishedEvent(step wire.Step, name string, result record.Result) *record.Event {
-	event := s.inLog(record.Event{Kind: record.EventFinished, Step: step, Target: name, Status: result.Status})
+func finishedEvent(part *scope.Part, step wire.Step, name string, result record.Result) *record.Event {
+	event := part.InLog(record.Event{Kind: record.EventFinished, Step: step, Target: name, Status: result.Status})
 	if result.Error != nil {
 		const maxText = 500
 		event.Text = wire.Shorten(result.Error.Msg, maxText)
@@ -257,9 +286,9 @@ func (s *session) finishedEvent(step wire.Step, name string, result record.Resul
 func (v *visit) logOutput(stream journal.Stream, offset int, chunk []byte) {
 	const maxChunk = 256 << 10
 	for piece := range slices.Chunk(chunk, maxChunk) {
-		v.emit(record.Event{
+		v.part.Emit(record.Event{
 			Kind: record.EventOutput, Step: v.stage.Step, Target: v.entry.Name,
-			Operation: v.operationID(v.stage.Step, v.entry.Position, v.try), Stream: stream, Offset: offset, Chunk: piece,
+			Operation: v.part.OperationID(v.stage.Step, v.entry.Position, v.try), Stream: stream, Offset: offset, Chunk: piece,
 		})
 		offset += len(piece)
 	}
@@ -267,7 +296,7 @@ func (v *visit) logOutput(stream journal.Stream, offset int, chunk []byte) {
 
 // bounded limits work outside the journal by the run's cancel and by a timeout, if not zero.
 func (v *visit) bounded(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	ctx, stop := v.untilCancelled(ctx)
+	ctx, stop := v.part.UntilCancelled(ctx)
 	if timeout == 0 {
 		return ctx, stop
 	}

@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"context"
@@ -19,12 +19,12 @@ import (
 // planFile is where Terraform writes a plan. It holds the variables in clear, so it is there only
 // until it has been sealed in the store.
 func (t *terraformVisit) planFile() string {
-	return filepath.Join(t.session.config.Site.StateDir, t.operationID(wire.StepPlan, 0, t.try)+".tfplan")
+	return filepath.Join(t.part.Root.Site.StateDir, t.part.OperationID(wire.StepPlan, 0, t.try)+".tfplan")
 }
 
 func (t *terraformVisit) savePlan(ctx context.Context) error {
 	step := terraform.Plan
-	if t.spec.Command == wire.TerraformDestroy {
+	if t.part.Spec.Command == wire.TerraformDestroy {
 		step = terraform.PlanDestroy
 	}
 	process, err := t.config.Job(step, t.planFile())
@@ -57,7 +57,7 @@ func (t *terraformVisit) sealPlan(ctx context.Context, stdout string) (record.Re
 		return record.Result{}, err
 	}
 	plan := briefPlan(summary, t.store.Fingerprint(saved))
-	if err := t.store.PutBlob(ctx, store.Scratch(t.run.ID), "plan/"+plan.Digest, saved); err != nil {
+	if err := t.store.PutBlob(ctx, store.Scratch(t.part.Run.ID), "plan/"+plan.Digest, saved); err != nil {
 		return record.Result{}, err
 	}
 	return t.succeeded(data.Map{

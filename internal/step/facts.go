@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"cmp"
@@ -6,14 +6,11 @@ import (
 	"errors"
 	"time"
 
-	"go.temporal.io/sdk/activity"
-
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/puppet"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/journal"
-	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -27,7 +24,7 @@ func runFactsTask(ctx context.Context, v *visit) error {
 	if err := v.checkProxy(ctx); err != nil {
 		return err
 	}
-	timeout, err := v.factsTimeout(activity.GetInfo(ctx).ScheduledTime)
+	timeout, err := v.factsTimeout(v.attempt.Due)
 	if err != nil {
 		return err
 	}
@@ -42,12 +39,12 @@ func runFactsTask(ctx context.Context, v *visit) error {
 	op := v.operation(gather)
 	op.ReadOnly, op.Timeout = true, timeout
 	op.Keep = func(ended journal.Result) error { return v.keep(ctx, v.factsResult(ended)) }
-	return v.journal.Run(ctx, op)
+	return v.runner.Journal.Run(ctx, op)
 }
 
 // factsTimeout returns how long a target may take, given when its turn came.
 func (v *visit) factsTimeout(turn time.Time) (time.Duration, error) {
-	limit, deadline := cmp.Or(v.spec.FactsTimeout, v.spec.Timeout, defaultFactsTimeout), v.stage.Deadline
+	limit, deadline := cmp.Or(v.part.Spec.FactsTimeout, v.part.Spec.Timeout, defaultFactsTimeout), v.stage.Deadline
 	switch left := time.Until(deadline); {
 	case deadline.IsZero():
 		return limit, nil
@@ -68,7 +65,7 @@ func (v *visit) checkProxy(ctx context.Context) error {
 		return nil
 	}
 	for _, step := range []wire.Step{wire.StepHook, wire.StepInstall} {
-		result, err := v.store.StepResult(ctx, v.run.ID, v.entry.Proxy, step, 0)
+		result, err := v.store.StepResult(ctx, v.part.Run.ID, v.entry.Proxy, step, 0)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -90,27 +87,23 @@ func (v *visit) factsResult(ended journal.Result) record.Result {
 		return v.result(nil, failure)
 	}
 	for _, warning := range gathered.Warnings {
-		v.emit(record.Event{Kind: record.EventWarning, Target: v.entry.Name, Text: warning})
+		v.part.Emit(record.Event{Kind: record.EventWarning, Target: v.entry.Name, Text: warning})
 	}
 	return record.Result{Status: wire.Success, Action: v.action, Object: v.object, Value: gathered.JSON}
 }
 
 // gathering is what a step's result means for the target's stored facts, if anything.
-func (v *visit) gathering(ctx context.Context, result record.Result) (*store.Gathering, error) {
+func (v *visit) gathering(result record.Result) (*store.Gathering, error) {
 	gathered := v.stage.Step == wire.StepFacts && result.Status == wire.Success
 	prevented := (v.stage.Step == wire.StepFacts || v.stage.Step == wire.StepInstall) && result.Status == wire.Failure
 	// A collection from only some modules would pass for the loss of the others' facts.
-	if (!gathered && !prevented) || len(v.spec.RequiredModules) > 0 || v.entry.ProxyOnly {
+	if (!gathered && !prevented) || len(v.part.Spec.RequiredModules) > 0 || v.entry.ProxyOnly {
 		return nil, nil
 	}
 	g := &store.Gathering{
-		FactKey: store.FactKey{Inventory: site.InventoryKey(v.config.Site.Project, v.reading()), Target: v.entry.Name},
-		// Temporal's clock is the same for all workers, and this time is the same for all attempts.
-		At:    activity.GetInfo(ctx).ScheduledTime,
-		Error: result.Error,
-	}
-	if g.At.IsZero() {
-		g.At = time.Now() // A local activity has none.
+		FactKey: store.FactKey{Inventory: v.part.Root.InventoryKey(), Target: v.entry.Name},
+		At:      v.attempt.Due,
+		Error:   result.Error,
 	}
 	if gathered {
 		canonical, err := facts.Canonical(result.Value)

@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/transport"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
@@ -23,45 +24,53 @@ import (
 // allows a workflow 2,000 pending activities.
 const MaxWindow = 1000
 
-// resolveTargets checks all of a run's input and fixes its targets. It touches no host.
-func resolveTargets(ctx context.Context, s *session, _ string) (fleet wire.Fleet, err error) {
-	bounded, stop := s.untilCancelled(ctx)
+// resolution chooses one run's targets.
+type resolution struct {
+	*scope.Part
+	store *store.Store
+}
+
+// ResolveTargets checks all of a run's input and fixes its targets. It touches no host.
+func (r *Runner) ResolveTargets(ctx context.Context, at Attempt, _ string) (fleet wire.Fleet, err error) {
+	s := resolution{at.Part, r.Store}
+	bounded, stop := s.UntilCancelled(ctx)
 	defer stop()
 	fleet, err = s.resolveFleet(bounded)
-	fleet.Refusal, err = s.refuse(ctx, err)
+	fleet.HomeQueue = r.HomeQueue
+	fleet.Refusal, err = s.Refuse(ctx, err)
 	return fleet, err
 }
 
-func (s *session) resolveFleet(ctx context.Context) (wire.Fleet, error) {
-	fleet := wire.Fleet{HomeQueue: s.config.HomeQueue}
-	content, err := s.content()
+func (s resolution) resolveFleet(ctx context.Context) (wire.Fleet, error) {
+	var fleet wire.Fleet
+	content, err := s.Root.Content()
 	if err != nil {
 		return fleet, err
 	}
 	if _, err := s.pace(content, 1); err != nil {
 		return fleet, err
 	}
-	if !s.run.Resolved {
+	if !s.Run.Resolved {
 		entries, err := s.chooseEntries(ctx, content)
 		if err == nil {
 			err = s.checkInput(content)
 		}
 		if err == nil {
-			err = s.store.FixTargets(ctx, s.run.ID, entries)
+			err = s.store.FixTargets(ctx, s.Run.ID, entries)
 		}
 		if err != nil {
 			return fleet, err
 		}
 	}
 	// Counting from the store gives the same answer to an attempt that did not fix the targets.
-	items, err := s.store.Items(ctx, s.run)
+	items, err := s.store.Items(ctx, s.Run)
 	if err != nil {
 		return fleet, err
 	}
 	if fleet.Targets, fleet.Failed = len(items), record.CountItems(items).Failed; fleet.Targets == 0 {
-		s.warn("No targets matched, so there is nothing to do.")
+		s.Root.Warn("No targets matched, so there is nothing to do.")
 	}
-	if fleet.Positions, err = s.store.Positions(ctx, s.run.ID); err != nil {
+	if fleet.Positions, err = s.store.Positions(ctx, s.Run.ID); err != nil {
 		return fleet, err
 	}
 	fleet.Pace, err = s.pace(content, fleet.Targets)
@@ -69,50 +78,34 @@ func (s *session) resolveFleet(ctx context.Context) (wire.Fleet, error) {
 }
 
 // checkInput loads what the command needs, so that a fault in it shows before any host is touched.
-func (s *session) checkInput(content *site.Content) error {
-	_, err := content.Modules.Synced(s.spec.RequiredModules)
-	if err != nil {
+func (s resolution) checkInput(content *site.Content) error {
+	if _, err := content.Modules.Synced(s.Spec.RequiredModules); err != nil {
 		return err
 	}
-	switch s.spec.Command {
-	case wire.Apply:
-		_, err = s.startCompiler()
-	case wire.RunTask:
-		_, err = s.task()
-	case wire.RunScript:
-		_, err = s.script()
-	case wire.Upload:
-		_, err = s.upload()
-	case wire.Download:
-		if s.spec.Object == "" || s.spec.Destination == "" {
-			err = fault.New(fault.Usage, "A download needs a source and a destination.")
-		}
-	case wire.RunCommand:
-		if s.spec.Code == "" {
-			err = fault.New(fault.Usage, "The command is empty. Give one to run.")
-		}
+	if check := kindOf(s.Spec.Command.FinalStep()).check; check != nil {
+		return check(s.Part)
 	}
-	return err
+	return nil
 }
 
-func (s *session) pace(content *site.Content, targets int) (pace wire.Pace, err error) {
-	if s.spec.Concurrency < 0 || s.spec.Canary < 0 || s.spec.RetriesOrDefault() < 0 {
+func (s resolution) pace(content *site.Content, targets int) (pace wire.Pace, err error) {
+	if s.Spec.Concurrency < 0 || s.Spec.Canary < 0 || s.Spec.RetriesOrDefault() < 0 {
 		return pace, fault.New(fault.Usage, "concurrency, canary and retries cannot be negative.")
 	}
-	wanted := cmp.Or(s.spec.Concurrency, content.Project.Concurrency)
-	pace = wire.Pace{Window: transport.MaxConcurrency(min(wanted, MaxWindow)), Canary: s.spec.Canary}
+	wanted := cmp.Or(s.Spec.Concurrency, content.Project.Concurrency)
+	pace = wire.Pace{Window: transport.MaxConcurrency(min(wanted, MaxWindow)), Canary: s.Spec.Canary}
 	if pace.Window < min(wanted, targets) {
-		s.notice("Running %d targets at a time instead of %d, because of the limit on open files or Rivet's own.", pace.Window, wanted)
+		s.Root.Notice("Running %d targets at a time instead of %d, because of the limit on open files or Rivet's own.", pace.Window, wanted)
 	}
-	if s.spec.BatchSize != "" {
-		if pace.Batch, err = s.spec.BatchSize.Of(max(targets, 1), math.Ceil); err != nil {
+	if s.Spec.BatchSize != "" {
+		if pace.Batch, err = s.Spec.BatchSize.Of(max(targets, 1), math.Ceil); err != nil {
 			return pace, fault.New(fault.Usage, "The batch size %v.", err)
 		} else if pace.Batch == 0 {
 			return pace, fault.New(fault.Usage, "The batch size must be more than zero.")
 		}
 	}
-	if s.spec.MaxFailures != "" {
-		budget, err := s.spec.MaxFailures.Of(targets, math.Floor)
+	if s.Spec.MaxFailures != "" {
+		budget, err := s.Spec.MaxFailures.Of(targets, math.Floor)
 		if err != nil {
 			return pace, fault.New(fault.Usage, "The limit on failures %v.", err)
 		}
@@ -121,38 +114,38 @@ func (s *session) pace(content *site.Content, targets int) (pace wire.Pace, err 
 	return pace, nil
 }
 
-func (s *session) chooseEntries(ctx context.Context, content *site.Content) ([]record.Entry, error) {
-	if s.spec.PreparedBy != "" {
+func (s resolution) chooseEntries(ctx context.Context, content *site.Content) ([]record.Entry, error) {
+	if s.Spec.PreparedBy != "" {
 		return s.preparedEntries(ctx)
 	}
-	if len(s.spec.Targets) == 0 && s.spec.Request == "" {
+	if len(s.Spec.Targets) == 0 && s.Spec.Request == "" {
 		return nil, fault.New(fault.Usage, `No targets were given. Add them to the input, as in {"targets": ["web"]}.`)
 	}
-	hosts, err := content.Inventory(ctx)
+	hosts, err := s.Root.Inventory(ctx)
 	if err != nil {
 		return nil, err
 	}
 	choose := s.selectEntries
-	if s.request.RetryOf != "" {
+	if s.Request.RetryOf != "" {
 		choose = s.retryEntries
 	}
 	entries, err := choose(ctx, content, hosts)
 	if err == nil {
 		entries, err = withProxies(ctx, hosts, entries)
 	}
-	if err == nil && s.spec.MaxAge > 0 {
+	if err == nil && s.Spec.MaxAge > 0 {
 		err = s.skipFresh(ctx, content, entries)
 	}
 	return entries, err
 }
 
-func (s *session) selectEntries(ctx context.Context, content *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
-	names, err := hosts.Select(s.spec.Targets)
+func (s resolution) selectEntries(ctx context.Context, content *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
+	names, err := hosts.Select(s.Spec.Targets)
 	if err != nil {
 		return nil, err
 	}
 	stored := facts.Fleet{Store: s.store, Inventory: hosts, Key: content.InventoryKey()}
-	if names, err = stored.Narrow(ctx, names, s.spec.Where, s.warn); err != nil {
+	if names, err = stored.Narrow(ctx, names, s.Spec.Where, s.Root.Warn); err != nil {
 		return nil, err
 	}
 	entries := make([]record.Entry, len(names))
@@ -189,25 +182,25 @@ func withProxies(ctx context.Context, hosts *inventory.Inventory, entries []reco
 	return entries, nil
 }
 
-func (s *session) skipFresh(ctx context.Context, content *site.Content, entries []record.Entry) error {
+func (s resolution) skipFresh(ctx context.Context, content *site.Content, entries []record.Entry) error {
 	ages, err := s.store.FactAges(ctx, content.InventoryKey())
 	fresh := 0
 	for i, entry := range entries {
-		if gathered, known := ages[entry.Name]; known && !entry.ProxyOnly && time.Since(gathered) < s.spec.MaxAge {
+		if gathered, known := ages[entry.Name]; known && !entry.ProxyOnly && time.Since(gathered) < s.Spec.MaxAge {
 			fresh++
 			entries[i].Skips = wire.StepFacts
 		}
 	}
 	if fresh > 0 {
-		s.notice("Skipping %d of the targets, whose facts are less than %s old.", fresh, s.spec.MaxAge)
+		s.Root.Notice("Skipping %d of the targets, whose facts are less than %s old.", fresh, s.Spec.MaxAge)
 	}
 	return err
 }
 
 // earlierRun returns the targets of a run that this one goes on from.
-func (s *session) earlierRun(ctx context.Context, id string) (record.Run, []record.Entry, error) {
+func (s resolution) earlierRun(ctx context.Context, id string) (record.Run, []record.Entry, error) {
 	run, err := s.store.Run(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || (err == nil && (run.Status.IsOpen() || run.Project != s.run.Project)) {
+	if errors.Is(err, store.ErrNotFound) || (err == nil && (run.Status.IsOpen() || run.Project != s.Run.Project)) {
 		return run, nil, fault.New(fault.Usage, "This project has no finished run %q to go on from.", id)
 	} else if err != nil {
 		return run, nil, err
@@ -216,8 +209,8 @@ func (s *session) earlierRun(ctx context.Context, id string) (record.Run, []reco
 	return run, entries, err
 }
 
-func (s *session) preparedEntries(ctx context.Context) ([]record.Entry, error) {
-	run, entries, err := s.earlierRun(ctx, s.spec.PreparedBy)
+func (s resolution) preparedEntries(ctx context.Context) ([]record.Entry, error) {
+	run, entries, err := s.earlierRun(ctx, s.Spec.PreparedBy)
 	for i := range entries {
 		entries[i].Inherits = &record.Inheritance{Run: run.ID, Position: i, Failures: true}
 	}
@@ -226,17 +219,17 @@ func (s *session) preparedEntries(ctx context.Context) ([]record.Entry, error) {
 
 // retryEntries takes an earlier run's unfinished targets. They are resolved anew where the
 // inventory still has them, since mending it is often what comes before a retry.
-func (s *session) retryEntries(ctx context.Context, _ *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
-	run, before, err := s.earlierRun(ctx, s.request.RetryOf)
+func (s resolution) retryEntries(ctx context.Context, _ *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
+	run, before, err := s.earlierRun(ctx, s.Request.RetryOf)
 	if err != nil {
 		return nil, err
 	}
-	unfinished, _, err := s.store.Unfinished(ctx, run, s.request.RetryUnknown)
+	unfinished, _, err := s.store.Unfinished(ctx, run, s.Request.RetryUnknown)
 	if err != nil {
 		return nil, err
 	}
 	// A pattern that no longer matches leaves its targets as they were.
-	selected, _ := hosts.Select(s.spec.Targets)
+	selected, _ := hosts.Select(s.Spec.Targets)
 	current := slices.Concat(selected, hosts.Names())
 	slices.Sort(current)
 
@@ -252,17 +245,18 @@ func (s *session) retryEntries(ctx context.Context, _ *site.Content, hosts *inve
 	return entries, nil
 }
 
-// checkProvision finds what it can of the faults that would otherwise show only after Terraform.
-func checkProvision(ctx context.Context, s *session, _ string) (*wire.Brief, error) {
-	content, err := s.content()
-	if err == nil && len(s.spec.Targets) == 0 {
+// CheckProvision finds what it can of the faults that would otherwise show only after Terraform.
+func (r *Runner) CheckProvision(ctx context.Context, at Attempt, _ string) (*wire.Brief, error) {
+	s := resolution{at.Part, r.Store}
+	content, err := s.Root.Content()
+	if err == nil && len(s.Spec.Targets) == 0 {
 		err = fault.New(fault.Usage, "No targets were given. Name the group that Terraform's hosts will be in.")
 	}
 	if err == nil {
 		_, err = s.pace(content, 1)
 	}
-	if err == nil && s.spec.Object != "" {
-		_, err = s.startCompiler()
+	if err == nil && s.Spec.Object != "" {
+		_, err = scope.Once(s.Part, readManifest)
 	}
-	return s.refuse(ctx, err)
+	return s.Refuse(ctx, err)
 }

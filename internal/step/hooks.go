@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"bytes"
@@ -14,44 +14,48 @@ import (
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
 
-func (s *session) newHookFinder() (*hook.Finder, error) {
-	content, err := s.content()
-	if err != nil {
-		return nil, err
-	}
-	return hook.NewFinder(content.Modules, content.Plugins), nil
+func hookFinder(root *scope.Root) (*hook.Finder, error) {
+	return scope.Shared(root, "", func() (*hook.Finder, error) {
+		content, err := root.Content()
+		if err != nil {
+			return nil, err
+		}
+		return hook.NewFinder(content.Modules, content.Plugins), nil
+	})
 }
 
 func needsAgent(t *target.Target) bool {
 	return !t.HasFeature(target.AgentFeature) && !t.IsDevice() && t.Transport != target.Local
 }
 
-// getHooks finds the install hook of each target that needs one. A bad hook is that target's failure.
-func getHooks(ctx context.Context, s *session, run string) (found wire.Hooks, err error) {
-	entries, err := s.store.Entries(ctx, run)
+// GetHooks finds the install hook of each target that needs one. A bad hook is that target's failure.
+func (r *Runner) GetHooks(ctx context.Context, at Attempt, run string) (found wire.Hooks, err error) {
+	part := at.Part
+	entries, err := r.Store.Entries(ctx, run)
 	if err != nil {
 		return found, err
 	}
-	settled, err := s.store.BeyondHooks(ctx, run)
+	settled, err := r.Store.BeyondHooks(ctx, run)
 	if err != nil {
 		return found, err
 	}
 	var steps []store.StepResult
 	for _, entry := range entries {
-		if !needsAgent(entry.Target) || settled[entry.Position] || s.isCancelled() {
+		if !needsAgent(entry.Target) || settled[entry.Position] || part.IsCancelled() {
 			continue
 		}
 		step := store.StepResult{Position: entry.Position, Step: wire.StepHook}
-		if step.Result, err = s.findHook(ctx, entry.Target); err != nil {
+		if step.Result, err = findHook(ctx, part, entry.Target); err != nil {
 			return found, err
 		}
 		if step.Result.Status == wire.Success {
 			found.ToInstall++
-		} else if step.Event = s.finishedEvent(wire.StepHook, entry.Name, step.Result); !entry.ProxyOnly {
+		} else if step.Event = finishedEvent(part, wire.StepHook, entry.Name, step.Result); !entry.ProxyOnly {
 			found.Tally.Count(entry.Name, reportOf(step.Result))
 		}
 		steps = append(steps, step)
@@ -59,11 +63,11 @@ func getHooks(ctx context.Context, s *session, run string) (found wire.Hooks, er
 	if len(steps) == 0 {
 		return found, nil
 	}
-	return found, s.store.SaveSteps(ctx, run, steps...)
+	return found, r.Store.SaveSteps(ctx, run, steps...)
 }
 
-func (s *session) findHook(ctx context.Context, t *target.Target) (record.Result, error) {
-	finder, err := s.hooks()
+func findHook(ctx context.Context, part *scope.Part, t *target.Target) (record.Result, error) {
+	finder, err := hookFinder(part.Root)
 	var found hook.Hook
 	if err == nil {
 		found, err = finder.Find(ctx, t)
@@ -79,7 +83,7 @@ func (s *session) findHook(ctx context.Context, t *target.Target) (record.Result
 
 // runHook installs the agent.
 func runHook(ctx context.Context, v *visit) error {
-	stored, err := v.store.StepResult(ctx, v.run.ID, v.entry.Position, wire.StepHook, 0)
+	stored, err := v.store.StepResult(ctx, v.part.Run.ID, v.entry.Position, wire.StepHook, 0)
 	if err != nil {
 		return err
 	}
@@ -88,7 +92,7 @@ func runHook(ctx context.Context, v *visit) error {
 		return err
 	}
 	v.action, v.object = "task", found.Task
-	finder, err := v.hooks()
+	finder, err := hookFinder(v.part.Root)
 	if err != nil {
 		return err
 	}
@@ -96,7 +100,7 @@ func runHook(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.executeTask(ctx, install, cmp.Or(v.spec.RunAs, found.RunAs))
+	return v.executeTask(ctx, install, cmp.Or(v.part.Spec.RunAs, found.RunAs))
 }
 
 func (v *visit) executeTask(ctx context.Context, process job.Job, runAs string) error {

@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"context"
@@ -13,21 +13,29 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/scope"
 )
 
-func runCommand(ctx context.Context, v *visit) error {
-	v.object = v.spec.Code
-	return v.executeCommand(ctx, job.Job{Script: v.spec.Code, Env: v.spec.Env})
+func checkCommand(part *scope.Part) error {
+	if part.Spec.Code == "" {
+		return fault.New(fault.Usage, "The command is empty. Give one to run.")
+	}
+	return nil
 }
 
-func (s *session) readScript() (job.File, error) {
-	script := job.File{Path: filepath.Base(s.spec.Object), Content: s.request.Script, Executable: true}
+func runCommand(ctx context.Context, v *visit) error {
+	v.object = v.part.Spec.Code
+	return v.executeCommand(ctx, job.Job{Script: v.part.Spec.Code, Env: v.part.Spec.Env})
+}
+
+func readScript(part *scope.Part) (job.File, error) {
+	script := job.File{Path: filepath.Base(part.Spec.Object), Content: part.Request.Script, Executable: true}
 	if script.Content == nil {
-		content, err := s.content()
+		content, err := part.Root.Content()
 		if err != nil {
 			return script, err
 		}
-		file, err := content.FindFile(s.spec.Object)
+		file, err := content.FindFile(part.Spec.Object)
 		if err != nil {
 			return script, err
 		}
@@ -40,21 +48,21 @@ func (s *session) readScript() (job.File, error) {
 }
 
 func runScript(ctx context.Context, v *visit) error {
-	v.object = v.spec.Object
-	script, err := v.script()
+	v.object = v.part.Spec.Object
+	script, err := scope.Once(v.part, readScript)
 	if err != nil {
 		return err
 	}
-	content, err := v.content()
+	content, err := v.part.Root.Content()
 	if err != nil {
 		return err
 	}
-	process := job.Job{Env: v.spec.Env, WorkDir: job.NewWorkDir(v.host.Options), Files: []job.File{script}}
+	process := job.Job{Env: v.part.Spec.Env, WorkDir: job.NewWorkDir(v.host.Options), Files: []job.File{script}}
 	var interpreter []string
 	if content.Project.ScriptInterpreter {
 		interpreter = v.host.Options.Interpreters[path.Ext(script.Path)]
 	}
-	process.Argv = slices.Concat(interpreter, []string{path.Join(process.WorkDir, script.Path)}, v.spec.Arguments)
+	process.Argv = slices.Concat(interpreter, []string{path.Join(process.WorkDir, script.Path)}, v.part.Spec.Arguments)
 	return v.executeCommand(ctx, process)
 }
 
@@ -93,30 +101,30 @@ type boundTask struct {
 	params data.Map
 }
 
-func (s *session) bindTask() (bound boundTask, err error) {
-	content, err := s.content()
+func bindTask(part *scope.Part) (bound boundTask, err error) {
+	content, err := part.Root.Content()
 	if err != nil {
 		return bound, err
 	}
-	if bound.Task, err = task.Find(content.Modules, s.spec.Object); err != nil {
+	if bound.Task, err = task.Find(content.Modules, part.Spec.Object); err != nil {
 		return bound, err
 	}
 	for _, warning := range bound.Warnings {
-		s.warn(warning)
+		part.Root.Warn(warning)
 	}
-	bound.params, err = bound.Bind(data.DeepMerge(bound.ParseArguments(s.request.Pairs), s.spec.Params), s.spec.Noop)
+	bound.params, err = bound.Bind(data.DeepMerge(bound.ParseArguments(part.Request.Pairs), part.Spec.Params), part.Spec.Noop)
 	return bound, err
 }
 
 func runTask(ctx context.Context, v *visit) error {
-	v.object = v.spec.Object
-	bound, err := v.task()
+	v.object = v.part.Spec.Object
+	bound, err := scope.Once(v.part, bindTask)
 	if err != nil {
 		return err
 	}
-	process, err := bound.Job(task.Call{Params: bound.params, Noop: v.spec.Noop, Target: v.entry.Target, Host: v.host})
+	process, err := bound.Job(task.Call{Params: bound.params, Noop: v.part.Spec.Noop, Target: v.entry.Target, Host: v.host})
 	if err != nil {
 		return err
 	}
-	return v.executeTask(ctx, process, v.spec.RunAs)
+	return v.executeTask(ctx, process, v.part.Spec.RunAs)
 }

@@ -1,4 +1,4 @@
-package activities
+package step
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 // waitForSSH gives a new host until the stage's deadline to accept a login.
 func waitForSSH(ctx context.Context, v *visit) error {
 	v.action = "wait_until_available"
-	login, err := v.pool.LoginUser(v.host)
+	login, err := v.runner.Pool.LoginUser(v.host)
 	if err != nil {
 		return err
 	}
@@ -22,7 +22,7 @@ func waitForSSH(ctx context.Context, v *visit) error {
 	err = v.withShell(bounded, login, func(failures int, err error) bool {
 		patient := v.mayYetComeUp(err) && time.Now().Before(v.stage.Deadline)
 		if patient && failures == 0 {
-			v.emit(record.Event{Kind: record.EventNotice, Step: v.stage.Step, Target: v.entry.Name, Text: "Waiting for SSH. " + fault.From(err).Msg})
+			v.part.Emit(record.Event{Kind: record.EventNotice, Step: v.stage.Step, Target: v.entry.Name, Text: "Waiting for SSH. " + fault.From(err).Msg})
 		}
 		return patient
 	}, func(remote *shell.Shell) error {
@@ -45,7 +45,7 @@ func (v *visit) withWaitAdvice(err error) error {
 	problem := *fault.From(err)
 	switch {
 	case v.mayYetComeUp(err):
-		problem.Msg += fmt.Sprintf(" It accepted no login within %s. If it only boots slowly, allow more with --wait-for-ssh.", v.spec.WaitForSSH)
+		problem.Msg += fmt.Sprintf(" It accepted no login within %s. If it only boots slowly, allow more with --wait-for-ssh.", v.part.Spec.WaitForSSH)
 	case problem.Code == fault.CodeHostKey && !v.host.Options.AcceptNewHostKey && len(v.host.Options.HostKeys) == 0:
 		problem.Msg += "\nFor hosts that were never seen before, --accept-new-host-keys trusts the first key that they show."
 	default:

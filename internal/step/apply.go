@@ -1,0 +1,120 @@
+package step
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rivet/rivet/internal/bolt/yamlfile"
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/scope"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// readManifest also has the compiler parse it.
+func readManifest(part *scope.Part) (puppet.Manifest, error) {
+	manifest := puppet.Manifest{Name: part.Spec.Object, Code: part.Spec.Code}
+	if manifest.Code == "" && manifest.Name == "" {
+		return manifest, fault.New(fault.Usage, `There is nothing to apply. Give "manifest" or "code".`)
+	}
+	content, err := part.Root.Content()
+	if err != nil {
+		return manifest, err
+	}
+	if manifest.Code == "" {
+		code, err := yamlfile.ReadText(content.Project.Path(manifest.Name))
+		if manifest.Code = string(code); err != nil {
+			return manifest, err
+		}
+	}
+	compiler, err := part.Root.Compiler()
+	if err != nil {
+		return manifest, err
+	}
+	ctx, stop := part.UntilCancelled(context.Background())
+	defer stop()
+	_, err = compiler.Check(ctx, manifest)
+	return manifest, err
+}
+
+func (v *visit) catalogName() string { return fmt.Sprintf("catalog/%d", v.entry.Position) }
+
+// compileCatalog compiles the manifest with one target's facts, on the worker.
+func compileCatalog(ctx context.Context, v *visit) error {
+	v.action = "apply"
+	gathered, err := v.store.StepResult(ctx, v.part.Run.ID, v.entry.Position, wire.StepFacts, 0)
+	if err != nil {
+		return err
+	}
+	catalog, err := v.compile(ctx, gathered)
+	if err != nil {
+		return err
+	}
+	for _, log := range catalog.Logs {
+		event := record.Event{Kind: record.EventNotice, Step: wire.StepCompile, Target: v.entry.Name, Text: log.String()}
+		if log.Level == puppet.LevelWarning {
+			event.Kind, event.Text = record.EventWarning, log.Message
+		}
+		v.part.Emit(event)
+	}
+	if err := v.store.PutBlob(ctx, store.Scratch(v.part.Run.ID), v.catalogName(), catalog.JSON); err != nil {
+		return err
+	}
+	return v.keep(ctx, v.result(nil, nil))
+}
+
+func (v *visit) compile(ctx context.Context, gathered record.Result) (puppet.Catalog, error) {
+	manifest, err := scope.Once(v.part, readManifest)
+	if v.part.IsCancelled() {
+		err = journal.Cancelled
+	}
+	if err != nil {
+		return puppet.Catalog{}, err
+	}
+	compiler, err := v.part.Root.Compiler()
+	if err != nil {
+		return puppet.Catalog{}, err
+	}
+	done, err := compiler.TakeTurn(ctx)
+	if err != nil {
+		return puppet.Catalog{}, err
+	}
+	defer done()
+	ctx, stop := v.bounded(ctx, v.part.Spec.Timeout)
+	defer stop()
+	catalog, err := compiler.Compile(ctx, manifest, v.entry.Target, gathered.Value)
+	return catalog, fault.CauseOr(ctx, err)
+}
+
+// applyCatalog applies a target's own catalog.
+func applyCatalog(ctx context.Context, v *visit) error {
+	content, err := v.part.Root.Content()
+	if err != nil {
+		return err
+	}
+	catalog, err := v.store.Blob(ctx, store.Scratch(v.part.Run.ID), v.catalogName())
+	if err != nil {
+		return err
+	}
+	plugins, err := v.tarball(ctx)
+	if err != nil {
+		return err
+	}
+	apply, err := puppet.ApplyJob(v.node(), plugins, catalog,
+		puppet.ApplyOptions{Noop: v.part.Spec.Noop, Settings: content.Project.ApplySettings, RunID: v.part.Run.ID})
+	if err != nil {
+		return err
+	}
+	op := v.operation(apply)
+	// The report is on stdout. Stderr says such things as whose apply this one waits for.
+	op.Output = func(stream journal.Stream, offset int, chunk []byte) {
+		if stream == journal.Stderr {
+			v.logOutput(stream, offset, chunk)
+		}
+	}
+	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) { return puppet.ParseApply(ended.Outcome) })
+}

@@ -1,0 +1,88 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rivet/rivet/internal/bolt/target"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/scope"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/terraform"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+const turnPoll = 500 * time.Millisecond
+
+func terraformConfig(part *scope.Part) (terraform.Config, error) {
+	vars, err := terraform.VarsFromData(part.Spec.Vars)
+	if err != nil {
+		return terraform.Config{}, err
+	}
+	given := part.Spec.Terraform
+	return terraform.Config{
+		Binary: given.Binary, Dir: given.Dir, State: given.State, StateOut: given.StateOut, Workspace: given.Workspace,
+		Targets: given.Targets, VarFiles: given.VarFiles, BackendConfig: part.Spec.BackendConfig, Vars: vars,
+	}.Resolve(part.Root.Site.Project.Dir)
+}
+
+// ResolveTerraform checks the settings, ties the run to this machine, and joins the state's queue.
+func (r *Runner) ResolveTerraform(ctx context.Context, at Attempt, run string) (place wire.Workplace, err error) {
+	part := at.Part
+	config, err := terraformConfig(part)
+	if err != nil {
+		place.Refusal, err = part.Refuse(ctx, err)
+		return place, err
+	}
+	here := &target.Target{Name: "localhost", Transport: target.Local}
+	entry := record.Entry{Member: wire.Member{Name: here.Name, AtHome: true}, Target: here, Proxy: record.NoProxy}
+	if err := r.Store.FixTargets(ctx, run, []record.Entry{entry}); err != nil {
+		return place, err
+	}
+	place = wire.Workplace{HomeQueue: r.HomeQueue, HasTurn: true, NeedsInit: config.NeedsInit()}
+	// Reading outputs changes nothing, and need not wait for an apply.
+	if part.Spec.Command == wire.TerraformOutput {
+		return place, nil
+	}
+	head, err := r.Store.JoinQueue(ctx, config.StateKey(), run)
+	place.HasTurn = head == run
+	return place, err
+}
+
+// AwaitTurn returns when the turn has come, or when another run than before is ahead.
+func (r *Runner) AwaitTurn(ctx context.Context, at Attempt, turn wire.Turn) (wire.Turn, error) {
+	part := at.Part
+	config, err := terraformConfig(part)
+	for err == nil && !part.IsCancelled() {
+		head, err := r.Store.JoinQueue(ctx, config.StateKey(), turn.Run)
+		if errors.Is(err, store.ErrNotFound) {
+			// The state moved while the run waited, as when another workspace is selected.
+			if err = r.Store.LeaveQueue(ctx, turn.Run); err == nil {
+				head, err = r.Store.JoinQueue(ctx, config.StateKey(), turn.Run)
+			}
+		}
+		if err != nil || head == turn.Run {
+			return wire.Turn{Run: turn.Run}, err
+		}
+		ahead, err := r.Store.Run(ctx, head)
+		if err != nil {
+			return turn, err
+		}
+		if r.HasEnded(ctx, ahead) {
+			if err := r.Store.LeaveQueue(ctx, head); err != nil {
+				return turn, err
+			}
+			continue
+		}
+		if ahead.Root != turn.Behind {
+			part.Root.Notice("Waiting for run %s (%s, started by %s), which is using the same state. "+
+				"If it has lost its worker, resume it with: starter run attach %[1]s", ahead.Root, ahead.Command, ahead.Origin.By)
+			return wire.Turn{Run: turn.Run, Behind: ahead.Root}, nil
+		}
+		if err := scope.Sleep(ctx, turnPoll); err != nil {
+			return turn, err
+		}
+	}
+	return wire.Turn{Run: turn.Run}, nil // The next step reports the cancel, or the faulty settings.
+}
