@@ -15,20 +15,29 @@ func (i *Inventory) Facts(ctx context.Context, name string) (data.Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	lineage := h.lineage()
-	inherited, err := i.fold(ctx, lineage, func(g *group) *declaration { return g.data.onlyFacts() })
+	inherited, err := i.fold(ctx, h.lineage(), func(g *group) *declaration { return g.data.onlyFacts() })
 	if err != nil {
 		return nil, err
 	}
-	entries := map[*group]*declaration{}
-	for _, listing := range h.entries {
-		entries[listing.group] = listing.data.onlyFacts()
-	}
-	own, err := i.fold(ctx, lineage, func(g *group) *declaration { return entries[g] })
+	own, err := i.ownFacts(ctx, h)
 	if folded := inherited.under(own); err == nil && folded != nil {
 		return folded.facts, nil
 	}
 	return nil, err
+}
+
+func (i *Inventory) ownFacts(ctx context.Context, h *host) (own *layer, err error) {
+	if own = h.edited; own == nil {
+		entries := map[*group]*declaration{}
+		for _, listing := range h.entries {
+			entries[listing.group] = listing.data.onlyFacts()
+		}
+		own, err = i.fold(ctx, h.groups(true), func(g *group) *declaration { return entries[g] })
+	}
+	for _, change := range h.edits {
+		own = own.under(&layer{facts: change.Facts})
+	}
+	return own, err
 }
 
 func (d *declaration) onlyFacts() *declaration {

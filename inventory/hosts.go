@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/rivet/rivet/internal/bolt/schema"
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -27,6 +28,12 @@ type host struct {
 	typedURI string
 	// lastGroup finds a repeat in the group being read without a search.
 	lastGroup *group
+
+	// unrecorded says that selecting the target has taught the inventory what no change holds.
+	unrecorded bool
+	// edited stands in for the entries' data once a plan has changed it. The edits are yet to be made.
+	edited *layer
+	edits  []target.Change
 }
 
 // entry is one group's listing of a target.
@@ -35,6 +42,8 @@ type entry struct {
 	uri     string
 	aliases []string
 	data    *declaration
+	// left says that a plan has taken the target out of the group.
+	left bool
 }
 
 func (i *Inventory) addDeclared(ctx context.Context, g *group, content data.Map, at *yamlfile.Place) error {
@@ -123,10 +132,7 @@ func (i *Inventory) hostNamed(g *group, name string, at *yamlfile.Place) (*host,
 	if h := i.hosts[name]; h != nil {
 		return h, nil
 	}
-	if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return nil, g.invalid(at, "the target name %q is not ASCII. Give the target a 'name' that is.", name)
-	}
-	if err := i.claim(g, "target", name, at); err != nil {
+	if err := i.checkNewHost(g, name, at); err != nil {
 		return nil, err
 	}
 	if len(i.hosts) == maxTargets {
@@ -136,6 +142,13 @@ func (i *Inventory) hostNamed(g *group, name string, at *yamlfile.Place) (*host,
 	i.hosts[name] = h
 	i.hostOrder = append(i.hostOrder, h)
 	return h, nil
+}
+
+func (i *Inventory) checkNewHost(g *group, name string, at *yamlfile.Place) error {
+	if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return g.invalid(at, "the target name %q is not ASCII. Give the target a 'name' that is.", name)
+	}
+	return i.claim(g, "target", name, at)
 }
 
 // tooManyTargets gives no line, because finding one would parse an oversized file again.

@@ -53,7 +53,8 @@ type Source struct {
 	Warn      yamlfile.Warn
 }
 
-// Inventory is safe for concurrent use. It grows as ad hoc targets are selected.
+// Inventory is safe for concurrent use. It grows as ad hoc targets are selected, and changes
+// as a plan's changes are applied.
 type Inventory struct {
 	source  Source
 	path    string

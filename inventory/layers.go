@@ -40,6 +40,8 @@ func declare(g *group, content data.Map, at *yamlfile.Place) *declaration {
 type layer struct {
 	config, facts, vars, hooks data.Map
 	features                   []string
+	// written is config before it was tidied, which is what a plan reads and changes.
+	written data.Map
 }
 
 func (i *Inventory) layerOf(ctx context.Context, d *declaration) (*layer, error) {
@@ -65,6 +67,7 @@ func (i *Inventory) layerOf(ctx context.Context, d *declaration) (*layer, error)
 	}
 	d.resolved = &layer{
 		config:   i.tidyConfig(schema.Get[data.Map](values, "config")),
+		written:  schema.Get[data.Map](values, "config"),
 		facts:    schema.Get[data.Map](values, "facts"),
 		vars:     schema.Get[data.Map](values, "vars"),
 		hooks:    withoutNulls(schema.Get[data.Map](values, "plugin_hooks")),
@@ -106,6 +109,7 @@ func (l *layer) under(upper *layer) *layer {
 	}
 	return &layer{
 		config:   deepMerge(l.config, upper.config),
+		written:  deepMerge(l.written, upper.written),
 		facts:    deepMerge(l.facts, upper.facts),
 		vars:     shallowMerge(l.vars, upper.vars),
 		hooks:    shallowMerge(l.hooks, upper.hooks),
@@ -142,11 +146,13 @@ func union(lower, upper []string) []string {
 }
 
 // lineage returns the groups that hold h, directly or not, from the strongest to "all".
-func (h *host) lineage() []*group {
+func (h *host) lineage() []*group { return h.groups(false) }
+
+func (h *host) groups(withLeft bool) []*group {
 	seen := map[*group]bool{}
 	var groups []*group
 	for _, listing := range h.entries {
-		for g := listing.group; g != nil && !seen[g]; g = g.parent {
+		for g := listing.group; g != nil && !seen[g] && (withLeft || !listing.left); g = g.parent {
 			seen[g] = true
 			groups = append(groups, g)
 		}
@@ -187,7 +193,7 @@ func (i *Inventory) groupData(ctx context.Context, lineage []*group) (*layer, er
 }
 
 // entryData folds the data of a target's own entries.
-func (i *Inventory) entryData(ctx context.Context, h *host, lineage []*group) (*layer, error) {
+func (i *Inventory) entryData(ctx context.Context, h *host) (*layer, error) {
 	if len(h.entries) == 1 {
 		return i.layerOf(ctx, h.entries[0].data)
 	}
@@ -195,5 +201,5 @@ func (i *Inventory) entryData(ctx context.Context, h *host, lineage []*group) (*
 	for _, listing := range h.entries {
 		byGroup[listing.group] = listing.data
 	}
-	return i.fold(ctx, lineage, func(g *group) *declaration { return byGroup[g] })
+	return i.fold(ctx, h.groups(true), func(g *group) *declaration { return byGroup[g] })
 }

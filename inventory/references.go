@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,7 +68,11 @@ func (i *Inventory) ask(ctx context.Context, method func(Resolver, context.Conte
 	if ctx.Err() != nil {
 		return nil, err
 	}
-	placed := *fault.From(err) // a copy, because resolvers cache their errors
+	failure, isFault := errors.AsType[*fault.Error](err)
+	if !isFault {
+		return nil, fmt.Errorf("%s: %w", at, err) // keeps an outage of the store from passing for a refusal
+	}
+	placed := *failure // a copy, because resolvers cache their errors
 	placed.Msg = fmt.Sprintf("%s: %s", at, placed.Msg)
 	return nil, &placed
 }

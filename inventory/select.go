@@ -10,6 +10,8 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 )
 
+var adHocOrigin = yamlfile.Elsewhere("target list")
+
 // selection gathers targets in order, each once.
 type selection struct {
 	names  []string
@@ -138,21 +140,28 @@ func (i *Inventory) findOrAdd(text string) (*host, error) {
 	if h := cmp.Or(i.hosts[text], i.aliases[text]); h != nil {
 		return h, nil
 	}
-	if _, err := parseURI(text); err != nil {
-		return nil, fault.New(fault.Parse, "Could not use a target, because %v", err)
+	if err := checkAdHoc(text); err != nil {
+		return nil, err
 	}
-	h, err := i.hostNamed(i.root, withoutPassword(text), yamlfile.Elsewhere("target list"))
+	h, err := i.hostNamed(i.root, withoutPassword(text), adHocOrigin)
 	if err != nil {
 		return nil, err
 	}
 	if len(h.entries) == 0 {
-		h.adHoc = true
+		h.adHoc, h.unrecorded = true, true
 		h.join(entry{group: i.root, uri: h.name})
 	}
 	if h.name != text && h.typedURI == "" {
-		h.typedURI = text
+		h.typedURI, h.unrecorded = text, true
 	}
 	return h, nil
+}
+
+func checkAdHoc(text string) error {
+	if _, err := parseURI(text); err != nil {
+		return fault.New(fault.Parse, "Could not use a target, because %v", err)
+	}
+	return nil
 }
 
 func isSeparator(r rune) bool { return r == ',' || unicode.IsSpace(r) }

@@ -102,12 +102,13 @@ func (i *Inventory) foldData(ctx context.Context, h *host, r *resolved) error {
 	if err != nil {
 		return err
 	}
-	own, err := i.entryData(ctx, h, r.lineage)
+	own, err := i.ownData(ctx, h)
 	if err != nil {
 		return err
 	}
 	if h.name == localhost {
-		own = (&layer{config: data.Map{"transport": string(target.Local)}}).under(own)
+		local := data.Map{"transport": string(target.Local)}
+		own = (&layer{config: local, written: local}).under(own)
 	}
 	r.layer = *(&layer{hooks: hooks}).under(inherited).under(own)
 	return nil
