@@ -35,6 +35,8 @@ type Config struct {
 	Fresh bool
 	// Prompt reads a secret from the user. Nil means that nobody can be asked.
 	Prompt func(ctx context.Context, message string) (string, error)
+	// Answers is consulted before any plugin is, even with Fresh. Nil shares nothing.
+	Answers Answers
 	// Warn may be nil.
 	Warn func(string)
 }
@@ -46,9 +48,10 @@ type Resolver struct {
 	now    func() time.Time
 
 	// turn lets one plugin run at a time, which keeps prompts apart. It guards what follows.
-	turn    chan struct{}
-	answers map[string]answer
-	states  map[stateSource][]resource
+	turn     chan struct{}
+	answers  map[string]answer
+	unshared map[string]answer
+	states   map[stateSource][]resource
 }
 
 type answer struct {
@@ -65,11 +68,12 @@ func NewResolver(config Config) *Resolver {
 		config.Modules = &modules.Set{}
 	}
 	return &Resolver{
-		config:  config,
-		now:     time.Now,
-		turn:    make(chan struct{}, 1),
-		answers: map[string]answer{},
-		states:  map[stateSource][]resource{},
+		config:   config,
+		now:      time.Now,
+		turn:     make(chan struct{}, 1),
+		answers:  map[string]answer{},
+		unshared: map[string]answer{},
+		states:   map[stateSource][]resource{},
 	}
 }
 
@@ -225,7 +229,10 @@ func (r *Resolver) once(ctx context.Context, key string, asked request) (any, er
 	}
 	known, ok := r.answers[key]
 	if !ok {
-		known.value, known.err = r.askCached(ctx, asked)
+		var err error
+		if known, err = r.answer(ctx, key, asked); err != nil {
+			return nil, err
+		}
 		if known.err != nil && ctx.Err() != nil {
 			return nil, ctx.Err() // this caller's doing, so not remembered for others
 		}
