@@ -32,7 +32,7 @@ func labProject(b *testing.B, count int) (project *harness.Project, hosts []stri
 			labtest.Key(), strings.Join(hosts, ", ")),
 		"hosts.txt": strings.Join(hosts, "\n") + "\n",
 	})
-	require.NoError(b, os.CopyFS(project.Dir, os.DirFS("testdata/project")))
+	project.Copy("testdata/project")
 	project.Env = append(project.Env, "LC_ALL=C.UTF-8")
 	return project, hosts
 }

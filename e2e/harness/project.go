@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/executable"
 	"github.com/rivet/rivet/internal/fault"
 )
 
@@ -49,7 +50,13 @@ func (p *Project) Write(path, content string) {
 		mode = 0o755
 	}
 	require.NoError(p.t, os.MkdirAll(filepath.Dir(full), 0o755))
-	require.NoError(p.t, os.WriteFile(full, []byte(content), mode))
+	require.NoError(p.t, executable.Write(func() error { return os.WriteFile(full, []byte(content), mode) }))
+}
+
+// Copy adds the files under a directory.
+func (p *Project) Copy(dir string) {
+	p.t.Helper()
+	require.NoError(p.t, executable.Write(func() error { return os.CopyFS(p.Dir, os.DirFS(dir)) }))
 }
 
 // Read returns a file's content, or "" if there is no such file.

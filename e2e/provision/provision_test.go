@@ -23,7 +23,7 @@ func newProject(t *testing.T) *harness.Project {
 	t.Helper()
 	p := harness.NewProject(t, nil)
 	require.NoError(t, os.Remove(filepath.Join(p.Dir, "bolt-project.yaml")))
-	require.NoError(t, os.CopyFS(p.Dir, os.DirFS("testdata/project")))
+	p.Copy("testdata/project")
 	p.Write("home/.ssh/config", "UserKnownHostsFile "+filepath.Join(p.Dir, "known_hosts")+"\n")
 	p.Env = append(p.Env, "HOME="+filepath.Join(p.Dir, "home"), "TF_CLI_CONFIG_FILE="+os.DevNull)
 	return p

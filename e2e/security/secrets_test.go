@@ -86,7 +86,7 @@ func newSecretRuns(t *testing.T) *secretRuns {
 	s.search = newSearch(s.secrets)
 
 	s.Project = harness.NewProject(t, nil)
-	require.NoError(t, os.CopyFS(s.Dir, os.DirFS("testdata/secrets")))
+	s.Copy("testdata/secrets")
 	s.Env = append(s.Env, "HOME="+s.scratch, "TMPDIR="+s.scratch, "SECRET_KEY="+key)
 	for _, name := range []string{"PASSWORD", "SUDO_PASSWORD", "WRONG_PASSWORD", "PLUGIN_VALUE"} {
 		s.Env = append(s.Env, "SECRET_"+name+"="+s.secrets[name])

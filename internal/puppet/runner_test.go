@@ -16,6 +16,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/executable"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/shellquote"
@@ -88,7 +89,7 @@ func newProject(t testing.TB, files map[string]string, moreModules ...string) pr
 			mode = 0o755
 		}
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), mode))
+		require.NoError(t, executable.Write(func() error { return os.WriteFile(filepath.Join(dir, name), []byte(content), mode) }))
 	}
 	return openProject(t, dir, moreModules...)
 }

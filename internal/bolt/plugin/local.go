@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/bolt/task"
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/executable"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
 )
@@ -52,7 +52,7 @@ func (r *Resolver) runTask(ctx context.Context, asked request, source *task.Task
 
 // runLocally is job.RunHere for a job that has files, with a timeout.
 func runLocally(ctx context.Context, process job.Job, limit int) (job.Outcome, error) {
-	if err := place(process); err != nil {
+	if err := executable.Write(func() error { return place(process) }); err != nil {
 		return job.Outcome{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, runTimeout, fmt.Errorf("it did not finish in %v", runTimeout))
@@ -61,9 +61,6 @@ func runLocally(ctx context.Context, process job.Job, limit int) (job.Outcome, e
 }
 
 func place(process job.Job) error {
-	// A child forked while a script is open for writing would make it fail with "text file busy".
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
 	for _, file := range process.Files {
 		path, mode := filepath.Join(process.WorkDir, file.Path), os.FileMode(0o600)
 		if file.Executable {

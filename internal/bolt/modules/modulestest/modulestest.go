@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/internal/bolt/modules"
+	"github.com/rivet/rivet/internal/executable"
 )
 
 // Files maps slash-separated paths to contents.
@@ -20,7 +21,7 @@ func Write(t testing.TB, dir string, files Files) {
 	for name, content := range files {
 		path := filepath.Join(dir, name)
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		require.NoError(t, executable.Write(func() error { return os.WriteFile(path, []byte(content), 0o600) }))
 	}
 }
 
