@@ -48,6 +48,9 @@ func (i *Inventory) Target(ctx context.Context, name string) (*target.Target, er
 	} else {
 		t.Options = r.transportOptions()
 	}
+	if plugins, ok := i.source.Plugins.(interface{ SecretsIn(...any) []string }); ok {
+		t.Secrets = plugins.SecretsIn(t.Facts, t.Vars, t.Remote)
+	}
 	return t, nil
 }
 

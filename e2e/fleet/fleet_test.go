@@ -179,10 +179,31 @@ func TestTheDeviceExampleRuns(t *testing.T) {
 	t.Parallel()
 	project := harness.NewProject(t, nil)
 	require.NoError(t, os.Remove(filepath.Join(project.Dir, "bolt-project.yaml")))
-	require.NoError(t, os.CopyFS(project.Dir, os.DirFS(filepath.Join(labtest.Root(), "examples", "device"))))
+	project.Copy(filepath.Join(labtest.Root(), "examples", "device"))
 	outcome := project.Start(filepath.Join(project.Dir, "run")).Wait()
 	require.Zero(t, outcome.Exit, outcome.Stdout+outcome.Stderr)
 	assert.Contains(t, outcome.Stdout, "changed ")
+}
+
+func TestDoctorAsksTheDevice(t *testing.T) {
+	t.Parallel()
+	project := harness.NewProject(t, harness.Files{
+		"inventory.yaml": `{config: {transport: remote, remote: {remote-transport: toy, run-on: h1}}, targets: [
+  {name: h1, uri: h1, config: {transport: ssh}},
+  {name: right, config: {remote: {token: open-sesame}}}, {name: wrong, config: {remote: {token: canary}}}]}`,
+		"lib/puppet/transport/schema/toy.rb": `require 'puppet/resource_api'
+			Puppet::ResourceApi.register_transport(name: 'toy', desc: 'A toy.',
+				connection_info: { token: { type: 'String', desc: 'A secret.', sensitive: true } })`,
+		"lib/puppet/transport/toy.rb": `module Puppet::Transport; end
+			class Puppet::Transport::Toy
+				def initialize(_, info); @token = info[:token].unwrap; end
+				def facts(_); @token == 'open-sesame' ? {} : raise("401 for #{@token}"); end
+			end`,
+	})
+	outcome := project.Starter("doctor", "-t", "right,wrong")
+	assert.Equal(t, 1, outcome.Exit)
+	assert.Regexp(t, `right.*It answered through the toy transport`, outcome.Stdout)
+	assert.Regexp(t, `wrong.*401 for \[redacted\]`, outcome.Stdout)
 }
 
 func TestDoctorNamesEachRemedy(t *testing.T) {

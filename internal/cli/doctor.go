@@ -54,7 +54,7 @@ func (a *app) examine(ctx context.Context, flags *targetFlags) []doctor.Finding 
 	if err == nil && (len(flags.targets) > 0 || len(flags.exclude) > 0 || flags.rerun != "" || flags.where != "") {
 		pool := transport.NewPool(transport.Config{Prompt: a.askSecret, Warn: a.warn})
 		defer pool.Close()
-		findings = append(findings, doctor.Targets(ctx, pool, chosen.hosts, chosen.names, at.Project.Concurrency)...)
+		findings = append(findings, doctor.Targets(ctx, pool, chosen.hosts, chosen.content.Modules, chosen.names, at.Project.Concurrency)...)
 	}
 	return findings
 }

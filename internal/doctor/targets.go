@@ -5,13 +5,16 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/remote/shell"
 	"github.com/rivet/rivet/internal/remote/transport"
@@ -20,14 +23,22 @@ import (
 
 const probeTimeout = time.Minute
 
-// Targets checks login, sudo and the agent on each target, or for a device on its proxy.
-func Targets(ctx context.Context, pool *transport.Pool, hosts *inventory.Inventory, names []string, concurrency int) []Finding {
+// Targets checks login, sudo and the agent on each target, or for a device on its proxy. It then asks
+// the device itself.
+func Targets(ctx context.Context, pool *transport.Pool, hosts *inventory.Inventory, found *modules.Set, names []string, concurrency int) []Finding {
+	plugins := sync.OnceValues(func() (puppet.Bundle, error) {
+		synced, err := found.Synced(nil)
+		if err != nil {
+			return puppet.Bundle{}, err
+		}
+		return puppet.FactsBundle(synced)
+	})
 	findings := make([][]Finding, len(names))
 	var checks errgroup.Group
 	checks.SetLimit(transport.MaxConcurrency(concurrency))
 	for i, name := range names {
 		checks.Go(func() error {
-			findings[i] = checkTarget(ctx, pool, hosts, name)
+			findings[i] = checkTarget(ctx, pool, hosts, name, plugins)
 			for j := range findings[i] {
 				findings[i][j].Target = name
 			}
@@ -38,8 +49,9 @@ func Targets(ctx context.Context, pool *transport.Pool, hosts *inventory.Invento
 	return slices.Concat(findings...)
 }
 
-func checkTarget(ctx context.Context, pool *transport.Pool, hosts *inventory.Inventory, name string) []Finding {
-	host, err := hosts.Target(ctx, name)
+func checkTarget(ctx context.Context, pool *transport.Pool, hosts *inventory.Inventory, name string, plugins func() (puppet.Bundle, error)) []Finding {
+	named, err := hosts.Target(ctx, name)
+	host := named
 	if err == nil && host.IsDevice() {
 		host, err = hosts.Target(ctx, host.Options.RunOn)
 	}
@@ -58,7 +70,12 @@ func checkTarget(ctx context.Context, pool *transport.Pool, hosts *inventory.Inv
 	if sudo.Severity != OK {
 		runAs = login // A refused password is not offered again.
 	}
-	return []Finding{Fine("login", "Logged in to %s as %s.", host.Name, login), sudo, checkAgent(ctx, pool, host, runAs)}
+	agent := checkAgent(ctx, pool, host, runAs)
+	findings := []Finding{Fine("login", "Logged in to %s as %s.", host.Name, login), sudo, agent}
+	if named.IsDevice() {
+		findings = append(findings, checkDevice(ctx, pool, puppet.Node{Target: named, Host: host}, runAs, agent, plugins))
+	}
+	return findings
 }
 
 func enter(ctx context.Context, pool *transport.Pool, host *target.Target, user string) error {
@@ -94,15 +111,23 @@ func checkSudo(ctx context.Context, pool *transport.Pool, host *target.Target, l
 	return Fine("sudo", "%s can run as %s.", login, user)
 }
 
-func checkAgent(ctx context.Context, pool *transport.Pool, host *target.Target, runAs string) Finding {
-	var ended journal.Result
-	err := (&journal.Runner{Pool: pool}).Run(ctx, journal.Operation{
-		ID: "probe-" + rand.Text(), Host: host, RunAs: runAs, Job: puppet.ProbeJob(host), ReadOnly: true, Timeout: probeTimeout,
+// probe runs a job that changes nothing.
+func probe(ctx context.Context, pool *transport.Pool, host *target.Target, runAs string, work job.Job) (ended journal.Result, err error) {
+	err = (&journal.Runner{Pool: pool}).Run(ctx, journal.Operation{
+		ID: "probe-" + rand.Text(), Host: host, RunAs: runAs, Job: work, ReadOnly: true, Timeout: probeTimeout,
 		Keep: func(result journal.Result) error {
 			ended = result
 			return nil
 		},
 	})
+	if err == nil && ended.Stopped != "" {
+		err = fault.New(fault.Timeout, "There was no answer in %v.", probeTimeout)
+	}
+	return ended, err
+}
+
+func checkAgent(ctx context.Context, pool *transport.Pool, host *target.Target, runAs string) Finding {
+	ended, err := probe(ctx, pool, host, runAs, puppet.ProbeJob(host))
 	if err != nil {
 		return Faulty("agent", Failure, err, "Run the check again.")
 	} else if ended.Failure != nil {

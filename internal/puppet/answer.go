@@ -43,6 +43,7 @@ type answer struct {
 	Catalog  json.RawMessage `json:"catalog"`
 	Warnings []string        `json:"warnings"`
 	Logs     []Log           `json:"logs"`
+	Secrets  []string        `json:"secrets"`
 	Name     string          `json:"name"`
 	Report   json.RawMessage `json:"report"`
 }

@@ -13,6 +13,8 @@ import (
 // ApplyOptions adjust one apply.
 type ApplyOptions struct {
 	Noop bool
+	// NoDiff shows no file's content, whatever Settings says.
+	NoDiff bool
 	// Settings is the project's apply-settings. show_diff defaults to Noop.
 	Settings data.Map
 	// RunID names the holder of the node's lock to an apply that has to wait.
@@ -28,19 +30,24 @@ func ApplyJob(n Node, plugins Bundle, catalog json.RawMessage, options ApplyOpti
 			ask.Settings[name] = value
 		}
 	}
+	if options.NoDiff {
+		ask.Settings["show_diff"] = false
+	}
 	if n.Target.IsDevice() {
 		ask.Lock = "apply-" + digest([]byte(n.Target.Name)) + ".lock"
 	}
 	return n.job(ask, plugins)
 }
 
-// ParseApply reads the outcome of an ApplyJob. The value is Bolt's, and holds the failure too,
-// under "_error".
-func ParseApply(outcome job.Outcome) (value data.Map, failure *fault.Error) {
+// ParseApply reads the outcome of an ApplyJob, and masks its catalog's secrets. The value is Bolt's,
+// and holds the failure too, under "_error".
+func ParseApply(outcome job.Outcome, secrets ...string) (value data.Map, failure *fault.Error) {
 	value = data.Map{}
 	found, failure := readOutcome(outcome, failureKinds{noPuppet: KindApply, noAnswer: KindInvalidReport})
-	if failure == nil {
-		failure = readReport(found, value)
+	if hide := newMask(secrets); failure == nil {
+		failure = readReport(found, hide, value)
+	} else {
+		failure.Msg = hide.text(failure.Msg + applyHint(failure.Msg))
 	}
 	if failure != nil {
 		value["_error"] = errorValue(failure)
@@ -48,10 +55,14 @@ func ParseApply(outcome job.Outcome) (value data.Map, failure *fault.Error) {
 	return value, failure
 }
 
-func readReport(found answer, value data.Map) *fault.Error {
+func readReport(found answer, hide mask, value data.Map) *fault.Error {
 	var whole data.Map
-	parsed, err := parseReport(found.Report)
-	if err != nil || data.Decode(found.Report, &whole) != nil {
+	text, err := []byte(found.Report), data.Decode(found.Report, &whole)
+	if err == nil && len(hide.forms) > 0 {
+		text, err = data.Encode(hide.report(whole))
+	}
+	parsed, unparsed := parseReport(text)
+	if err != nil || unparsed != nil {
 		return fault.New(KindInvalidReport, "Puppet gave no usable report, so what it changed is not known.")
 	}
 	value["report"], value["_output"] = whole, parsed.summary()

@@ -78,6 +78,10 @@ func TestNoopShowsDiffsButNoSecrets(t *testing.T) {
 	value, _ = site.apply(t, code, ApplyOptions{Noop: true, Settings: data.Map{"show_diff": false, "log_level": "info", "evaltrace": true}})
 	assert.Empty(t, Changes(value)[0].Diff)
 	assert.Contains(t, encode(t, value), "Starting to evaluate the resource")
+
+	value, _ = site.apply(t, code, ApplyOptions{Noop: true, NoDiff: true, Settings: data.Map{"show_diff": true}})
+	assert.NotContains(t, encode(t, value), "+new")
+	assert.Len(t, Changes(value), 2)
 }
 
 func TestFailedResources(t *testing.T) {
@@ -98,13 +102,16 @@ func TestWhatAnExecLogsGoesWithItsChange(t *testing.T) {
 	value, _ := newProject(t, nil).apply(t, `Exec { provider => shell }
 		exec { quiet: command => 'echo unseen' } -> exec { loud: command => 'echo seen', logoutput => true }
 		-> exec { broken: command => 'echo one; echo two >&2; exit 3' }
+		exec { refreshed: command => 'echo why; exit 1', refreshonly => true, subscribe => Exec[loud] }
+		exec { twice: command => 'echo >>/root/twice; wc -l </root/twice', logoutput => true, subscribe => Exec[loud] }
 		exec { secret: command => Sensitive('echo canary; exit 1'), require => Exec[loud] }`, ApplyOptions{})
-	printed := map[string]string{}
+	printed := map[string][]string{}
 	for _, change := range Changes(value) {
-		printed[change.Resource] = change.Output
+		printed[change.Resource] = append(printed[change.Resource], change.Output)
 	}
-	assert.Equal(t, map[string]string{
-		"Exec[quiet]": "", "Exec[loud]": "seen", "Exec[broken]": "one\ntwo", "Exec[secret]": "[output redacted]",
+	assert.Equal(t, map[string][]string{
+		"Exec[quiet]": {""}, "Exec[loud]": {"seen"}, "Exec[broken]": {"one\ntwo"}, "Exec[secret]": {"[output redacted]"},
+		"Exec[refreshed]": {"why"}, "Exec[twice]": {"1", "2"},
 	}, printed)
 }
 

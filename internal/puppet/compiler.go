@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
 
@@ -13,9 +14,6 @@ import (
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 )
-
-// MaxCatalogBytes bounds one catalog, as JSON.
-const MaxCatalogBytes = 128 << 20
 
 var errClosed = errors.New("the compiler is not running")
 
@@ -31,13 +29,6 @@ type Compiler struct {
 	// replacing guards server. Unlike a mutex, it lets a wait be cancelled.
 	replacing *semaphore.Weighted
 	server    *server
-}
-
-// Catalog is one target's compiled manifest. It holds Sensitive values in clear.
-type Catalog struct {
-	JSON json.RawMessage
-	// Logs are the warnings and notices of loading the project, parsing the manifest and compiling.
-	Logs []Log
 }
 
 // compileRequest is what ruby/compilation.rb reads.
@@ -123,12 +114,24 @@ func (c *Compiler) Compile(ctx context.Context, manifest Manifest, t *target.Tar
 		return Catalog{}, err
 	case err != nil:
 		return Catalog{}, fault.New(KindApply, "Apply failed to compile for %s: %v.", t.Name, err)
+	}
+	return c.catalogOf(t, found)
+}
+
+func (c *Compiler) catalogOf(t *target.Target, found answer) (Catalog, error) {
+	secrets := slices.Concat(t.Secrets, found.Secrets)
+	hide := newMask(secrets)
+	switch {
 	case found.Error != nil:
-		return Catalog{}, fault.New(KindApply, "Apply failed to compile for %s: %s", t.Name, *found.Error)
+		return Catalog{}, fault.New(KindApply, "Apply failed to compile for %s: %s%s",
+			t.Name, hide.text(*found.Error), hide.text(compileHint(*found.Error, c.config.Modules)))
 	case !isObject(found.Catalog):
 		return Catalog{}, fault.New(KindApply, "Apply failed to compile for %s: %v.", t.Name, errNoCatalog)
 	}
-	return Catalog{JSON: found.Catalog, Logs: found.Logs}, nil
+	for i, log := range found.Logs {
+		found.Logs[i].Message = hide.text(log.Message)
+	}
+	return Catalog{JSON: found.Catalog, Secrets: secrets, Logs: found.Logs}, nil
 }
 
 // ask has a child of the server answer a request about a manifest.

@@ -116,12 +116,14 @@ func TestAFailedCompileSparesTheRest(t *testing.T) {
 		'class': { include no_such_class }
 		'crash': { inline_template('<% Process.kill(:KILL, Process.pid) %>') }
 		'parameter': { file { '/x': colour => red } }
+		'cron': { cron { tidy: command => 'true' } }
 		'lookup': { lookup('absent') }
 	}`)
 	for name, want := range map[string]string{
 		"class":     `^Apply failed to compile for class: .*no_such_class.* \(file: site.pp, line: 2`,
 		"parameter": `no parameter named 'colour' \(file: site.pp, line: 4`,
-		"lookup":    `'absent' \(file: site.pp, line: 5\)`,
+		"lookup":    `'absent' \(file: site.pp, line: 6\)`,
+		"cron":      `(?s)Unknown resource type: 'cron'.*puppet module install puppetlabs-cron_core`,
 		"crash":     `ended without giving a catalog`,
 	} {
 		_, err := compiler.Compile(t.Context(), manifest, &target.Target{Name: name}, []byte("{}"))

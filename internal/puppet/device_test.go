@@ -75,6 +75,7 @@ func TestDeviceErrors(t *testing.T) {
 		"lib/puppet/transport/toy.rb": `module Puppet::Transport; end
 		class Puppet::Transport::Toy
 			def initialize(_, info); raise "refused #{info[:token].unwrap}" if info[:token].unwrap == 'canary'; end
+			def verify(_); raise 'the token has expired'; end
 			def facts(_); { serial: "a\xff".b }; end
 		end`,
 	})
@@ -93,4 +94,9 @@ func TestDeviceErrors(t *testing.T) {
 	facts := site.gather(t, onH1(), device(data.Map{"remote-transport": "toy", "token": "good"}))
 	assert.Equal(t, "a\uFFFD", decode(t, facts.JSON)["serial"])
 	assert.Contains(t, strings.Join(facts.Warnings, "\n"), `"serial"`)
+
+	verify, err := VerifyJob(device(data.Map{"remote-transport": "toy", "token": "good"}), site.bundle(t, FactsBundle))
+	require.NoError(t, err)
+	_, failure := ParseFacts(onH1().run(t, verify))
+	assert.ErrorContains(t, failure, "Device Switch1: the token has expired")
 }

@@ -26,6 +26,11 @@ func FactsJob(n Node, plugins Bundle) (job.Job, error) {
 	return n.job(request{Action: "facts"}, plugins)
 }
 
+// VerifyJob has a device's transport check its connection, and then does what a FactsJob does.
+func VerifyJob(device Node, plugins Bundle) (job.Job, error) {
+	return device.job(request{Action: "verify"}, plugins)
+}
+
 // ParseFacts reads the outcome of a FactsJob.
 func ParseFacts(outcome job.Outcome) (Facts, *fault.Error) {
 	found, failure := readOutcome(outcome, failureKinds{noPuppet: fault.Task, noAnswer: fault.Task})

@@ -26,7 +26,7 @@ func agentProgram() job.File {
 
 // compilerProgram runs on this machine.
 func compilerProgram() job.File {
-	return program("tuning/preload", "compilation", "manifests", "project", "compiler")
+	return program("tuning/preload", "compilation", "manifests", "secrets", "project", "compiler")
 }
 
 // program joins Ruby files into one, so that a target caches and checks a single file.

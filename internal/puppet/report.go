@@ -21,6 +21,9 @@ const (
 	Skipped = "skipped"
 )
 
+// diffStart begins a diff in Puppet's log.
+const diffStart = "\n--- "
+
 // Change is something that happened to a resource, or would have. Its text comes from the target.
 type Change struct {
 	Resource string
@@ -130,18 +133,25 @@ func (r report) changes() []Change {
 		if resource.Failed && !slices.ContainsFunc(resource.Events, func(e event) bool { return statuses[e.Status] == Failed }) {
 			changes = append(changes, Change{Resource: resource.Resource, Status: Failed, Message: r.loggedFailure(resource)})
 		}
+		logged := execLogs[resource.Resource+"/returns"]
 		for _, event := range resource.Events {
 			if status, known := statuses[event.Status]; known {
-				property := resource.Resource + "/" + event.Property
-				printed := slices.DeleteFunc(slices.Clone(execLogs[property]), func(line string) bool { return line == event.Message })
-				changes = append(changes, Change{
-					Resource: resource.Resource, Status: status, Message: event.Message,
-					Diff: diffs[property], Output: strings.Join(printed, "\n"),
-				})
+				change := Change{Resource: resource.Resource, Status: status, Message: event.Message, Diff: diffs[resource.Resource+"/"+event.Property]}
+				change.Output, logged = printedBefore(event, logged)
+				changes = append(changes, change)
 			}
 		}
 	}
 	return changes
+}
+
+// printedBefore takes an event's share of what an exec logged. A command's output comes before its
+// event's message. The message of a refresh is logged elsewhere, so a refresh takes all that is left.
+func printedBefore(e event, logged []string) (output string, rest []string) {
+	if at := slices.Index(logged, e.Message); at >= 0 {
+		logged, rest = logged[:at], logged[at+1:]
+	}
+	return strings.Join(logged, "\n"), rest
 }
 
 // loggedFailure explains a resource that failed with no event, as one does that has no provider.
@@ -161,7 +171,7 @@ func (r report) loggedFailure(resource resourceStatus) string {
 func (r report) diffs() map[string]string {
 	diffs := map[string]string{}
 	for _, entry := range r.Logs {
-		if !strings.HasPrefix(entry.Message, "\n--- ") && !strings.HasPrefix(entry.Message, "\nBinary files ") {
+		if !strings.HasPrefix(entry.Message, diffStart) && !strings.HasPrefix(entry.Message, "\nBinary files ") {
 			continue
 		}
 		if start := strings.LastIndex(entry.Source, "/File["); start >= 0 {

@@ -4,6 +4,7 @@ package hook
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"strings"
 	"sync"
@@ -102,7 +103,12 @@ func (f *Finder) taskHook(given data.Map, t *target.Target) (Hook, error) {
 		return Hook{}, fault.New(fault.Validation, "The 'parameters' of the %s hook must be a map of names to values.", library)
 	}
 	found, err := f.task(name)
-	if err != nil {
+	if err == nil {
+		_, err = found.Bind(params, false)
+	}
+	if problem, isFault := errors.AsType[*fault.Error](err); isFault {
+		return Hook{}, fault.New(fault.Plugin, "The task plugin could not serve the %s hook: %s", library, problem.Msg).With("plugin", "task")
+	} else if err != nil {
 		return Hook{}, err
 	}
 	return bindTask(found, params, t)

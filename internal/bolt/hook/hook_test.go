@@ -14,6 +14,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/bolt/task"
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/executable"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
 )
@@ -25,7 +26,7 @@ func writeFiles(t *testing.T, dir string, contents files) {
 	for name, content := range contents {
 		path := filepath.Join(dir, name)
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		require.NoError(t, os.WriteFile(path, []byte(content), 0o755))
+		require.NoError(t, executable.Write(func() error { return os.WriteFile(path, []byte(content), 0o755) }))
 	}
 }
 
@@ -142,7 +143,8 @@ func TestBadHooks(t *testing.T) {
 		{`{"plugin": "env_var"}`, fault.UnsupportedHook, "env_var"},
 		{`{"plugin": "package", "_run_as": 0}`, fault.Validation, "_run_as"},
 		{`{"plugin": "task"}`, fault.Validation, "needs 'task"},
-		{`{"plugin": "task", "task": "site::nope"}`, task.Unknown, "site::nope"},
+		{`{"plugin": "task", "task": "site::nope"}`, fault.Plugin, "site::nope"},
+		{`{"plugin": "task", "task": "site::install", "parameters": {"zone": 1}}`, fault.Plugin, "zone"},
 		{`{"plugin": "task", "task": "site::install", "parameters": []}`, fault.Validation, "'parameters'"},
 		{`{"plugin": "task", "task": "site::windows"}`, task.NoImplementation, "powershell"},
 		{`{"plugin": "site", "zone": 1}`, task.Invalid, "zone"},

@@ -52,6 +52,8 @@ type Resolver struct {
 	answers  map[string]answer
 	unshared map[string]answer
 	states   map[stateSource][]resource
+
+	secrets secrets
 }
 
 type answer struct {
@@ -237,6 +239,9 @@ func (r *Resolver) once(ctx context.Context, key string, asked request) (any, er
 			return nil, ctx.Err() // this caller's doing, so not remembered for others
 		}
 		r.answers[key] = known
+		if r.givesSecrets(asked.plugin) {
+			r.secrets.add(known.value)
+		}
 	}
 	if known.err != nil {
 		// Callers add their own details to an error, so each gets a copy.

@@ -37,6 +37,8 @@ type Target struct {
 	Facts       data.Map            `json:"facts,omitempty"`
 	Vars        data.Map            `json:"vars,omitempty"`
 	PluginHooks map[string]data.Map `json:"plugin_hooks,omitempty"`
+	// Secrets are the strings in Facts, Vars and Remote that came from a secret plugin.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 // HasFeature reports whether the inventory gives the target a feature.

@@ -15,6 +15,7 @@ module Rivet
       case @request['action']
       when 'probe' then { 'version' => Puppet.version }
       when 'facts' then with_modules { |environment| Facts.new(@request, environment, @device).run }
+      when 'verify' then with_modules { |environment| verify(environment) }
       when 'apply' then apply
       end
     ensure
@@ -22,6 +23,12 @@ module Rivet
     end
 
     private
+
+    # Either may be all that talks to the device: a transport's verify can be empty, and its facts fixed.
+    def verify(environment)
+      @device.verify
+      Facts.new(@request, environment, @device).run
+    end
 
     # The lock comes first, since a device may allow one session at a time.
     def apply

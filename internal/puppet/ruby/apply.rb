@@ -40,7 +40,9 @@ module Rivet
       catalog = Puppet::Resource::Catalog.from_data_hash(data)
       catalog.environment = @environment.name.to_s
       catalog.environment_instance = @environment
-      resolve_deferred(facts, catalog)
+      # All at once, whatever preprocess_deferred says: a value that is resolved lazily, as is the
+      # default since Puppet 8, loses its Sensitive mark.
+      Puppet::Pops::Evaluator::DeferredResolver.resolve_and_replace(facts, catalog)
       catalog.to_ral
     end
 
@@ -49,11 +51,6 @@ module Rivet
       when Hash then data['__ptype'] == 'Deferred' || deferred?(data.values)
       when Array then data.any? { |item| deferred?(item) }
       end
-    end
-
-    def resolve_deferred(facts, catalog)
-      newer = Puppet.settings.include?(:preprocess_deferred) ? [@environment, Puppet[:preprocess_deferred]] : []
-      Puppet::Pops::Evaluator::DeferredResolver.resolve_and_replace(facts, catalog, *newer)
     end
 
     def apply(catalog, report)

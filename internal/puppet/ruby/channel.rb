@@ -25,11 +25,11 @@ module Rivet
       @progress.flush
     end
 
-    # Sends what the block returns, or why it failed.
-    def answer
-      write(yield)
+    # Sends what the block returns, or why it failed. The argument goes with either.
+    def answer(always = {})
+      write(yield.merge(always))
     rescue Exception => e # a plugin may raise anything, or call exit
-      write('error' => Text.sentence(e), 'no_puppet' => e.is_a?(NoPuppet))
+      write(always.merge('error' => Text.sentence(e), 'no_puppet' => e.is_a?(NoPuppet)))
     end
 
     private

@@ -29,6 +29,7 @@ module Rivet
 
     def initialize(config)
       @logs = Runtime.collect_logs
+      Secrets.watch
       @project = Project.new(config)
       @manifests = Manifests.new(@logs)
       kept = @logs.dup
@@ -70,7 +71,7 @@ module Rivet
       socket.puts(Process.pid)
       request = Runtime.parse(socket.gets)
       watcher = end_with(socket)
-      Channel.new(socket).answer { compile(manifest, request) }
+      Channel.new(socket).answer('secrets' => Secrets.decrypted) { compile(manifest, request) }
       watcher.join
     end
 

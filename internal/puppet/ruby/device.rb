@@ -14,15 +14,19 @@ module Rivet
     # Yields while Puppet's facts and providers talk to the device.
     def connected
       load_transport
-      transport = Puppet::ResourceApi::Transport.connect(@kind, @connection.transform_keys(&:to_sym))
-      Puppet::ResourceApi::Transport.inject_device(@kind, transport)
+      @transport = Puppet::ResourceApi::Transport.connect(@kind, @connection.transform_keys(&:to_sym))
+      Puppet::ResourceApi::Transport.inject_device(@kind, @transport)
       Puppet[:facts_terminus] = :network_device
       Puppet[:node_name_value] = @name
       Puppet.override(network_device: true) { yield }
     rescue StandardError, ScriptError => e
       raise Failure, "Device #{@name}: #{redact(Text.sentence(e))}"
     ensure
-      close(transport) if transport
+      close if @transport
+    end
+
+    def verify
+      @transport.verify(context) if @transport.respond_to?(:verify)
     end
 
     # Transports and HTTP libraries tend to quote credentials in their errors and logs.
@@ -58,8 +62,12 @@ module Rivet
                      'Install the package ruby-puppet-resource-api or the gem puppet-resource_api there'
     end
 
-    def close(transport)
-      transport.close(Puppet::ResourceApi::PuppetContext.new(@schema)) if transport.respond_to?(:close)
+    def context
+      Puppet::ResourceApi::PuppetContext.new(@schema)
+    end
+
+    def close
+      @transport.close(context) if @transport.respond_to?(:close)
     rescue StandardError
       nil # the work is done, and its result matters more
     end

@@ -1,0 +1,58 @@
+package puppet
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/rivet/rivet/internal/bolt/modules"
+)
+
+// coreModules has the types that left Puppet in version 6. Its makers' packages and Bolt bundle
+// their modules, and distributions' packages do not.
+var coreModules = map[string]string{
+	"augeas": "augeas_core", "cron": "cron_core", "host": "host_core", "mount": "mount_core",
+	"scheduled_task": "scheduled_task", "selboolean": "selinux_core", "selmodule": "selinux_core",
+	"ssh_authorized_key": "sshkeys_core", "sshkey": "sshkeys_core", "yumrepo": "yumrepo_core",
+	"zfs": "zfs_core", "zpool": "zfs_core", "zone": "zone_core",
+}
+
+var unknownName = regexp.MustCompile(`Unknown (?:resource type|function): '([\w:]+)'|Resource type not found: ([\w:]+)|` +
+	`Resource type '([\w:]+)' was not found|Could not find (?:declared )?class ([\w:]+)`)
+
+// missingModule names the module of what a message of Puppet's does not know, if that can be told.
+func missingModule(message string) string {
+	match := unknownName.FindStringSubmatch(message)
+	if match == nil {
+		return ""
+	}
+	name := strings.TrimPrefix(strings.ToLower(cmp.Or(match[1:]...)), "::")
+	if module, _, qualified := strings.Cut(name, "::"); qualified || match[4] != "" {
+		return module
+	}
+	return coreModules[name]
+}
+
+// compileHint continues a compile's error.
+func compileHint(message string, found *modules.Set) string {
+	module := missingModule(message)
+	if module == "" {
+		return ""
+	}
+	if found != nil {
+		if _, present := found.Get(module); present {
+			return ""
+		}
+	}
+	return "\n" + modules.Missing(module)
+}
+
+// applyHint continues a target's refusal of a catalog that compiled, so the worker has the module.
+func applyHint(message string) string {
+	module := missingModule(message)
+	if module == "" {
+		return ""
+	}
+	return "\nThe target lacks the module " + module + ". Put it in the project's modules directory, as one that came with " +
+		"Bolt or Puppet is not sent, and name it in any --required-modules."
+}
