@@ -1,6 +1,6 @@
-#!/bin/sh
+# shellcheck shell=sh
 # usage: launch PROGRAM [INTERPRETER...]
-# Lists likely Rubies without starting any. The program moves on to the next if it finds no Puppet.
+# The program is told of the other Rubies, and moves on to the next if it finds no Puppet.
 program=$RIVET_CACHE/$1
 shift
 if [ $# -gt 0 ]; then
@@ -8,16 +8,8 @@ if [ $# -gt 0 ]; then
   echo "rivet-no-ruby:$1" >&2
   exit 127
 fi
-for puppet in "$(command -v puppet)" /usr/local/bin/puppet /usr/bin/puppet; do
-  [ -r "$puppet" ] || continue
-  read -r ruby rest <"$puppet"
-  ruby=${ruby#??}
-  ruby=${ruby:-${rest%% *}}
-  case $ruby in /*/ruby*) set -- "$@" "$ruby" ;; esac
-done
-set -- /opt/puppetlabs/puppet/bin/ruby "$@" "$(command -v ruby)" /usr/local/bin/ruby /usr/bin/ruby
-for ruby; do
-  [ -x "$ruby" ] && exec "$ruby" "$program" "$@"
-done
+# shellcheck disable=SC2317 # find_ruby calls it.
+start() { exec "$1" "$program" "$@"; }
+find_ruby start
 echo rivet-no-ruby: >&2
 exit 127

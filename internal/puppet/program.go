@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/ruby"
 )
 
 //go:embed launch.sh
@@ -47,8 +48,8 @@ func program(parts ...string) job.File {
 }
 
 // launch is the command that runs a cached program, with the given Ruby or else one that it finds.
-func launch(program job.File, ruby []string) []string {
-	return slices.Concat([]string{"/bin/sh", "-c", launcher, "rivet-puppet", program.Path}, ruby)
+func launch(program job.File, interpreter []string) []string {
+	return slices.Concat([]string{"/bin/sh", "-c", ruby.Finder + launcher, "rivet-puppet", program.Path}, interpreter)
 }
 
 func digest(content []byte) string {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -13,6 +12,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -135,7 +136,10 @@ func install(program job.File, cacheDir string) (dir string, release func(), err
 		release = func() { _ = os.RemoveAll(cacheDir) }
 	}
 	if dir, err = filepath.Abs(cacheDir); err == nil {
-		err = replaceFile(filepath.Join(dir, program.Path), program.Content)
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err == nil {
+		err = putProgram(filepath.Join(dir, program.Path), program.Content)
 	}
 	if err != nil {
 		release()
@@ -144,21 +148,12 @@ func install(program job.File, cacheDir string) (dir string, release func(), err
 	return dir, release, nil
 }
 
-// replaceFile never shows half a file to a compiler that another run is starting.
-func replaceFile(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
+// putProgram never shows half a file to a compiler that another run is starting.
+func putProgram(path string, content []byte) error {
+	if present, _ := os.ReadFile(path); bytes.Equal(present, content) {
+		return nil // Writing it would wait for the disk.
 	}
-	staging, err := os.CreateTemp(filepath.Dir(path), "writing-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(staging.Name())
-	_, err = staging.Write(content)
-	if err := errors.Join(err, staging.Close()); err != nil {
-		return err
-	}
-	return os.Rename(staging.Name(), path)
+	return renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 func (s *server) stop() {

@@ -13,6 +13,7 @@ import (
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/ruby"
 )
 
 const (
@@ -117,8 +118,8 @@ func command(executable job.File, workDir string, options target.Options) []stri
 	if interpreter := options.Interpreters[path.Ext(installed)]; len(interpreter) > 0 {
 		return append(slices.Clone(interpreter), installed)
 	}
-	if ruby, ok := wantedRuby(executable); ok {
-		return []string{"/bin/sh", "-c", rubyLauncher, "rivet-task", ruby, installed}
+	if wanted, ok := wantedRuby(executable); ok {
+		return []string{"/bin/sh", "-c", ruby.Finder + rubyLauncher, "rivet-task", wanted, installed}
 	}
 	return []string{installed}
 }

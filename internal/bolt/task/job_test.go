@@ -109,6 +109,16 @@ func TestScriptsSavedOnWindowsRun(t *testing.T) {
 	assert.Equal(t, "helped\nkept\r\n", run(t, task, nil))
 }
 
+func TestATaskGetsTheRubyOfThePuppetCommand(t *testing.T) {
+	bin := t.TempDir()
+	modulestest.Write(t, bin, files{"puppet": "#!" + bin + "/ruby-of-puppet -w\n", "ruby-of-puppet": "#!/bin/sh\necho chosen, with $# argument\n"})
+	for _, name := range []string{"puppet", "ruby-of-puppet"} {
+		require.NoError(t, os.Chmod(filepath.Join(bin, name), 0o700))
+	}
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	assert.Equal(t, "chosen, with 1 argument\n", run(t, load(t, files{"m/tasks/t.rb": "#!" + agentRuby}), nil))
+}
+
 func TestRubyIsFoundWhereverItIs(t *testing.T) {
 	for _, shebang := range []string{"#!" + agentRuby, "#!/usr/bin/env ruby", "#! /usr/bin/ruby -w", "# none"} {
 		assert.Equal(t, "ruby\n", run(t, load(t, files{"m/tasks/t.rb": shebang + "\nputs RUBY_ENGINE"}), nil), shebang)

@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # Runs the task $2 with the Ruby that it asks for ($1), or else with the agent's.
-for ruby in "$1" /opt/puppetlabs/puppet/bin/ruby ruby; do
-  if command -v "$ruby" >/dev/null 2>&1; then exec "$ruby" "$2"; fi
-done
+rv_task=$2
+# shellcheck disable=SC2317 # find_ruby calls it.
+start() { exec "$1" "$rv_task"; }
+find_ruby start "$1"
 echo "This task needs Ruby, and none was found. Install the Puppet agent (apply-prep does), or set interpreters for .rb." >&2
 exit 127
