@@ -25,8 +25,10 @@ type Options struct {
 
 // Fleet selects the targets of a workflow, and sets its pace.
 type Fleet struct {
-	// Targets are names, groups, aliases, globs or URIs.
+	// Targets are names, groups, aliases, globs or URIs. One that starts with '!' is left out.
 	Targets List `json:"targets,omitempty"`
+	// Exclude leaves targets out, as a '!' before each would.
+	Exclude List `json:"exclude,omitempty"`
 	// Where keeps the targets whose stored facts satisfy a jq filter.
 	Where string `json:"where,omitempty"`
 	// InventoryFile and Modulepath replace the project's own. They are relative to the project.
@@ -53,7 +55,7 @@ func (o Options) spec(command wire.Command) wire.Spec {
 func (f Fleet) spec(command wire.Command, options Options) wire.Spec {
 	spec := options.spec(command)
 	spec.Targets, spec.Where, spec.InventoryFile, spec.Modulepath = f.Targets, f.Where, f.InventoryFile, f.Modulepath
-	spec.RunAs, spec.AcceptNewHostKeys = f.RunAs, f.AcceptNewHostKeys
+	spec.Exclude, spec.RunAs, spec.AcceptNewHostKeys = f.Exclude, f.RunAs, f.AcceptNewHostKeys
 	spec.Concurrency, spec.Canary = f.Concurrency, f.Canary
 	spec.BatchSize, spec.MaxFailures = wire.Amount(f.BatchSize), wire.Amount(f.MaxFailures)
 	return spec

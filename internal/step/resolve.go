@@ -140,7 +140,7 @@ func (s resolution) chooseEntries(ctx context.Context, content *site.Content) ([
 }
 
 func (s resolution) selectEntries(ctx context.Context, content *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
-	names, err := hosts.Select(s.Spec.Targets)
+	names, err := hosts.Select(inventory.Excluding(s.Spec.Targets, s.Spec.Exclude))
 	if err != nil {
 		return nil, err
 	}
@@ -229,7 +229,7 @@ func (s resolution) retryEntries(ctx context.Context, _ *site.Content, hosts *in
 		return nil, err
 	}
 	// A pattern that no longer matches leaves its targets as they were.
-	selected, _ := hosts.Select(s.Spec.Targets)
+	selected, _ := hosts.Select(inventory.Excluding(s.Spec.Targets, s.Spec.Exclude))
 	current := slices.Concat(selected, hosts.Names())
 	slices.Sort(current)
 

@@ -13,6 +13,7 @@ type Spec struct {
 	Request string `json:"request,omitempty"`
 
 	Targets           []string `json:"targets,omitempty"`
+	Exclude           []string `json:"exclude,omitempty"`
 	Where             string   `json:"where,omitempty"`
 	InventoryFile     string   `json:"inventoryfile,omitempty"`
 	Modulepath        []string `json:"modulepath,omitempty"`
