@@ -4,9 +4,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 // ExpandArguments replaces each "@file" and "-" among the values of --targets with the patterns
@@ -28,21 +28,17 @@ func ExpandArguments(values []string, stdin io.Reader) ([]string, error) {
 }
 
 func readList(argument string, stdin io.Reader) ([]string, error) {
-	var raw []byte
+	var text []byte
 	var err error
 	name, isFile := strings.CutPrefix(argument, "@")
 	if isFile {
-		raw, err = yamlfile.ReadFile(name)
+		text, err = textfile.Read(name)
 	} else {
 		name = "standard input"
-		raw, err = yamlfile.ReadAll(name, stdin)
+		text, err = textfile.ReadStream(name, stdin)
 	}
 	if err != nil {
 		return nil, err
-	}
-	text, err := yamlfile.Text(raw)
-	if err != nil {
-		return nil, fault.New(fault.File, "%s: %v", name, err)
 	}
 	return splitList(name, string(text))
 }

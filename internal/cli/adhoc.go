@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/textfile"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
 )
@@ -51,11 +51,11 @@ func (a *app) argumentText(argument string) (string, error) {
 	var text []byte
 	var err error
 	if path, isFile := strings.CutPrefix(argument, "@"); isFile {
-		text, err = yamlfile.ReadText(path)
+		text, err = textfile.Read(path)
 	} else if argument != "-" {
 		return argument, nil
-	} else if text, err = yamlfile.ReadAll("stdin", a.in); err == nil {
-		text, err = yamlfile.Text(text)
+	} else {
+		text, err = textfile.ReadStream("stdin", a.in)
 	}
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
 }
@@ -118,7 +118,7 @@ func attachScript(order *client.Order, path string) (err error) {
 		return nil
 	}
 	order.Request.Object = path
-	if order.Request.Script, err = yamlfile.ReadFile(path); len(order.Request.Script) == 0 {
+	if order.Request.Script, err = textfile.ReadBytes(path); len(order.Request.Script) == 0 {
 		order.Request.Script = []byte("\n")
 	}
 	return rememberSource(order, path, err)

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/textfile"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
 )
@@ -77,7 +77,7 @@ func applyCommand(a *app) *cobra.Command {
 
 // attachManifest fixes the manifest's text for the run, wherever its workers are.
 func attachManifest(order *client.Order, path string) error {
-	code, err := yamlfile.ReadText(path)
+	code, err := textfile.Read(path)
 	order.Request.Object, order.Request.Code = path, string(code)
 	if !strings.HasSuffix(order.Request.Code, "\n") {
 		order.Request.Code += "\n" // An empty file is a manifest too.

@@ -5,10 +5,10 @@ import (
 	"os"
 	"slices"
 
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/textfile"
 	"github.com/rivet/rivet/internal/wire"
 )
 
@@ -36,7 +36,7 @@ func Rerun(path, filter string) (targets []string, err error) {
 	if !slices.Contains([]string{"all", string(wire.Failure), string(wire.Success)}, filter) {
 		return nil, fault.New(fault.Usage, "--rerun takes failure, success or all, not %q.", filter)
 	}
-	text, err := yamlfile.ReadText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, fault.New(fault.File, "There is no last run to take targets from, so give --targets. %v", err)
 	}

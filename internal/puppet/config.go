@@ -10,6 +10,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 // CompilerConfig is what the catalogs of one run share.
@@ -67,7 +68,7 @@ func checkHiera(path string) error {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	text, err := yamlfile.ReadText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return fault.New(fault.File, "The Hiera configuration is unreadable. %v", err)
 	}

@@ -4,11 +4,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 // Manifest is Puppet code to apply. Its JSON is what ruby/manifests.rb reads.
@@ -21,10 +19,10 @@ type Manifest struct {
 // encode undoes what editors add. Puppet refuses a byte-order mark, and would copy the carriage
 // returns of a heredoc into the files that it manages.
 func (m Manifest) encode() ([]byte, error) {
-	code, _, err := transform.String(unicode.BOMOverride(transform.Nop), m.Code)
-	if err != nil || !utf8.ValidString(code) {
+	code := textfile.Decode([]byte(m.Code))
+	if !utf8.Valid(code) {
 		return nil, fault.New(KindManifest, "%s is not UTF-8 text. Save it as UTF-8.", strings.TrimSpace("The manifest "+m.Name))
 	}
-	m.Code = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(code)
+	m.Code = string(textfile.WithLF(code))
 	return data.Encode(m)
 }

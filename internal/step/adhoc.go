@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	"github.com/rivet/rivet/internal/bolt/task"
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/scope"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 func checkCommand(part *scope.Part) error {
@@ -39,7 +39,7 @@ func readScript(part *scope.Part) (job.File, error) {
 		if err != nil {
 			return script, err
 		}
-		if script.Content, err = yamlfile.ReadFile(file); err != nil {
+		if script.Content, err = textfile.ReadBytes(file); err != nil {
 			return script, err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/puppet"
@@ -12,6 +11,7 @@ import (
 	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/textfile"
 	"github.com/rivet/rivet/internal/wire"
 )
 
@@ -26,7 +26,7 @@ func readManifest(part *scope.Part) (puppet.Manifest, error) {
 		return manifest, err
 	}
 	if manifest.Code == "" {
-		code, err := yamlfile.ReadText(content.Project.Path(manifest.Name))
+		code, err := textfile.Read(content.Project.Path(manifest.Name))
 		if manifest.Code = string(code); err != nil {
 			return manifest, err
 		}

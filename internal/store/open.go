@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -171,16 +172,7 @@ func loadKey(path string, mayCreate bool) (string, error) {
 		return "", fault.New(KindStore, "The store's key, %s, is missing. Restore it, or set RIVET_STORE_KEY if the store was made with that.", path)
 	}
 	fresh := rand.Text() + rand.Text()
-	file, err := os.CreateTemp(filepath.Dir(path), keyFile)
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(fresh + "\n")
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return "", err
-	}
-	return fresh, os.Rename(file.Name(), path)
+	return fresh, renameio.WriteFile(path, []byte(fresh+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // adoptKey refuses any key but the one that the store was first opened with.

@@ -9,13 +9,13 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/homedir"
 )
 
 // KindValidation marks settings that are wrong before Terraform is run.
@@ -134,19 +134,7 @@ func absolute(base, path string) string {
 	if path == "" {
 		return ""
 	}
-	first, rest, _ := strings.Cut(path, "/")
-	if home, err := os.UserHomeDir(); first == "~" && err == nil {
-		return filepath.Join(home, rest)
-	}
-	if name, tilde := strings.CutPrefix(first, "~"); tilde {
-		if account, err := user.Lookup(name); err == nil {
-			return filepath.Join(account.HomeDir, rest)
-		}
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
+	return homedir.Expand(base, path)
 }
 
 // unquoteTarget removes the quoting that projects added to get an address through Bolt's shell.

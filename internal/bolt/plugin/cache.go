@@ -1,21 +1,26 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
+	"github.com/google/renameio/v2"
+
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
-// cacheName is the file that Bolt uses, which projects already keep out of version control.
-const cacheName = ".plugin_cache.json"
+// CacheName is the file that Bolt uses, which projects already keep out of version control.
+const CacheName = ".plugin_cache.json"
+
+const maxCacheSize = 32 << 20
 
 // cacheEntry has the fields that Bolt expects when it expires entries of the same file.
 type cacheEntry struct {
@@ -51,7 +56,10 @@ func (r *Resolver) askCached(ctx context.Context, asked request) (any, error) {
 	}
 	entries := r.readCache()
 	entries[key] = cacheEntry{Result: value, Saved: r.now().Unix(), TTL: ttl}
-	if err := r.writeCache(entries); err != nil {
+	if err = makeRoom(entries, key); err == nil {
+		err = r.writeCache(entries)
+	}
+	if err != nil {
 		r.config.Warn(fmt.Sprintf("The answer of the %s plugin was not cached: %v.", asked.plugin, err))
 	}
 	return value, nil
@@ -79,12 +87,12 @@ func (r *Resolver) ttl(asked request) (int64, error) {
 // readCache returns the entries that have not expired. A damaged cache is an empty one, and so
 // is one that another user could have written.
 func (r *Resolver) readCache() map[string]cacheEntry {
-	path := filepath.Join(r.config.ProjectDir, cacheName)
+	path := r.config.CacheFile
 	var entries map[string]cacheEntry
 	if info, err := os.Lstat(path); err != nil || !ownedPrivately(info) {
 		return map[string]cacheEntry{}
 	}
-	if text, err := yamlfile.ReadFile(path); err != nil || data.Parse(text, &entries) != nil || entries == nil {
+	if text, err := textfile.ReadBytes(path); err != nil || data.Parse(text, &entries) != nil || entries == nil {
 		return map[string]cacheEntry{}
 	}
 	maps.DeleteFunc(entries, func(_ string, entry cacheEntry) bool { return r.now().Unix()-entry.Saved >= entry.TTL })
@@ -103,14 +111,30 @@ func (r *Resolver) writeCache(entries map[string]cacheEntry) error {
 	if err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(r.config.ProjectDir, cacheName+".*")
+	draft, err := renameio.NewPendingFile(r.config.CacheFile, renameio.WithTempDir(filepath.Dir(r.config.CacheFile)))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(text)
-	if err := errors.Join(err, draft.Close()); err != nil {
+	defer func() { _ = draft.Cleanup() }()
+	if _, err := draft.Write(text); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), filepath.Join(r.config.ProjectDir, cacheName))
+	return draft.CloseAtomicallyReplace()
+}
+
+// makeRoom drops the oldest entries, other than the newest, until the rest fit in maxCacheSize.
+func makeRoom(entries map[string]cacheEntry, newest string) error {
+	older := slices.SortedFunc(maps.Keys(entries), func(a, b string) int { return cmp.Compare(entries[b].Saved, entries[a].Saved) })
+	size := 0
+	for _, key := range append([]string{newest}, slices.DeleteFunc(older, func(key string) bool { return key == newest })...) {
+		text, err := data.Encode(entries[key])
+		if size += len(key) + len(text); err == nil && size <= maxCacheSize {
+			continue
+		}
+		if key == newest {
+			return cmp.Or(err, fmt.Errorf("it is larger than the cache's limit of %d MiB", maxCacheSize>>20))
+		}
+		delete(entries, key)
+	}
+	return nil
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/task"
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 const manifestName = "bolt_plugin.json"
@@ -59,10 +59,7 @@ func (r *Resolver) manifest(name string) (declared manifest, err error) {
 	if _, err := os.Stat(path); err != nil {
 		return declared, fault.New(fault.UnknownPlugin, "Unknown plugin %q. To make that module a plugin, write {} to %s.", name, path)
 	}
-	text, err := yamlfile.ReadFile(path)
-	if err == nil {
-		text, err = yamlfile.Text(text)
-	}
+	text, err := textfile.Read(path)
 	if err == nil && len(bytes.TrimSpace(text)) > 0 {
 		err = data.Parse(text, &declared)
 	}

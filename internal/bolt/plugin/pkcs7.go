@@ -14,7 +14,7 @@ import (
 
 	"github.com/smallstep/pkcs7"
 
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 var encryptedValue = regexp.MustCompile(`^ENC\[(?:PKCS7,)?([^,\]]+)\]$`)
@@ -80,11 +80,11 @@ func decrypt(envelope *pkcs7.PKCS7, certificate *x509.Certificate, key crypto.Pr
 func loadKeyPair(publicPath, privatePath string) (*x509.Certificate, crypto.PrivateKey, error) {
 	var pems [2][]byte
 	for i, path := range []string{publicPath, privatePath} {
-		raw, err := yamlfile.ReadFile(path)
+		raw, err := textfile.ReadBytes(path)
 		if err != nil {
 			return nil, nil, err
 		}
-		if pems[i], err = yamlfile.Text(raw); err != nil {
+		if pems[i], err = textfile.UTF8(raw); err != nil {
 			return nil, nil, fmt.Errorf("%s is not a PEM file: %w", path, err)
 		}
 	}

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/homedir"
 )
 
 // request is a reference and its plugin's settings, with no reference left in either.
@@ -85,12 +85,7 @@ func (q request) failed(format string, args ...any) error {
 }
 
 // projectPath makes a path absolute, taking it from the project or from "~".
-func (r *Resolver) projectPath(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	}
-	return under(r.config.ProjectDir, path)
-}
+func (r *Resolver) projectPath(path string) string { return homedir.Expand(r.config.ProjectDir, path) }
 
 func under(dir, path string) string {
 	if filepath.IsAbs(path) {

@@ -2,10 +2,12 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -31,6 +33,8 @@ type Config struct {
 	Settings data.Map
 	// CacheTTL is `plugin-cache.ttl`, in seconds; 0 caches only references that ask for it.
 	CacheTTL int
+	// CacheFile stands in for the project's CacheName, if set.
+	CacheFile string
 	// Fresh ignores what earlier runs cached, as is needed after Terraform has changed the fleet.
 	Fresh bool
 	// Prompt reads a secret from the user. Nil means that nobody can be asked.
@@ -69,6 +73,7 @@ func NewResolver(config Config) *Resolver {
 	if config.Modules == nil {
 		config.Modules = &modules.Set{}
 	}
+	config.CacheFile = cmp.Or(config.CacheFile, filepath.Join(config.ProjectDir, CacheName))
 	return &Resolver{
 		config:   config,
 		now:      time.Now,

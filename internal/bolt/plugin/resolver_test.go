@@ -2,8 +2,10 @@ package plugin
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -179,8 +181,8 @@ func TestCancelStopsATaskAndIsNotRemembered(t *testing.T) {
 
 func TestCache(t *testing.T) {
 	const reference = `{_plugin: yaml, filepath: a.yaml}`
-	p := newProject(t, files{"a.yaml": "old", cacheName: "damaged"})
-	cache := filepath.Join(p.ProjectDir, cacheName)
+	p := newProject(t, files{"a.yaml": "old", CacheName: "damaged"})
+	cache := filepath.Join(p.ProjectDir, CacheName)
 	change := func(value string) { modulestest.Write(t, p.ProjectDir, files{"a.yaml": value}) }
 	p.CacheTTL = 600
 	p.gives(reference, "old")
@@ -211,4 +213,14 @@ func TestCache(t *testing.T) {
 	got, err := later.Resolve(t.Context(), parse(t, reference))
 	require.NoError(t, err)
 	assert.Equal(t, "later", got)
+}
+
+func TestTheCacheIsBounded(t *testing.T) {
+	large := strings.Repeat("x", maxCacheSize/3)
+	entries := map[string]cacheEntry{"old": {Result: large, Saved: 1}, "later": {Result: large, Saved: 2}, "new": {Result: large, Saved: 2}}
+	require.NoError(t, makeRoom(entries, "new"))
+	assert.Equal(t, []string{"later", "new"}, slices.Sorted(maps.Keys(entries)))
+
+	entries["huge"] = cacheEntry{Result: strings.Repeat(large, 4)}
+	assert.ErrorContains(t, makeRoom(entries, "huge"), "limit of 32 MiB")
 }

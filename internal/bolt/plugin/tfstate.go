@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 // resource is one instance in a Terraform state. Its key is type.name, with .index if it has one.
@@ -45,7 +45,7 @@ type stateFile struct {
 }
 
 func parseState(raw []byte) ([]resource, error) {
-	text, err := yamlfile.Text(raw) // a state that was pulled in PowerShell is UTF-16
+	text, err := textfile.UTF8(raw) // a state that was pulled in PowerShell is UTF-16
 	if err != nil {
 		return nil, err
 	}

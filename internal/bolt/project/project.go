@@ -2,17 +2,15 @@
 package project
 
 import (
-	"cmp"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/homedir"
 )
 
 const (
@@ -75,7 +73,7 @@ func Find(flagDir string, warn yamlfile.Warn) (*Project, error) {
 
 // Open loads the project in dir, which Find has located before.
 func Open(dir string, warn yamlfile.Warn) (*Project, error) {
-	return load(dir, []string{systemDefaults, expand("/", userDefaults)}, warn)
+	return load(dir, []string{systemDefaults, homedir.Expand("/", userDefaults)}, warn)
 }
 
 func locate(flagDir string) (string, error) {
@@ -84,12 +82,12 @@ func locate(flagDir string) (string, error) {
 		return "", fault.New(kindNotFound, "Could not find the working directory: %v. Change to one that exists.", err)
 	}
 	if named := os.Getenv("BOLT_PROJECT"); named != "" {
-		return existing(expand(cwd, named), "BOLT_PROJECT")
+		return existing(homedir.Expand(cwd, named), "BOLT_PROJECT")
 	}
 	var dir string
 	if flagDir == "" {
 		dir = nearest(cwd)
-	} else if dir, err = existing(expand(cwd, flagDir), "--project"); err != nil {
+	} else if dir, err = existing(homedir.Expand(cwd, flagDir), "--project"); err != nil {
 		return "", err
 	} else if embedded := filepath.Join(dir, embeddedDir); isDir(embedded) {
 		dir = embedded
@@ -122,7 +120,7 @@ func nearest(cwd string) string {
 			return dir
 		}
 		if dir == filepath.Dir(dir) {
-			return expand(cwd, userProject)
+			return homedir.Expand(cwd, userProject)
 		}
 	}
 }
@@ -133,33 +131,7 @@ func isDir(path string) bool {
 }
 
 // Path makes a path from the project's files absolute, expanding ~ and ~user.
-func (p *Project) Path(path string) string { return expand(p.Dir, path) }
-
-func expand(base, path string) string {
-	if rest, found := strings.CutPrefix(path, "~"); found {
-		name, below, _ := strings.Cut(rest, "/")
-		path = filepath.Join(cmp.Or(home(name), "~"+name), below)
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
-}
-
-// home returns the home directory of a user ("" is the current one), or "" if there is none.
-func home(name string) string {
-	if dir := os.Getenv("HOME"); name == "" && dir != "" {
-		return dir
-	}
-	account, err := user.Current()
-	if name != "" {
-		account, err = user.Lookup(name)
-	}
-	if err != nil {
-		return ""
-	}
-	return account.HomeDir
-}
+func (p *Project) Path(path string) string { return homedir.Expand(p.Dir, path) }
 
 // WithModulepath returns a copy that searches dirs and then .modules.
 func (p *Project) WithModulepath(dirs []string) *Project {

@@ -11,6 +11,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/homedir"
 )
 
 const defaultConcurrency = 100
@@ -47,13 +48,13 @@ func fromSettings(dir string, settings data.Map) *Project {
 	project := &Project{
 		Dir:                dir,
 		Name:               text("name"),
-		HieraConfig:        expand(dir, cmp.Or(text("hiera-config"), "hiera.yaml")),
+		HieraConfig:        homedir.Expand(dir, cmp.Or(text("hiera-config"), "hiera.yaml")),
 		ApplySettings:      object("apply-settings"),
 		Concurrency:        cmp.Or(schema.GetInt(settings, "concurrency"), defaultConcurrency),
 		CompileConcurrency: cmp.Or(schema.GetInt(settings, "compile-concurrency"), runtime.NumCPU()),
 		Format:             "human",
 		SaveRerun:          settings["save-rerun"] != false,
-		RerunFile:          expand(dir, cmp.Or(text("rerunfile"), ".rerun.json")),
+		RerunFile:          homedir.Expand(dir, cmp.Or(text("rerunfile"), ".rerun.json")),
 		Tasks:              schema.GetStrings(settings, "tasks"),
 		ScriptInterpreter:  schema.Get[bool](object("future"), "script_interpreter"),
 		DisabledWarnings:   schema.GetStrings(settings, "disable-warnings"),
@@ -68,7 +69,7 @@ func fromSettings(dir string, settings data.Map) *Project {
 		project.Format = "json"
 	}
 	if command := text("trusted-external-command"); command != "" {
-		project.TrustedExternalCommand = expand(dir, command)
+		project.TrustedExternalCommand = homedir.Expand(dir, command)
 	}
 	// Unknown keys were reported as ignored, so they must not reach Puppet.
 	known := projectSchema().Fields["apply-settings"].Fields

@@ -16,9 +16,9 @@ import (
 
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/puppettype"
-	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 // Metadata is a task's JSON file.
@@ -77,7 +77,7 @@ func (f *metadataFile) read() (metadata Metadata, warnings []string, err error) 
 	if _, err := os.Stat(f.path); errors.Is(err, fs.ErrNotExist) {
 		return metadata, nil, nil
 	}
-	if f.text, err = readText(f.path); err != nil {
+	if f.text, err = textfile.Read(f.path); err != nil {
 		return metadata, nil, fault.New(Invalid, "The metadata of the task %s is unreadable. %v", f.task, err)
 	}
 	if len(bytes.TrimSpace(f.text)) == 0 {
@@ -102,18 +102,6 @@ func (f *metadataFile) read() (metadata Metadata, warnings []string, err error) 
 func knownKey(key string) bool {
 	return slices.Contains([]string{"description", "extensions", "files", "identifiers", "implementations", "input_method",
 		"parameters", "private", "puppet_task_version", "remote", "supports_noop"}, key)
-}
-
-func readText(path string) ([]byte, error) {
-	raw, err := yamlfile.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	text, err := yamlfile.Text(raw)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return text, nil
 }
 
 func (f metadataFile) decodingError(err error) error {
@@ -178,7 +166,7 @@ func aliasesOf(set *modules.Set) puppettype.Aliases {
 		if !ok {
 			return "", errors.New(strings.TrimSuffix(modules.Missing(moduleName), "."))
 		}
-		text, err := readText(filepath.Join(module.Dir, "types", strings.ReplaceAll(rest, "::", "/")+".pp"))
+		text, err := textfile.Read(filepath.Join(module.Dir, "types", strings.ReplaceAll(rest, "::", "/")+".pp"))
 		return string(text), err
 	}
 }

@@ -12,12 +12,10 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 // maxShipped bounds the files of one implementation, which are held in memory.
@@ -151,8 +149,8 @@ func Mend(file *job.File) bool {
 	if path.Ext(file.Path) == ".ps1" {
 		return false
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file.Content)
-	if err != nil || bytes.IndexByte(text, 0) >= 0 {
+	text := textfile.Decode(file.Content)
+	if bytes.IndexByte(text, 0) >= 0 {
 		return false // a compiled program, or a script that carries an archive
 	}
 	if bytes.HasSuffix(firstLine(text), []byte("\r")) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 var counted = map[string]int{
@@ -50,7 +51,7 @@ func FuzzCountMissesNothing(f *testing.F) {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		text, err := Text(raw)
+		text, err := textfile.UTF8(raw)
 		if err != nil || bytes.Contains(text, []byte("\ufeff")) {
 			return
 		}

@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rivet/rivet/internal/fault"
 )
 
 var (
@@ -89,4 +91,10 @@ func firstTabIndent(text []byte, from int) int {
 
 func tooDeep(name string, line int) error {
 	return fileError(name, "%s:%d: values are nested deeper than the limit of %d levels. Flatten them.", name, line, MaxDepth)
+}
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
+func fileError(name, format string, args ...any) *fault.Error {
+	return fault.New(fault.File, format, args...).With("path", name)
 }

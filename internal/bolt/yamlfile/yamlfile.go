@@ -12,6 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 // Warn receives a sentence about input that was accepted but may be a mistake. Nil discards it.
@@ -54,7 +55,7 @@ type Document struct {
 
 // Load reads and parses a file.
 func Load(path string, warn Warn) (*Document, error) {
-	raw, err := ReadFile(path)
+	raw, err := textfile.ReadBytes(path)
 	if err != nil {
 		return nil, err
 	}
@@ -64,12 +65,9 @@ func Load(path string, warn Warn) (*Document, error) {
 // Parse reads YAML text, which messages call name. Its errors are of kind bolt/file-error and
 // never quote a value.
 func Parse(name string, text []byte, warn Warn) (*Document, error) {
-	if len(text) > MaxFileSize {
-		return nil, tooLarge(name)
-	}
-	text, err := Text(text)
+	text, err := textfile.Named(name, text)
 	if err != nil {
-		return nil, fileError(name, "%s: %v", name, err)
+		return nil, err
 	}
 	if err := CheckCount(name, text); err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -129,25 +128,6 @@ func TestRefusals(t *testing.T) {
 			assert.True(t, fault.Is(err, fault.File))
 			assert.NotContains(t, err.Error(), "hunter2")
 		})
-	}
-}
-
-func TestReadFileStopsAtTheLimit(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "big.yaml")
-	_, err := ReadFile(path)
-	assert.ErrorContains(t, err, "Could not read "+path+": no such file")
-
-	require.NoError(t, os.WriteFile(path, nil, 0o600))
-	require.NoError(t, os.Truncate(path, MaxFileSize))
-	raw, err := ReadFile(path)
-	require.NoError(t, err)
-	assert.Equal(t, MaxFileSize, len(raw))
-
-	require.NoError(t, os.Truncate(path, MaxFileSize+1))
-	for _, tooBig := range []string{path, "/dev/zero"} {
-		_, err = ReadFile(tooBig)
-		assert.ErrorContains(t, err, "limit of 64 MiB")
-		assert.True(t, fault.Is(err, fault.File))
 	}
 }
 

@@ -7,13 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/rivet/rivet/internal/textfile"
 )
 
 const (
@@ -91,12 +89,9 @@ func readText(path string, info fs.FileInfo) ([]byte, error) {
 	}
 	defer source.Close()
 	text := bytes.NewBuffer(make([]byte, 0, min(info.Size(), maxFileBytes)+bytes.MinRead))
-	size, err := text.ReadFrom(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	size, err := text.ReadFrom(io.LimitReader(source, maxFileBytes+1))
 	if size > maxFileBytes {
 		return nil, errTooLarge
 	}
-	if !bytes.Contains(text.Bytes(), []byte("\r")) {
-		return text.Bytes(), err
-	}
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text.String())), err
+	return textfile.WithLF(textfile.Decode(text.Bytes())), err
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/google/renameio/v2"
 )
 
 const (
@@ -82,11 +84,10 @@ func (d Dir) Stopped() string { return d.Path("stopped") }
 
 // WriteFile replaces a file durably, all at once.
 func (d Dir) WriteFile(path string, content []byte) error {
-	draft := path + ".new"
-	if err := os.WriteFile(draft, content, 0o600); err != nil {
+	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(string(d))); err != nil {
 		return err
 	}
-	return d.Install(draft, path)
+	return flush(string(d))
 }
 
 // Install moves a finished draft into place, so that a crash leaves all of it or none.
