@@ -110,7 +110,7 @@ func serve(ctx context.Context, given options, logger *slog.Logger) error {
 		logger.Warn("the project has no name, so it shares its queue and facts with other such projects; set name in bolt-project.yaml")
 	}
 	if given.listen != "" {
-		stopListening, err := listen(given.listen, client, metrics, logger)
+		stopListening, err := listen(given.listen, c, metrics, logger)
 		if err != nil {
 			return err
 		}

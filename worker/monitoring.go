@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/uber-go/tally/v4"
 	tallyprometheus "github.com/uber-go/tally/v4/prometheus"
+	sdk "go.temporal.io/sdk/client"
 	sdktally "go.temporal.io/sdk/contrib/tally"
 
 	"github.com/rivet/rivet/internal/client"
@@ -22,7 +23,7 @@ const healthTimeout = 5 * time.Second
 
 // metrics gathers the SDK's metrics and Rivet's own for Prometheus.
 type metrics struct {
-	handler client.MetricsHandler
+	handler sdk.MetricsHandler
 	page    http.Handler
 	scope   io.Closer
 }
@@ -72,6 +73,6 @@ func unhealthy(ctx context.Context, connected *client.Client) (part string, err 
 	if err := connected.Store.Ping(ctx); err != nil {
 		return "the store", err
 	}
-	_, err = connected.Engine.Client.CheckHealth(ctx, &client.CheckHealthRequest{})
+	_, err = connected.Engine.Client.CheckHealth(ctx, &sdk.CheckHealthRequest{})
 	return "Temporal", err
 }
