@@ -26,7 +26,7 @@ import (
 
 func TestMain(m *testing.M) {
 	for _, setting := range os.Environ() {
-		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "TEMPORAL_") || strings.HasPrefix(name, "RIVET_") {
+		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "TEMPORAL_") || strings.HasPrefix(name, "RIVET_STORE_") {
 			_ = os.Unsetenv(name)
 		}
 	}
