@@ -15,6 +15,8 @@ type ApplyInput struct {
 	Code     string `json:"code,omitempty"`
 	// Noop reports what would change, and installs nothing.
 	Noop bool `json:"noop,omitempty"`
+	// NoDiff shows no file's content, whatever the project's apply-settings say.
+	NoDiff bool `json:"no_diff,omitempty"`
 	// RequiredModules limits what is sent to the targets.
 	RequiredModules List `json:"required_modules,omitempty"`
 	// PreparedBy is the RunID of an ApplyPrep. Its targets and facts are used instead of Targets.
@@ -31,7 +33,7 @@ func (in *ApplyInput) UnmarshalJSON(text []byte) error {
 // A target that fails does not stop the others.
 func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
 	spec := in.Fleet.spec(wire.Apply, in.Options)
-	spec.Object, spec.Code, spec.Noop = in.Manifest, in.Code, in.Noop
+	spec.Object, spec.Code, spec.Noop, spec.NoDiff = in.Manifest, in.Code, in.Noop, in.NoDiff
 	spec.RequiredModules, spec.PreparedBy = in.RequiredModules, in.PreparedBy
 
 	r := openFleet(ctx, spec, in.Options)

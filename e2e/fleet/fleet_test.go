@@ -149,6 +149,29 @@ func TestApply(t *testing.T) {
 	assert.EqualValues(t, "bolt/resource-failure", project.Run("run", "retry", uncompiled.ID).Item("h1").Problem().Kind)
 }
 
+func TestApplyShowsOutputButNoSecrets(t *testing.T) {
+	t.Parallel()
+	file := "/var/tmp/" + rand.Text()
+	project := harness.NewProject(t, harness.Files{
+		"inventory.yaml":                           `targets: [{name: h1, uri: h1, features: [puppet-agent], vars: {token: {_plugin: vault}}}]`,
+		"modules/vault/bolt_plugin.json":           "{}",
+		"modules/vault/tasks/resolve_reference.sh": "#!/bin/sh\necho '{\"value\": \"canary\"}'\n",
+		"site.pp": fmt.Sprintf(`file { '%s': content => "token=$token\n" }
+			notify { poke: noop => false } ~> exec { reload: command => "echo refused $token; exit 1", provider => shell, refreshonly => true, noop => false }`, file),
+	})
+	labtest.Run(t, "h1", "touch "+file)
+	preview := project.Starter("apply", "site.pp", "-t", "h1", "--noop", "--run-id", "preview")
+	logs := project.Starter("run", "logs", "preview").Stdout
+	assert.Contains(t, preview.Stdout, "+token=[redacted]")
+	assert.Contains(t, preview.Stdout, "    refused [redacted]")
+	assert.Contains(t, logs, "Exec[reload]: refused [redacted]")
+	assert.NotContains(t, preview.Stdout+preview.Stderr+logs, "canary")
+
+	plain := project.Starter("apply", "site.pp", "-t", "h1", "--noop", "--no-diff")
+	assert.Contains(t, plain.Stdout, "noop File[")
+	assert.NotContains(t, plain.Stdout, "token=")
+}
+
 func TestADevicesFactsReachItsManifest(t *testing.T) {
 	t.Parallel()
 	project := harness.NewProject(t, harness.Files{

@@ -70,6 +70,7 @@ func applyCommand(a *app) *cobra.Command {
 	}
 	command.Flags().StringVarP(&code, "execute", "e", "", "Puppet `code` to apply")
 	command.Flags().BoolVar(&input.Noop, "noop", false, "show what would change; change and install nothing")
+	command.Flags().BoolVar(&input.NoDiff, "no-diff", false, "show no diffs of files, which may hold secrets")
 	addRequiredModules(command, &input.RequiredModules)
 	flags.add(a, command)
 	return command

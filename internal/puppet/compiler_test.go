@@ -226,7 +226,9 @@ func TestOneCompilerServesManyManifests(t *testing.T) {
 }
 
 func TestACompilerThatCrashesIsStartedAgain(t *testing.T) {
-	compiler, node := start(t, newProject(t, nil).config()), &target.Target{Name: "n"}
+	config := newProject(t, nil).config()
+	config.Ruby = []string{"sh", "-c", `mkdir crashed 2>/dev/null && kill -KILL $$; exec ruby "$0"`} // It also dies on its first start.
+	compiler, node := start(t, config), &target.Target{Name: "n"}
 	catalog, err := compiler.Compile(t.Context(), sitePP(`notify { a: message => inline_template('<%= Process.kill(:KILL, Process.ppid) %>') }`), node, []byte("{}"))
 	require.NoError(t, err, "a compile in progress does not need the server")
 	assert.Equal(t, data.Map{"a": "1"}, notices(t, catalog))

@@ -86,6 +86,16 @@ func Changes(value data.Map) []Change {
 	return parsed.changes()
 }
 
+// ExecOutput has each line that the execs in a value from ParseApply printed, after its resource.
+func ExecOutput(value data.Map) (lines []byte) {
+	for _, change := range Changes(value) {
+		for line := range strings.Lines(change.Output) {
+			lines = fmt.Appendf(lines, "%s: %s\n", change.Resource, strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return lines
+}
+
 // summary is Bolt's line, whose missing comma scripts may depend on.
 func (r report) summary() string {
 	count := map[string]int{}

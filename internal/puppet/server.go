@@ -38,7 +38,16 @@ type server struct {
 	exited  chan struct{}
 }
 
+// startServer tries twice, as a failure to start is remembered for a whole run.
 func startServer(ctx context.Context, config CompilerConfig) (*server, error) {
+	s, err := tryServer(ctx, config)
+	if fault.Is(err, KindApply) {
+		return tryServer(ctx, config)
+	}
+	return s, err
+}
+
+func tryServer(ctx context.Context, config CompilerConfig) (*server, error) {
 	setup, err := config.setup()
 	if err != nil {
 		return nil, err

@@ -38,7 +38,8 @@ func (p *Progress) Add(event record.Event) {
 	live := p.Width != nil
 	switch event.Kind {
 	case record.EventOutput:
-		if p.Stream != nil || event.Terraform || event.Step == wire.StepApply {
+		// An apply says on stderr what it waits for. What its execs printed comes with its result.
+		if p.Stream != nil || event.Terraform || (event.Step == wire.StepApply && event.Stream == journal.Stderr) {
 			p.lines.add(event, p.output)
 		}
 	case record.EventStage:

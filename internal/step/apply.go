@@ -61,7 +61,7 @@ func compileCatalog(ctx context.Context, v *visit) error {
 		}
 		v.part.Emit(event)
 	}
-	if err := v.store.PutBlob(ctx, store.Scratch(v.part.Run.ID), v.catalogName(), catalog.JSON); err != nil {
+	if err := v.store.PutBlob(ctx, store.Scratch(v.part.Run.ID), v.catalogName(), catalog.Stored()); err != nil {
 		return err
 	}
 	return v.keep(ctx, v.result(nil, nil))
@@ -96,16 +96,21 @@ func applyCatalog(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	catalog, err := v.store.Blob(ctx, store.Scratch(v.part.Run.ID), v.catalogName())
+	stored, err := v.store.Blob(ctx, store.Scratch(v.part.Run.ID), v.catalogName())
 	if err != nil {
 		return err
+	}
+	catalog, err := puppet.ReadCatalog(stored)
+	if err != nil {
+		return fault.From(err)
 	}
 	plugins, err := v.tarball(ctx)
 	if err != nil {
 		return err
 	}
-	apply, err := puppet.ApplyJob(v.node(), plugins, catalog,
-		puppet.ApplyOptions{Noop: v.part.Spec.Noop, Settings: content.Project.ApplySettings, RunID: v.part.Run.ID})
+	apply, err := puppet.ApplyJob(v.node(), plugins, catalog.JSON, puppet.ApplyOptions{
+		Noop: v.part.Spec.Noop, NoDiff: v.part.Spec.NoDiff, Settings: content.Project.ApplySettings, RunID: v.part.Run.ID,
+	})
 	if err != nil {
 		return err
 	}
@@ -116,5 +121,9 @@ func applyCatalog(ctx context.Context, v *visit) error {
 			v.logOutput(stream, offset, chunk)
 		}
 	}
-	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) { return puppet.ParseApply(ended.Outcome) })
+	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) {
+		value, failure := puppet.ParseApply(ended.Outcome, catalog.Secrets...)
+		v.logOutput(journal.Stdout, 0, puppet.ExecOutput(value))
+		return value, failure
+	})
 }

@@ -34,7 +34,8 @@ type Spec struct {
 	// PreparedBy names an ApplyPrep run whose targets and results this run goes on from.
 	PreparedBy string `json:"prepared_by,omitempty"`
 
-	Noop bool `json:"noop,omitempty"`
+	Noop   bool `json:"noop,omitempty"`
+	NoDiff bool `json:"no_diff,omitempty"`
 	// Object is the manifest, script, task or file that the command names.
 	Object      string `json:"object,omitempty"`
 	Destination string `json:"destination,omitempty"`

@@ -28,7 +28,7 @@ module Rivet
     # Sends what the block returns, or why it failed. The argument goes with either.
     def answer(always = {})
       write(yield.merge(always))
-    rescue Exception => e # a plugin may raise anything, or call exit
+    rescue Exception => e # rubocop:disable Lint/RescueException -- a plugin may raise anything, or call exit
       write(always.merge('error' => Text.sentence(e), 'no_puppet' => e.is_a?(NoPuppet)))
     end
 

@@ -22,6 +22,7 @@ import (
 
 	"github.com/rivet/rivet/activities"
 	"github.com/rivet/rivet/internal/bolt/project"
+	"github.com/rivet/rivet/internal/executable"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
@@ -77,7 +78,7 @@ func (r *Rig) Write(path, content string) {
 		mode = 0o755
 	}
 	require.NoError(r.t, os.MkdirAll(filepath.Dir(r.Path(path)), 0o755))
-	require.NoError(r.t, os.WriteFile(r.Path(path), []byte(content), mode))
+	require.NoError(r.t, executable.Write(func() error { return os.WriteFile(r.Path(path), []byte(content), mode) }))
 }
 
 // Read returns a file's content, or "" if there is no such file.
