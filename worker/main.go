@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -101,12 +102,12 @@ func serve(ctx context.Context, given options, logger *slog.Logger) error {
 	defer metrics.close()
 	given.engine.Logger, given.engine.Metrics = logger, metrics.handler
 
-	c, err := client.Connect(ctx, at, given.engine, logger)
+	c, err := client.Connect(ctx, at, client.Dial, given.engine, logger)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	if !c.Engine.Local && at.Project.Name == "" {
+	if !c.Engine.Identity().Local && at.Project.Name == "" {
 		logger.Warn("the project has no name, so it shares its queue and facts with other such projects; set name in bolt-project.yaml")
 	}
 	if given.listen != "" {
@@ -116,18 +117,24 @@ func serve(ctx context.Context, given options, logger *slog.Logger) error {
 		}
 		defer stopListening()
 	}
-	serving, err := workers.Start(ctx, workers.Config{Site: at, Store: c.Store, Engine: c.Engine, Logger: logger})
+	serving, err := c.Engine.Serve(ctx, workers.Config{Site: at, Store: c.Store, Logger: logger})
 	if err != nil {
 		return err
 	}
 	defer serving.Stop()
-	logger.Info("serving", "queues", serving.Queues, "temporal", c.Engine.Address, "store", c.Store.Location, "version", version.String())
+	logger.Info("serving", "queues", serving.Queues(), "temporal", c.Engine.Identity().Address, "store", c.Store.Location, "version", version.String())
 
-	select {
-	case <-ctx.Done():
-		logger.Info("handing over")
-		return nil
-	case err := <-serving.Failed:
-		return err
+	for checks := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			logger.Info("handing over")
+			return nil
+		case err := <-serving.Failed():
+			return err
+		case <-checks:
+			if err := c.CheckState(); err != nil {
+				return err
+			}
+		}
 	}
 }

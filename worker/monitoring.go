@@ -73,6 +73,5 @@ func unhealthy(ctx context.Context, connected *client.Client) (part string, err 
 	if err := connected.Store.Ping(ctx); err != nil {
 		return "the store", err
 	}
-	_, err = connected.Engine.Client.CheckHealth(ctx, &sdk.CheckHealthRequest{})
-	return "Temporal", err
+	return "Temporal", connected.Engine.Ping(ctx)
 }

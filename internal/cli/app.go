@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
@@ -18,9 +19,16 @@ const (
 	formatJSON  = "json"
 )
 
+// clients are how commands reach Temporal, and leave a worker behind.
+type clients struct {
+	dial       client.Dialer
+	background func(*site.Site, record.Run) error
+}
+
 // app holds the global flags, and opens the project, the store and Temporal on first need.
 type app struct {
 	*console
+	clients
 	projectDir string
 	format     string
 	engine     engine.Options
@@ -86,7 +94,7 @@ func (a *app) connect(ctx context.Context) (*client.Client, error) {
 		handler = slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: slog.LevelDebug})
 		a.engine.Logger = slog.New(handler)
 	}
-	a.client, err = client.Connect(ctx, at, a.engine, slog.New(handler))
+	a.client, err = client.Connect(ctx, at, a.dial, a.engine, slog.New(handler))
 	return a.client, err
 }
 

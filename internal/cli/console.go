@@ -20,6 +20,8 @@ type console struct {
 	out, errOut io.Writer
 	// keyboard is nil if nobody can be asked.
 	keyboard *os.File
+	// onScreen says that errOut is a terminal, and so is not being kept in a log.
+	onScreen bool
 	// width is nil unless errOut is a terminal that can redraw a line.
 	width func() int
 
@@ -34,13 +36,13 @@ type typedLine struct {
 
 func newConsole() *console {
 	c := &console{in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
-	onScreen := term.IsTerminal(int(os.Stderr.Fd()))
+	c.onScreen = term.IsTerminal(int(os.Stderr.Fd()))
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		c.keyboard = os.Stdin
-	} else if onScreen {
+	} else if c.onScreen {
 		c.keyboard, _ = os.Open("/dev/tty") // Stdin may be a list of targets. Nil, if this fails, is right.
 	}
-	if onScreen && os.Getenv("TERM") != "dumb" {
+	if c.onScreen && os.Getenv("TERM") != "dumb" {
 		c.width = func() int {
 			const usual = 80
 			if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 {

@@ -11,7 +11,6 @@ import (
 	"github.com/rivet/rivet/internal/doctor"
 	"github.com/rivet/rivet/internal/remote/transport"
 	"github.com/rivet/rivet/internal/render"
-	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
 )
@@ -68,7 +67,7 @@ func (a *app) examineStore(ctx context.Context) doctor.Finding {
 }
 
 func (a *app) examineEngine(ctx context.Context) []doctor.Finding {
-	temporal, err := engine.Connect(ctx, a.engine)
+	temporal, err := a.dial(ctx, a.engine)
 	if err != nil {
 		return []doctor.Finding{doctor.Faulty("temporal", doctor.Failure, err, "Check the TEMPORAL_* settings, or unset them to use the local server.")}
 	}
@@ -79,12 +78,12 @@ func (a *app) examineEngine(ctx context.Context) []doctor.Finding {
 		workers = doctor.Finding{
 			Check: "workers", Severity: doctor.Failure, Message: "No worker serves the queue " + queue + ".", Remedy: "Start one with: " + a.workerCommand(),
 		}
-		if temporal.Local {
+		if temporal.Identity().Local {
 			workers.Severity = doctor.Warning
 			workers.Message += " Only schedules and runs from the Web UI need one."
 		}
 	}
-	return []doctor.Finding{doctor.Fine("temporal", "It answers at %s, in the namespace %s.", temporal.Address, temporal.Namespace), workers}
+	return []doctor.Finding{doctor.Fine("temporal", "It answers: %s.", temporal.Identity()), workers}
 }
 
 func (a *app) printFindings(findings []doctor.Finding, healthy bool) error {

@@ -4,32 +4,18 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/temporal/localserver"
-	"github.com/rivet/rivet/workflows"
 )
 
-const (
-	eventPoll = 100 * time.Millisecond
-	// careEvery paces the checks that a run has a worker and a server.
-	careEvery = time.Second
-	// A live worker opens a run well within workerPatience. After workerGiveUp, one that Temporal
-	// still lists is taken for dead.
-	workerPatience, workerGiveUp = 2 * time.Second, 8 * time.Second
-)
-
-// departure is leaving a run that has not ended.
-type departure struct {
-	// served says that a worker stays behind.
-	served bool
-	status exitStatus
-}
+const eventPoll = 100 * time.Millisecond
 
 // follower watches one run, and supplies its worker if it is a local one.
 type follower struct {
@@ -43,6 +29,10 @@ type follower struct {
 	lastEvent  int64
 	cancelling bool
 	review     reviewer
+	// unpolled counts the checks in a row that found no worker at work.
+	unpolled int
+	// unread says that the reader of a stream has gone.
+	unread atomic.Bool
 }
 
 // follow returns the run as it was last seen, and a departure if it had not ended.
@@ -50,16 +40,18 @@ func (a *app) follow(ctx context.Context, run record.Run, view viewFlags, act fu
 	if !run.Status.IsOpen() {
 		return run, nil, nil
 	}
+	if err := a.client.CheckTemporal(ctx, run); err != nil {
+		return run, nil, err
+	}
 	f := &follower{app: a, run: run, view: view, since: time.Now()}
-	f.progress = &render.Progress{Out: a.errOut, Width: a.width, Since: run.CreatedAt}
+	f.progress = &render.Progress{Out: pipeWatcher{a.errOut, &f.unread}, Width: a.width, Since: run.CreatedAt}
 	if view.stream {
-		if f.progress.Stream = a.out; a.wantsJSON() {
-			f.progress.Stream = a.errOut
+		if f.progress.Stream = f.progress.Out; !a.wantsJSON() {
+			f.progress.Stream = pipeWatcher{a.out, &f.unread}
 		}
 	}
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(signals)
+	signals, release := catchSignals()
+	defer release()
 
 	left, err := f.attend(ctx, signals, act)
 	f.progress.Clear()
@@ -67,7 +59,7 @@ func (a *app) follow(ctx context.Context, run record.Run, view viewFlags, act fu
 		f.worker.Stop(f.run.Status)
 	}
 	if err == nil && left != nil && left.served && run.Origin.OwnWorker && !view.detach {
-		err = a.client.ServeInBackground(run)
+		err = a.background(a.site, run)
 	}
 	return f.run, left, err
 }
@@ -82,11 +74,13 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 	if err != nil {
 		return nil, err
 	}
-	ended := make(chan record.Run, 1)
+	ended, lost := make(chan record.Run, 1), make(chan error, 1)
 	go func(run record.Run) {
 		run.Execution = execution // Without it, the SDK would first ask Temporal for it.
 		if run, err := f.client.AwaitEnd(ctx, run); err == nil {
 			ended <- run
+		} else {
+			lost <- err
 		}
 	}(f.run)
 	events, care := time.NewTicker(eventPoll), time.NewTicker(careEvery)
@@ -100,6 +94,9 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 		case f.run = <-ended:
 			f.catchUp(ctx)
 			return nil, nil
+		case err = <-lost:
+		case failure := <-f.worker.Failed():
+			err = fault.New(fault.Engine, "%v The run waits. Go on with: starter run attach %s", failure, f.run.ID)
 		case <-events.C:
 			left, err = f.update(ctx)
 		case <-care.C:
@@ -119,6 +116,9 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 func (f *follower) begin(ctx context.Context, act func(record.Run) error) (err error) {
 	fmt.Fprintf(f.errOut, "Run %s\n", render.Line(f.run.ID))
 	if link := f.client.Engine.UILink(f.run.WorkflowID); link != "" {
+		if !f.onScreen {
+			link = localserver.WithoutToken(link)
+		}
 		fmt.Fprintf(f.errOut, "Web UI: %s\n", link)
 	}
 	if act != nil {
@@ -129,14 +129,7 @@ func (f *follower) begin(ctx context.Context, act func(record.Run) error) (err e
 		}
 		f.review.settle(f.run)
 	}
-	switch {
-	case !f.run.Origin.OwnWorker:
-	case !f.view.detach:
-		f.worker, err = f.client.Serve(ctx, f.run)
-	case client.HasLostWorker(f.site, f.run):
-		err = f.client.ServeInBackground(f.run)
-	}
-	if err == nil {
+	if err = f.supplyWorker(ctx); err == nil {
 		f.run, err = f.client.Store.Run(ctx, f.run.ID)
 	}
 	return err
@@ -174,6 +167,9 @@ func (f *follower) update(ctx context.Context) (*departure, error) {
 		f.run = current
 	}
 	f.catchUp(ctx)
+	if f.unread.Load() {
+		return &departure{served: true, status: killedBy(syscall.SIGPIPE)}, nil
+	}
 	if f.view.detach && f.hasBegun(ctx) {
 		return &departure{served: true}, nil
 	}
@@ -194,78 +190,4 @@ func (f *follower) hasBegun(ctx context.Context) bool {
 	}
 	parts, _ := f.client.Store.Parts(ctx, f.run.ID) // The next poll asks again.
 	return len(parts) > 0 && parts[0].Resolved
-}
-
-func (f *follower) takeCare(ctx context.Context) (left *departure, err error) {
-	if f.client.Engine.Local {
-		f.reviveServer(ctx)
-	}
-	switch {
-	case !f.run.Origin.OwnWorker:
-		return f.checkWorker(ctx), nil
-	case f.worker == nil && !f.view.detach:
-		// The starter that was serving the run may have died.
-		f.worker, err = f.client.Serve(ctx, f.run)
-	}
-	return nil, err
-}
-
-// reviveServer brings back a server that was stopped under a run which someone is watching.
-func (f *follower) reviveServer(ctx context.Context) {
-	if _, running, err := localserver.Find(f.site.StateDir); err != nil || running {
-		return
-	}
-	if _, err := os.Stat(f.site.StateDir); err != nil {
-		return
-	}
-	if server, err := localserver.Ensure(ctx, f.site.StateDir); err == nil {
-		server.Release()
-		f.progress.Println("The local server had stopped, and was started again for this run.")
-	}
-}
-
-func (f *follower) checkWorker(ctx context.Context) *departure {
-	waited := time.Since(f.since)
-	if waited < workerPatience {
-		return nil
-	}
-	ctx, stop := context.WithTimeout(ctx, workerPatience)
-	defer stop()
-	queue := workflows.TaskQueue(f.site.Name)
-	polled, err := f.client.Engine.HasWorker(ctx, queue)
-	if err != nil || (polled && (f.run.Execution != "" || waited < workerGiveUp)) {
-		return nil
-	}
-	f.progress.Clear()
-	f.warn(fmt.Sprintf("No worker is serving the queue %s, so the run waits. Start one with: %s", queue, f.workerCommand()))
-	if f.view.detach {
-		return &departure{served: true}
-	}
-	return nil
-}
-
-func (f *follower) onSignal(ctx context.Context, received os.Signal) *departure {
-	const signalBase = 128
-	switch {
-	case received == syscall.SIGHUP:
-		return &departure{served: true, status: signalBase + exitStatus(syscall.SIGHUP)}
-	case received == syscall.SIGTERM:
-		return &departure{served: f.run.Review != nil, status: signalBase + exitStatus(syscall.SIGTERM)}
-	case f.cancelling:
-		return &departure{served: true, status: exitCancelled}
-	}
-	f.cancel(ctx)
-	return nil
-}
-
-// cancel does not wait for Temporal, so that a second Ctrl-C is heard even in an outage.
-func (f *follower) cancel(ctx context.Context) {
-	f.cancelling = true
-	f.review.settle(f.run)
-	f.progress.Println("Cancelling: waiting for the work in progress to stop. Press Ctrl-C again to leave at once.")
-	go func(run record.Run) {
-		for f.client.Cancel(ctx, run) != nil && ctx.Err() == nil {
-			time.Sleep(careEvery)
-		}
-	}(f.run)
 }

@@ -31,7 +31,7 @@ func (a *app) performing(flags *runFlags, draft drafter) func(*cobra.Command, []
 		order.Request.Interactive, order.Request.Detached = a.keyboard != nil, flags.detach
 
 		c, err := a.connect(ctx)
-		if err == nil && !c.Engine.Local && order.Request.SourcePath != "" {
+		if err == nil && !c.Engine.Identity().Local && order.Request.SourcePath != "" {
 			err = c.StoreUpload(ctx, &order.Request)
 		}
 		if err != nil {
@@ -60,7 +60,7 @@ func (a *app) followAndShow(ctx context.Context, run record.Run, view viewFlags,
 		if err := a.client.FetchDownloads(ctx, shown); err != nil {
 			return err
 		}
-		a.saveRerun(shown, view)
+		a.saveRerun(ctx, shown, view)
 	}
 	// A worker that was just sent to the background may not hold its lock yet.
 	if err := a.show(ctx, shown, view, left != nil && !left.served); err != nil {
@@ -72,13 +72,13 @@ func (a *app) followAndShow(ctx context.Context, run record.Run, view viewFlags,
 	return exitFor(run.Status)
 }
 
-func (a *app) saveRerun(shown *report.Report, view viewFlags) {
+func (a *app) saveRerun(ctx context.Context, shown *report.Report, view viewFlags) {
 	wanted := a.site.Project.SaveRerun
 	if view.saveRerun != nil {
 		wanted = *view.saveRerun
 	}
 	if wanted && shown.Source.Resolved && !shown.Source.Command.IsTerraform() {
-		if err := client.SaveRerun(a.site.Project.RerunFile, shown.Items); err != nil {
+		if err := client.SaveRerun(ctx, a.site.Project.RerunFile, shown); err != nil {
 			a.warn(fmt.Sprintf("Could not save the targets for --rerun: %v", err))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/version"
@@ -38,10 +39,12 @@ func exitFor(status wire.RunStatus) error {
 const printsRun = "prints-run"
 
 // Main runs a command line on the process's own streams, and returns its exit status.
-func Main(arguments []string) int { return execute(context.Background(), arguments, newConsole()) }
+func Main(arguments []string) int {
+	return execute(context.Background(), arguments, newConsole(), clients{dial: client.Dial, background: client.ServeInBackground})
+}
 
-func execute(ctx context.Context, arguments []string, terminal *console) int {
-	a := &app{console: terminal}
+func execute(ctx context.Context, arguments []string, terminal *console, reach clients) int {
+	a := &app{console: terminal, clients: reach}
 	defer a.close()
 	root := newRoot(a)
 	root.SetArgs(arguments)

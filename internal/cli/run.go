@@ -11,7 +11,7 @@ import (
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
-	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/wire"
 )
 
@@ -26,7 +26,7 @@ func runCommand(a *app) *cobra.Command {
 			func(ctx context.Context, run record.Run) error { return a.client.Cancel(ctx, run) }),
 		steeringCommand(a, "approve", "Apply the plan that a run waits on", "", answer(wire.SignalApprove)),
 		steeringCommand(a, "reject", "Refuse the plan that a run waits on", wire.Cancelled, answer(wire.SignalReject)),
-		runRetryCommand(a), runServeCommand(a))
+		runRetryCommand(a), runAbandonCommand(a), runServeCommand(a))
 }
 
 // onRun makes a command that takes one run's ID.
@@ -68,19 +68,43 @@ func (a *app) refreshed(ctx context.Context, run record.Run) record.Run {
 
 // steerable returns the run that can be steered for an ID: for a part of a provision, the whole.
 func (a *app) steerable(ctx context.Context, id string) (record.Run, error) {
+	run, err := a.rootOf(ctx, id)
+	if err != nil {
+		return run, err
+	}
+	return a.client.Refresh(ctx, run)
+}
+
+func (a *app) rootOf(ctx context.Context, id string) (record.Run, error) {
 	c, err := a.connect(ctx)
 	if err != nil {
 		return record.Run{}, err
 	}
-	run, err := a.findRun(ctx, id)
+	run, err := client.Find(ctx, a.site, c.Store, id)
 	if err == nil && run.Root != run.ID {
-		run, err = a.findRun(ctx, run.Root)
-	}
-	if err == nil && run.Status.IsOpen() && run.Origin.Workflow != "" && run.Origin.OwnWorker != c.Engine.Local {
-		where := map[bool]string{true: "the local server. Unset TEMPORAL_ADDRESS", false: "a cluster. Give it with --address"}
-		err = fault.New(fault.Usage, "The run %s was started on %s.", run.ID, where[run.Origin.OwnWorker])
+		return client.Find(ctx, a.site, c.Store, run.Root)
 	}
 	return run, err
+}
+
+func runAbandonCommand(a *app) *cobra.Command {
+	command := onRun(a, "abandon", "Close the record of a run whose Temporal is gone for good. It stops nothing")
+	command.RunE = func(command *cobra.Command, arguments []string) error {
+		ctx := command.Context()
+		run, err := a.rootOf(ctx, arguments[0])
+		if err == nil {
+			run, err = a.client.Abandon(ctx, run)
+		}
+		if err != nil {
+			return err
+		}
+		shown, err := report.Load(ctx, a.client.Store, run)
+		if err != nil {
+			return err
+		}
+		return a.show(ctx, shown, viewFlags{}, false)
+	}
+	return command
 }
 
 // steeringCommand does something to a run, and then follows it. Ending as asked is a success.
@@ -122,17 +146,15 @@ func runRetryCommand(a *app) *cobra.Command {
 		if err != nil {
 			return client.Order{}, err
 		}
+		if problem := run.Ending.Error; problem != nil && problem.Kind == fault.OutcomeUnknown && !withUnknown {
+			return client.Order{}, fault.New(fault.Usage, "%s Add --include-unknown to run it again.", problem.Msg)
+		}
 		retry, err := a.client.PlanRetry(ctx, run, withUnknown)
 		if err != nil {
 			return client.Order{}, err
 		}
-		if len(retry.Unknown) > 0 {
-			advice := fmt.Sprintf("The outcome on %s is unknown, so the change may have run. Check, and add --include-unknown to run it again.",
-				render.Names(retry.Unknown))
-			if retry.Targets == 0 {
-				return client.Order{}, fault.New(fault.Usage, "%s", advice)
-			}
-			a.warn(advice)
+		if err := a.leaveOutUnknown(retry.Unknown, retry.Targets); err != nil {
+			return client.Order{}, err
 		}
 		if retry.Targets == 0 && retry.Request.RetryOf == "" {
 			return client.Order{}, fault.New(fault.Usage, "The run %s completed, so there is nothing to retry.", run.ID)

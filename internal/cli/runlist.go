@@ -159,6 +159,11 @@ func (a *app) readLog(ctx context.Context, run record.Run, log *render.Log, foll
 			return err
 		}
 		if time.Since(checked) > workerPatience {
+			if a.client != nil {
+				if err := a.client.CheckState(); err != nil {
+					return err
+				}
+			}
 			if run, checked = a.refreshed(ctx, run), time.Now(); a.resumeCommand(run) != "" {
 				a.warn("The run has lost its worker. Resume it with: " + a.resumeCommand(run))
 			}

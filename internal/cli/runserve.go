@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/spf13/cobra"
 
 	"github.com/rivet/rivet/internal/client"
@@ -30,9 +32,11 @@ func runServeCommand(a *app) *cobra.Command {
 		if _, err := a.client.Start(ctx, run); err != nil {
 			return err
 		}
-		go a.stopWithServer(ctx, stop)
-		if run, err = a.client.AwaitEnd(ctx, run); ctx.Err() != nil {
-			return nil //nolint:nilerr // It was told to stop. The run waits for `run attach`.
+		serving, giveUp := context.WithCancelCause(ctx)
+		defer giveUp(nil)
+		go func() { giveUp(a.watchOver(serving, worker)) }()
+		if run, err = a.client.AwaitEnd(serving, run); errors.Is(err, context.Canceled) || ctx.Err() != nil {
+			return nil // It was told to stop. The run waits for `run attach`.
 		}
 		return err
 	}
@@ -40,24 +44,43 @@ func runServeCommand(a *app) *cobra.Command {
 }
 
 // serveSoon tries more than once, since `run list` holds the lock for a moment to test it.
-func (a *app) serveSoon(ctx context.Context, run record.Run) (worker *client.OwnWorker, err error) {
+func (a *app) serveSoon(ctx context.Context, run record.Run) (*client.OwnWorker, error) {
 	const tries = 20
-	for try := 0; try < tries && worker == nil && err == nil; try++ {
-		if worker, err = a.client.Serve(ctx, run); worker == nil {
-			time.Sleep(eventPoll)
+	errHeld := errors.New("another process serves the run")
+	worker, err := backoff.Retry(ctx, func() (*client.OwnWorker, error) {
+		worker, err := a.client.Serve(ctx, run)
+		if worker == nil && err == nil {
+			return nil, errHeld
 		}
+		return worker, backoff.Permanent(err)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(eventPoll)), backoff.WithMaxTries(tries))
+	if !errors.Is(err, errHeld) {
+		return worker, err
 	}
-	return worker, err
+	if polled, err := a.client.Engine.HasWorker(ctx, run.Origin.Queue); polled || err != nil {
+		return nil, err
+	}
+	return a.client.Relieve(ctx, run)
 }
 
-// stopWithServer ends a background worker whose server is gone for good. One that crashed is back
-// sooner than this waits.
-func (a *app) stopWithServer(ctx context.Context, stop context.CancelFunc) {
+// watchOver returns once a background worker cannot go on: without an error if its server was
+// stopped. One that crashed is back sooner than this waits.
+func (a *app) watchOver(ctx context.Context, worker *client.OwnWorker) error {
 	const patience = 5 * time.Second
-	for seen := time.Now(); time.Since(seen) < patience && ctx.Err() == nil; time.Sleep(careEvery) {
+	for seen := time.Now(); time.Since(seen) < patience; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-worker.Failed():
+			return err
+		case <-time.After(careEvery):
+		}
+		if err := a.client.CheckState(); err != nil {
+			return err
+		}
 		if _, running, _ := localserver.Find(a.site.StateDir); running { // An error counts as absence.
 			seen = time.Now()
 		}
 	}
-	stop()
+	return nil
 }

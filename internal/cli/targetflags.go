@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
@@ -25,6 +24,7 @@ type targetFlags struct {
 	targets       []string
 	exclude       []string
 	rerun         string
+	withUnknown   bool
 	where         string
 	inventoryFile string
 	modulepath    string
@@ -40,6 +40,7 @@ func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
 	flags.StringArrayVarP(&f.targets, "targets", "t", nil, "names, groups, globs or URIs, and !NAME to leave one out; also @FILE, or - for stdin")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "names, groups or globs to leave out; also @FILE, or - for stdin")
 	flags.StringVar(&f.rerun, "rerun", "", "take the last run's targets: failure, success or all")
+	flags.BoolVar(&f.withUnknown, "include-unknown", false, "with --rerun failure, also take the targets whose outcome is unknown")
 	flags.StringVar(&f.where, "where", "", "keep the targets whose stored facts satisfy a `jq` filter")
 	flags.StringVarP(&f.inventoryFile, "inventoryfile", "i", "", "the inventory `file` (default: the project's inventory.yaml)")
 	f.addModulepath(flags)
@@ -117,7 +118,7 @@ func (f *targetFlags) included(a *app, fallback []string) ([]string, error) {
 	case f.rerun != "" && len(f.targets) > 0:
 		return nil, fault.New(fault.Usage, "Give --targets or --rerun, not both.")
 	case f.rerun != "":
-		return client.Rerun(at.Project.RerunFile, f.rerun)
+		return a.rerunTargets(at.Project.RerunFile, f.rerun, f.withUnknown)
 	case len(f.targets) > 0:
 		return inventory.ExpandArguments(f.targets, a.in)
 	case len(fallback) == 0:

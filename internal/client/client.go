@@ -4,9 +4,11 @@ package client
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rivet/rivet/internal/fault"
@@ -24,12 +26,16 @@ const KindUnknownRun fault.Kind = "rivet/unknown-run"
 type Client struct {
 	Site   *site.Site
 	Store  *store.Store
-	Engine *engine.Engine
+	Engine Engine
 	Logger *slog.Logger
+
+	// submitted is the run that this client has just recorded, which can have no past.
+	submitted string
+	state     map[string]fs.FileInfo
 }
 
-// Connect opens the store and reaches Temporal, starting the local server if need be.
-func Connect(ctx context.Context, at *site.Site, options engine.Options, logger *slog.Logger) (*Client, error) {
+// Connect opens the store and reaches Temporal.
+func Connect(ctx context.Context, at *site.Site, dial Dialer, options engine.Options, logger *slog.Logger) (*Client, error) {
 	if err := at.MakeStateDir(); err != nil {
 		return nil, err
 	}
@@ -41,13 +47,14 @@ func Connect(ctx context.Context, at *site.Site, options engine.Options, logger 
 		return err
 	})
 	both.Go(func() (err error) {
-		c.Engine, err = engine.Connect(ctx, options)
+		c.Engine, err = dial(ctx, options)
 		return err
 	})
 	if err := both.Wait(); err != nil {
 		c.Close()
 		return nil, err
 	}
+	c.noteState()
 	return c, nil
 }
 
@@ -74,10 +81,12 @@ func Find(ctx context.Context, at *site.Site, records *store.Store, id string) (
 // as a live worker needs one to find a server that has just started.
 func (c *Client) HasWorker(ctx context.Context) bool {
 	const patience, pause = 1500 * time.Millisecond, 250 * time.Millisecond
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
-		if polled, err := c.Engine.HasWorker(ctx, workflows.TaskQueue(c.Site.Name)); err == nil && polled {
-			return true
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		polled, err := c.Engine.HasWorker(ctx, workflows.TaskQueue(c.Site.Name))
+		if err == nil && !polled {
+			err = errors.New("no worker")
 		}
-	}
-	return false
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(pause)), backoff.WithMaxElapsedTime(patience))
+	return err == nil
 }

@@ -20,7 +20,7 @@ import (
 // keeps it to one at a time, and shows others whether there is one.
 type OwnWorker struct {
 	lock    *flock.Flock
-	service *workers.Set
+	service Worker
 }
 
 func workerLock(at *site.Site, run record.Run) *flock.Flock {
@@ -33,14 +33,34 @@ func (c *Client) Serve(ctx context.Context, run record.Run) (*OwnWorker, error) 
 	if locked, err := lock.TryLock(); err != nil || !locked {
 		return nil, err
 	}
-	serving, err := workers.Start(ctx, workers.Config{
-		Site: c.Site, Store: c.Store, Engine: c.Engine, Logger: c.Logger, RunQueue: run.Origin.Queue,
-	})
+	return c.serve(ctx, run, lock)
+}
+
+// Relieve starts a worker beside one that holds the lock and does not work. Should that one wake,
+// the journal keeps the two from repeating each other.
+func (c *Client) Relieve(ctx context.Context, run record.Run) (*OwnWorker, error) {
+	return c.serve(ctx, run, workerLock(c.Site, run))
+}
+
+func (c *Client) serve(ctx context.Context, run record.Run, lock *flock.Flock) (*OwnWorker, error) {
+	worker := &OwnWorker{lock: lock}
+	err := c.checkStore(ctx, run)
+	if err == nil {
+		worker.service, err = c.Engine.Serve(ctx, workers.Config{Site: c.Site, Store: c.Store, Logger: c.Logger, RunQueue: run.Origin.Queue})
+	}
 	if err != nil {
 		_ = lock.Close()
 		return nil, err
 	}
-	return &OwnWorker{lock: lock, service: serving}, nil
+	return worker, nil
+}
+
+// Failed delivers an error that has stopped the worker for good. Without a worker, nothing comes.
+func (w *OwnWorker) Failed() <-chan error {
+	if w == nil {
+		return nil
+	}
+	return w.service.Failed()
 }
 
 // Stop hands the run over. If it has ended, there is nothing to hand over and no need to wait.
@@ -66,18 +86,18 @@ func HasLostWorker(at *site.Site, run record.Run) bool {
 }
 
 // ServeInBackground starts another starter that serves the run, in a session of its own.
-func (c *Client) ServeInBackground(run record.Run) error {
+func ServeInBackground(at *site.Site, run record.Run) error {
 	executable, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	log, err := os.OpenFile(filepath.Join(c.Site.StateDir, "background.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(filepath.Join(at.StateDir, "background.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
 	command := exec.Command(executable, "run", "serve", run.ID)
-	command.Env = append(os.Environ(), "BOLT_PROJECT="+c.Site.Project.Dir, "RIVET_STATE_DIR="+c.Site.StateDir)
+	command.Env = append(os.Environ(), "BOLT_PROJECT="+at.Project.Dir, "RIVET_STATE_DIR="+at.StateDir)
 	command.Stderr, command.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {
 		return fault.New(fault.Engine, "Could not start a worker in the background: %v. Go on with: starter run attach %s", err, run.ID)

@@ -1,13 +1,14 @@
 package client
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"slices"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/textfile"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -16,13 +17,22 @@ import (
 type rerunEntry struct {
 	Target string      `json:"target"`
 	Status wire.Status `json:"status"`
+	// Unknown marks a failure that may not be one. Bolt ignores it.
+	Unknown bool `json:"outcome_unknown,omitempty"`
 }
 
 // SaveRerun records the items for a later --rerun.
-func SaveRerun(path string, items []record.Item) error {
-	entries := make([]rerunEntry, len(items))
-	for i, item := range items {
+func SaveRerun(ctx context.Context, path string, ended *report.Report) error {
+	entries := make([]rerunEntry, len(ended.Items))
+	for i, item := range ended.Items {
 		entries[i] = rerunEntry{Target: item.Target, Status: item.Status}
+		if item.Status == wire.Failure {
+			result, err := ended.Result(ctx, item)
+			if err != nil {
+				return err
+			}
+			entries[i].Unknown = result.Error != nil && result.Error.Kind == fault.OutcomeUnknown
+		}
 	}
 	text, err := json.Marshal(entries)
 	if err != nil {
@@ -31,27 +41,31 @@ func SaveRerun(path string, items []record.Item) error {
 	return os.WriteFile(path, text, 0o600)
 }
 
-// Rerun returns the targets of the last run that have a status, or for "all" every one.
-func Rerun(path, filter string) (targets []string, err error) {
+// Rerun returns the targets of the last run that have a status, or for "all" every one. Failures
+// whose outcome is unknown are named apart.
+func Rerun(path, filter string) (targets, unknown []string, err error) {
 	if !slices.Contains([]string{"all", string(wire.Failure), string(wire.Success)}, filter) {
-		return nil, fault.New(fault.Usage, "--rerun takes failure, success or all, not %q.", filter)
+		return nil, nil, fault.New(fault.Usage, "--rerun takes failure, success or all, not %q.", filter)
 	}
 	text, err := textfile.Read(path)
 	if err != nil {
-		return nil, fault.New(fault.File, "There is no last run to take targets from, so give --targets. %v", err)
+		return nil, nil, fault.New(fault.File, "There is no last run to take targets from, so give --targets. %v", err)
 	}
 	if err := data.CheckCount(text); err != nil {
-		return nil, fault.New(fault.File, "%s is too large: %v. Remove it, and give --targets.", path, err)
+		return nil, nil, fault.New(fault.File, "%s is too large: %v. Remove it, and give --targets.", path, err)
 	}
 	var entries []rerunEntry
 	if err := json.Unmarshal(text, &entries); err != nil ||
 		slices.ContainsFunc(entries, func(entry rerunEntry) bool { return entry.Target == "" || entry.Status == "" }) {
-		return nil, fault.New(fault.File, `%s is not a list of {"target": …, "status": …}. Remove it, and give --targets.`, path)
+		return nil, nil, fault.New(fault.File, `%s is not a list of {"target": …, "status": …}. Remove it, and give --targets.`, path)
 	}
 	for _, entry := range entries {
-		if filter == "all" || string(entry.Status) == filter {
+		switch {
+		case filter == string(wire.Failure) && entry.Unknown:
+			unknown = append(unknown, entry.Target)
+		case filter == "all" || string(entry.Status) == filter:
 			targets = append(targets, entry.Target)
 		}
 	}
-	return targets, nil
+	return targets, unknown, nil
 }

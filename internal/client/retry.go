@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 
-	enumspb "go.temporal.io/api/enums/v1"
-
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/wire"
@@ -52,17 +50,9 @@ func (c *Client) PlanRetry(ctx context.Context, run record.Run, withUnknown bool
 func (c *Client) inputOf(ctx context.Context, run record.Run) (json.RawMessage, error) {
 	input := run.Origin.Input
 	if input == nil {
-		history := c.Engine.Client.GetWorkflowHistory(ctx, run.WorkflowID, run.Execution, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		if !history.HasNext() {
-			return nil, fault.New(fault.Engine, "Temporal no longer has the input of run %s. Start it anew.", run.ID)
-		}
-		started, err := history.Next()
-		if err != nil {
-			return nil, fault.New(fault.Engine, "Could not read the input of run %s from Temporal: %v", run.ID, err)
-		}
-		input = json.RawMessage("{}")
-		for _, payload := range started.GetWorkflowExecutionStartedEventAttributes().GetInput().GetPayloads() {
-			input = payload.GetData()
+		var err error
+		if input, err = c.Engine.Input(ctx, refOf(run)); err != nil {
+			return nil, fault.New(fault.Engine, "Could not read the input of run %s from Temporal: %v. Start it anew.", run.ID, err)
 		}
 	}
 	var fields map[string]json.RawMessage

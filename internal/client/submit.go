@@ -12,21 +12,15 @@ import (
 	"strings"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
-	sdk "go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
-
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/markdown"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
 )
-
-const requestMemo = "request"
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:@+=-]{0,127}$`)
 
@@ -98,9 +92,10 @@ func (c *Client) Submit(ctx context.Context, id string, order Order) (record.Run
 		id = fmt.Sprintf("%s-%s-%s", strings.ReplaceAll(string(order.Command), " ", "-"),
 			time.Now().Format("20060102-150405"), strings.ToLower(rand.Text()[:5]))
 	}
+	here := c.Engine.Identity()
 	origin := record.Origin{
 		By: Caller(), Arguments: order.Arguments, Workflow: order.Workflow(), Summary: order.Summary(),
-		Queue: workflows.TaskQueue(c.Site.Name), OwnWorker: c.Engine.Local,
+		Queue: workflows.TaskQueue(c.Site.Name), OwnWorker: here.Local, Temporal: &here,
 	}
 	if origin.OwnWorker {
 		origin.Queue += "-" + id
@@ -118,6 +113,9 @@ func (c *Client) Submit(ctx context.Context, id string, order Order) (record.Run
 		return record.Run{}, fault.New(fault.Usage,
 			"The run %s already exists, with other arguments. Choose another --run-id, or see it with: starter run show %[1]s", id)
 	}
+	if run.Request == request {
+		c.submitted = id
+	}
 	return run, err
 }
 
@@ -127,33 +125,23 @@ func (c *Client) Start(ctx context.Context, run record.Run) (execution string, e
 	if run.Execution != "" || !run.Status.IsOpen() || run.Origin.Workflow == "" {
 		return run.Execution, nil
 	}
-	started, err := c.Engine.Client.ExecuteWorkflow(ctx, sdk.StartWorkflowOptions{
-		ID: run.WorkflowID, TaskQueue: run.Origin.Queue, EnableEagerStart: run.Origin.OwnWorker,
-		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
-		WorkflowExecutionErrorWhenAlreadyStarted: true,
-		Memo:                                     map[string]any{requestMemo: run.Request},
-		StaticSummary:                            run.Origin.Summary,
-		StaticDetails: fmt.Sprintf("Started by %s. For every target's result: `starter run show %s`",
-			markdown.Escape(run.Origin.By), run.ID),
-	}, run.Origin.Workflow, run.Origin.Input)
-	if errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted)) {
+	execution, err = c.Engine.Start(ctx, engine.Launch{
+		WorkflowID: run.WorkflowID, Workflow: run.Origin.Workflow, Queue: run.Origin.Queue, Input: run.Origin.Input,
+		Request: run.Request, Eager: run.Origin.OwnWorker, Summary: run.Origin.Summary,
+		Details: fmt.Sprintf("Started by %s. For every target's result: `starter run show %s`", markdown.Escape(run.Origin.By), run.ID),
+	})
+	if errors.Is(err, engine.ErrStarted) {
 		return "", c.checkOurs(ctx, run)
 	} else if err != nil {
 		return "", fault.New(fault.Engine, "Temporal did not confirm the start of run %s: %v. Go on with: starter run attach %[1]s", run.ID, err)
 	}
-	return started.GetRunID(), nil
+	return execution, nil
 }
 
 // checkOurs tells a start that was repeated from a stranger's workflow with the same ID.
 func (c *Client) checkOurs(ctx context.Context, run record.Run) error {
-	described, err := c.Engine.Client.DescribeWorkflowExecution(ctx, run.WorkflowID, "")
-	if err != nil {
+	if found, err := c.Engine.Describe(ctx, refOf(run)); err != nil || found.Request == run.Request {
 		return err
-	}
-	var request string
-	memo := described.GetWorkflowExecutionInfo().GetMemo().GetFields()[requestMemo]
-	if converter.GetDefaultDataConverter().FromPayload(memo, &request) == nil && request == run.Request {
-		return nil
 	}
 	taken := fault.New(fault.Usage, "Temporal already has another workflow with the ID %s. Choose another --run-id.", run.ID)
 	return errors.Join(taken, c.Store.FinishRun(ctx, run.ID, wire.Failed, 0, record.Ending{Error: taken}))

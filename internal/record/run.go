@@ -48,6 +48,8 @@ type Origin struct {
 	Summary  string          `json:"summary,omitempty"`
 	// OwnWorker says that the queue is the run's own, served from inside a starter.
 	OwnWorker bool `json:"own_worker,omitempty"`
+	// Temporal is nil for a run that `starter` did not start, or that an early release did.
+	Temporal *Temporal `json:"temporal,omitempty"`
 }
 
 // Review is a plan that waits for an answer.

@@ -2,7 +2,10 @@ package render
 
 import (
 	"bufio"
+	"bytes"
+	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/rivet/rivet/internal/data"
 )
@@ -33,7 +36,7 @@ func (o *Object) value(value any) {
 		return
 	}
 	var text []byte
-	if text, *o.err = data.Encode(value); *o.err == nil {
+	if text, *o.err = encode(value); *o.err == nil {
 		_, *o.err = o.out.Write(text)
 	}
 }
@@ -83,9 +86,31 @@ func (o *Object) Close() error {
 	return o.out.Flush()
 }
 
+func encode(value any) ([]byte, error) {
+	text, err := data.Encode(value)
+	return escapeJSON(text), err
+}
+
+// escapeJSON spells out the characters that JSON allows raw, and that could steer a terminal. They
+// occur only in strings, so the value stays the same.
+func escapeJSON(text []byte) []byte {
+	mustEscape := func(r rune) bool { return r > '~' && (steers(r) || r == utf8.RuneError) }
+	var safe []byte
+	for {
+		at := bytes.IndexFunc(text, mustEscape)
+		if at < 0 && safe == nil {
+			return text
+		} else if at < 0 {
+			return append(safe, text...)
+		}
+		r, size := utf8.DecodeRune(text[at:])
+		safe, text = fmt.Appendf(append(safe, text[:at]...), `\u%04x`, r), text[at+size:]
+	}
+}
+
 // JSON writes one small value.
 func JSON(out io.Writer, value any) error {
-	text, err := data.Encode(value)
+	text, err := encode(value)
 	if err == nil {
 		_, err = out.Write(append(text, '\n'))
 	}

@@ -1,11 +1,13 @@
 package render
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/journal"
@@ -66,4 +68,19 @@ func TestOutputsReadAsTheyWereWritten(t *testing.T) {
 	var out strings.Builder
 	writeOutputs(&out, terraform.Outputs{"url": {Value: []byte(`"http://a/?b=1\u0026c=\u001b"`)}, "n": {Value: []byte("[12345678901234567890]")}})
 	assert.Equal(t, "Outputs:\n  n = [12345678901234567890]\n  url = \"http://a/?b=1&c=\\u001b\"\n", out.String())
+}
+
+func TestJSONCannotSteerATerminal(t *testing.T) {
+	const sly = "a\u009b2J\u202e\x7f\x1b\u2066é"
+	var small, listed strings.Builder
+	require.NoError(t, JSON(&small, map[string]string{sly: sly}))
+	object := NewObject(&listed)
+	object.List("items", func(add func(any)) error {
+		add(json.RawMessage("\"\\\\\u009b \x9b\""))
+		return nil
+	})
+	require.NoError(t, object.Close())
+
+	assert.Equal(t, `{"a\u009b2J\u202e\u007f\u001b\u2066é":"a\u009b2J\u202e\u007f\u001b\u2066é"}`+"\n", small.String())
+	assert.Equal(t, "{\"items\":[\n"+`"\\\u009b \ufffd"]}`+"\n", listed.String())
 }

@@ -65,7 +65,7 @@ func fold(ctx context.Context, shown *report.Report, options RunOptions) (groups
 		}
 		byContent[key].names = append(byContent[key].names, item.Target)
 	}
-	order := []wire.Status{wire.Success, wire.Skipped, wire.Failure}
+	order := []wire.Status{wire.Success, report.Running, wire.Skipped, wire.Failure}
 	slices.SortStableFunc(groups, func(a, b *group) int {
 		return cmp.Compare(slices.Index(order, a.first.Status), slices.Index(order, b.first.Status))
 	})
@@ -86,7 +86,7 @@ func withoutAddresses(message, name string) string {
 }
 
 func heading(shown *report.Report, g *group) string {
-	verb := map[wire.Status]string{wire.Success: "Succeeded", wire.Failure: "Failed", wire.Skipped: "Skipped"}[g.first.Status]
+	verb := map[wire.Status]string{wire.Success: "Succeeded", wire.Failure: "Failed", wire.Skipped: "Skipped", report.Running: "Running"}[g.first.Status]
 	switch {
 	case g.first.Status == wire.Skipped && shown.Run.Status.IsOpen():
 		verb = "Not finished"
@@ -119,12 +119,13 @@ func writeSummary(out io.Writer, shown *report.Report, options RunOptions) {
 	if problem := run.Ending.Error; problem != nil && !run.Status.IsOpen() && problem.Kind != fault.RunFailure {
 		fmt.Fprint(out, Indent(problem.Msg, ""))
 	}
-	unfinished := "skipped"
+	unfinished := fmt.Sprintf("%d skipped", counts.Skipped)
 	if run.Status.IsOpen() {
-		unfinished = "to go"
+		running := len(shown.Items) - counts.Succeeded - counts.Failed - counts.Skipped
+		unfinished = fmt.Sprintf("%d running, %d to go", running, counts.Skipped)
 	}
-	fmt.Fprintf(out, "Run %s: %s after %s. %d succeeded, %d failed, %d %s.\n",
-		Line(run.ID), run.Status, Duration(shown.Elapsed), counts.Succeeded, counts.Failed, counts.Skipped, unfinished)
+	fmt.Fprintf(out, "Run %s: %s after %s. %d succeeded, %d failed, %s.\n",
+		Line(run.ID), run.Status, Duration(shown.Elapsed), counts.Succeeded, counts.Failed, unfinished)
 	switch {
 	case run.Status == wire.Waiting:
 		fmt.Fprintf(out, "Answer with `starter run approve %s` or `starter run reject %[1]s`.\n", Line(run.ID))

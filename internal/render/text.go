@@ -18,10 +18,12 @@ func Text(text string) string { return escape(strings.ReplaceAll(text, "\r\n", "
 // Line is Text for what must stay on one line.
 func Line(text string) string { return escape(text, "") }
 
+func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
 func escape(text, kept string) string {
 	var safe strings.Builder
 	for _, r := range strings.ToValidUTF8(text, "\uFFFD") {
-		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !strings.ContainsRune(kept, r) {
+		if steers(r) && !strings.ContainsRune(kept, r) {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			safe.WriteRune(r)

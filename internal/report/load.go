@@ -20,7 +20,7 @@ func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, e
 		return nil, err
 	}
 	report := &Report{Run: run, Elapsed: elapsed(run), Source: run.ItemSource(parts), Results: stored{records}}
-	if report.Items, err = records.Items(ctx, report.Source); err != nil {
+	if report.Items, err = items(ctx, records, report.Source); err != nil {
 		return nil, err
 	}
 	if problem := run.Ending.Error; problem != nil && problem.Kind == fault.RunFailure {
@@ -28,6 +28,28 @@ func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, e
 	}
 	report.Outputs, err = outputs(ctx, records, run, parts)
 	return report, err
+}
+
+func items(ctx context.Context, records *store.Store, run record.Run) ([]record.Item, error) {
+	if !run.Status.IsOpen() {
+		return records.Items(ctx, run)
+	}
+	// The changes are read first, so that one which ends meanwhile is never shown as not tried.
+	changes, err := records.InFlight(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	running := map[int]bool{}
+	for _, change := range changes {
+		running[change.Position] = true
+	}
+	all, err := records.Items(ctx, run)
+	for i, item := range all {
+		if running[item.Position] {
+			all[i].Status, all[i].Step = Running, ""
+		}
+	}
+	return all, err
 }
 
 func elapsed(run record.Run) time.Duration {

@@ -8,7 +8,11 @@ import (
 
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/terraform"
+	"github.com/rivet/rivet/internal/wire"
 )
+
+// Running is the status of an item whose change has been started, and whose result has yet to come.
+const Running wire.Status = "running"
 
 // Report is a run as it stood at one moment.
 type Report struct {

@@ -21,12 +21,14 @@ type Ledger struct {
 // Confirm records the token unless there is one, and returns what is on record.
 func (l Ledger) Confirm(ctx context.Context, token string) (claim journal.Claim, err error) {
 	var at int64
-	// The update changes nothing; it is there so that the existing row is returned.
+	// The update changes only a presumed claim. It is always made, so that the existing row is returned.
 	err = l.Store.transact(ctx, func(tx *sql.Tx) error {
 		return tx.QueryRowContext(ctx, `
 			INSERT INTO claims VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (run, position, step, try) DO UPDATE SET token = claims.token RETURNING token, claimed_at`,
-			l.Run, l.Position, l.Step, l.Try, token, time.Now().UnixMicro()).Scan(&claim.Token, &at)
+			ON CONFLICT (run, position, step, try) DO UPDATE
+			SET token = CASE WHEN claims.token = $7 AND excluded.token <> $8 THEN excluded.token ELSE claims.token END
+			RETURNING token, claimed_at`,
+			l.Run, l.Position, l.Step, l.Try, token, time.Now().UnixMicro(), presumed, journal.Abandoned).Scan(&claim.Token, &at)
 	})
 	claim.At = timeOf(at)
 	return claim, err

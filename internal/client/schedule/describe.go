@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"go.temporal.io/sdk/client"
+	sdk "go.temporal.io/sdk/client"
 
+	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
@@ -72,7 +73,7 @@ func (s Schedules) recentRuns(ctx context.Context, name string, limit int) ([]Ru
 	}
 	recent := make([]Run, len(records))
 	for i, run := range records {
-		if run, err = s.Refresh(ctx, run); err != nil {
+		if run, err = s.Refresh(ctx, run); err != nil && !fault.Is(err, client.KindOtherTemporal) {
 			return nil, err
 		}
 		items, err := s.Store.Items(ctx, run)
@@ -91,9 +92,9 @@ func (s Schedules) List(ctx context.Context) ([]Description, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := s.Engine.Client.ScheduleClient().List(ctx, client.ScheduleListOptions{})
+	listed, err := s.Engine.Schedules().List(ctx, sdk.ScheduleListOptions{})
 	for err == nil && listed.HasNext() {
-		var entry *client.ScheduleListEntry
+		var entry *sdk.ScheduleListEntry
 		if entry, err = listed.Next(); err == nil {
 			ids = append(ids, entry.ID)
 		}

@@ -53,7 +53,7 @@ type Schedules struct{ *client.Client }
 func (s Schedules) id(name string) string { return s.Site.Name + "-" + name }
 
 func (s Schedules) handle(ctx context.Context, name string) sdk.ScheduleHandle {
-	return s.Engine.Client.ScheduleClient().GetHandle(ctx, s.id(name))
+	return s.Engine.Schedules().GetHandle(ctx, s.id(name))
 }
 
 // CheckName refuses a name that would not do in a run's ID.
@@ -112,7 +112,7 @@ func (s Schedules) put(ctx context.Context, name string, timing Timing, action s
 	// window only has to reach back to the last.
 	policy := sdk.SchedulePolicies{Overlap: enumspb.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: timing.catchupWindow()}
 	if !exists {
-		_, err := s.Engine.Client.ScheduleClient().Create(ctx, sdk.ScheduleOptions{
+		_, err := s.Engine.Schedules().Create(ctx, sdk.ScheduleOptions{
 			ID: s.id(name), Spec: spec, Action: action, Overlap: policy.Overlap, CatchupWindow: policy.CatchupWindow,
 		})
 		return Created, err

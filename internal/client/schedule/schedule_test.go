@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 func connect(t *testing.T) Schedules {
 	built.NeedServer(t)
 	at := &site.Site{Name: "demo", StateDir: filepath.Join(t.TempDir(), "state")}
-	c, err := client.Connect(t.Context(), at, engine.Options{}, slog.New(slog.DiscardHandler))
+	c, err := client.Connect(t.Context(), at, client.Dial, engine.Options{}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		c.Close()

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/temporal/localserver"
 )
 
@@ -80,12 +81,13 @@ func connectCluster(ctx context.Context, options Options, profile *envconfig.Cli
 	}
 	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
-	_, err = connection.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: profile.Namespace})
+	described, err := connection.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: profile.Namespace})
 	if err != nil {
 		connection.Close()
 		return nil, explain(profile, err)
 	}
-	return &Engine{Client: connection, Namespace: profile.Namespace, Address: profile.Address}, nil
+	identity := record.Temporal{Address: profile.Address, Namespace: profile.Namespace, NamespaceID: described.GetNamespaceInfo().GetId()}
+	return &Engine{Client: connection, Namespace: profile.Namespace, Address: profile.Address, identity: identity}, nil
 }
 
 // explain words a failed first call. gRPC gives the cause of a failed handshake only as text.

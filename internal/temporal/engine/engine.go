@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"os"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc/backoff"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/temporal/localserver"
 )
 
@@ -37,6 +39,7 @@ type Engine struct {
 	// Address is where Temporal was when Connect returned.
 	Address string
 
+	identity record.Temporal
 	stateDir string
 	server   *localserver.Server
 }
@@ -62,6 +65,30 @@ func (e *Engine) Close() {
 	}
 }
 
+// Identity says which Temporal this is.
+func (e *Engine) Identity() record.Temporal { return e.identity }
+
+// Ping checks that Temporal answers.
+func (e *Engine) Ping(ctx context.Context) error {
+	_, err := e.Client.CheckHealth(ctx, &client.CheckHealthRequest{})
+	return err
+}
+
+// Revive starts the local server again if it was stopped, and reports whether it did.
+func (e *Engine) Revive(ctx context.Context) bool {
+	if !e.Local {
+		return false
+	}
+	if _, running, err := localserver.Find(e.stateDir); err != nil || running {
+		return false
+	}
+	server, err := localserver.Ensure(ctx, e.stateDir)
+	if err == nil {
+		server.Release()
+	}
+	return err == nil
+}
+
 func connectLocal(ctx context.Context, options Options) (*Engine, error) {
 	if options.Namespace != "" && options.Namespace != localserver.Namespace {
 		return nil, fault.New(fault.Usage, "The local server has only the namespace %q. To use %q, give its cluster with --address.",
@@ -78,8 +105,10 @@ func connectLocal(ctx context.Context, options Options) (*Engine, error) {
 			"The local Temporal server (process %d, %s) does not answer: %v. Run 'starter server stop' and try again; its log is %s.",
 			server.PID, server.Address, err, server.LogPath())
 	}
+	hostname, _ := os.Hostname() // The directory alone will do.
 	return &Engine{
-		Client: connection, Local: true, Namespace: server.Namespace, Address: server.Address,
+		identity: record.Temporal{Local: true, Address: hostname + ":" + options.StateDir, Namespace: server.Namespace},
+		Client:   connection, Local: true, Namespace: server.Namespace, Address: server.Address,
 		stateDir: options.StateDir, server: server,
 	}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/operatorservice/v1"
 	"go.temporal.io/api/serviceerror"
@@ -77,7 +78,7 @@ func (e *Engine) EnsureSearchAttributes(ctx context.Context) (available bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
-	if e.searchable(ctx) {
+	if e.trySearch(ctx) == nil {
 		return true
 	}
 	for _, name := range localserver.SearchAttributes() {
@@ -90,19 +91,15 @@ func (e *Engine) EnsureSearchAttributes(ctx context.Context) (available bool) {
 		}
 	}
 	// New attributes are refused until the server's caches have caught up.
-	for ctx.Err() == nil {
-		if e.searchable(ctx) {
-			return true
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
-	return false
+	const pause = 100 * time.Millisecond
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, e.trySearch(ctx) }, backoff.WithBackOff(backoff.NewConstantBackOff(pause)))
+	return err == nil
 }
 
-// searchable tries the attributes in a query. Unlike listing them, that needs no operator's
+// trySearch tries the attributes in a query. Unlike listing them, that needs no operator's
 // rights, which Temporal Cloud withholds, and it shows that they are ready for use.
-func (e *Engine) searchable(ctx context.Context) bool {
+func (e *Engine) trySearch(ctx context.Context) error {
 	query := strings.Join(localserver.SearchAttributes(), " = 'none' AND ") + " = 'none'"
 	_, err := e.Client.WorkflowService().CountWorkflowExecutions(ctx, &workflowservice.CountWorkflowExecutionsRequest{Namespace: e.Namespace, Query: query})
-	return err == nil
+	return err
 }

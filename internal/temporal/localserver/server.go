@@ -98,6 +98,19 @@ func (s *Server) UILink(path string) string {
 		separator + url.Values{home.TokenParameter: {s.record.UIToken}}.Encode()
 }
 
+// WithoutToken returns a link that is safe in a log. It serves a browser that has signed in before.
+func WithoutToken(link string) string {
+	page, _, _ := strings.Cut(link, home.TokenParameter+"=")
+	return strings.TrimRight(page, "?&")
+}
+
+// IdentityFile names the file that admits clients to a state directory's server. A server that
+// is made anew has another.
+func IdentityFile(stateDir string) string {
+	dir, _ := home.In(stateDir) // It fails only for a relative path, without a working directory.
+	return dir.Identity()
+}
+
 // Env returns the NAME=value settings that point the temporal CLI at this server.
 func (s *Server) Env() []string {
 	return []string{

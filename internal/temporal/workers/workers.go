@@ -28,7 +28,6 @@ const pruneEvery = 10 * time.Minute
 type Config struct {
 	Site   *site.Site
 	Store  *store.Store
-	Engine *engine.Engine
 	Logger *slog.Logger
 	// RunQueue is the queue of a single run. Empty means the project's queue.
 	RunQueue string
@@ -36,18 +35,15 @@ type Config struct {
 
 // Set is a running set of workers.
 type Set struct {
-	// Queues are the task queues served.
-	Queues []string
-	// Failed receives an error that has stopped a worker for good.
-	Failed chan error
-
+	queues      []string
+	failed      chan error
 	workers     []worker.Worker
 	activities  *activities.Activities
 	stopPruning context.CancelFunc
 }
 
 // Start begins to poll.
-func Start(ctx context.Context, config Config) (*Set, error) {
+func Start(ctx context.Context, temporal *engine.Engine, config Config) (*Set, error) {
 	retention, err := site.Retention()
 	if err != nil {
 		return nil, err
@@ -59,26 +55,26 @@ func Start(ctx context.Context, config Config) (*Set, error) {
 	// Otherwise the SDK names the build by hashing the executable, which takes a third of a second.
 	worker.SetBinaryChecksum(version.String())
 
-	s := &Set{Queues: []string{config.RunQueue}, Failed: make(chan error, 2)}
+	s := &Set{queues: []string{config.RunQueue}, failed: make(chan error, 2)}
 	if config.RunQueue == "" {
-		s.Queues = []string{workflows.TaskQueue(config.Site.Name), homeQueue(config.Site)}
+		s.queues = []string{workflows.TaskQueue(config.Site.Name), homeQueue(config.Site)}
 	}
 	s.activities = activities.New(activities.Config{
-		Site: config.Site, Store: config.Store, Client: config.Engine.Client, Logger: config.Logger,
-		HomeQueue: s.Queues[len(s.Queues)-1], SearchAttributes: config.Engine.EnsureSearchAttributes(ctx), ReconnectFor: reconnectFor,
+		Site: config.Site, Store: config.Store, Client: temporal.Client, Logger: config.Logger,
+		HomeQueue: s.queues[len(s.queues)-1], SearchAttributes: temporal.EnsureSearchAttributes(ctx), ReconnectFor: reconnectFor,
 	})
 	pruning, stopPruning := context.WithCancel(context.WithoutCancel(ctx))
 	s.stopPruning = stopPruning
 	go prune(pruning, config, retention)
 
-	for i, queue := range s.Queues {
+	for i, queue := range s.queues {
 		options := s.options()
 		options.DisableWorkflowWorker = i > 0
 		if config.RunQueue != "" {
 			// No other worker could take these activities, so they need not pass through the queue.
 			options.MaxEagerActivityReservationsPerWorkflowTask = new(activities.MaxWindow)
 		}
-		polling := worker.New(config.Engine.Client, queue, options)
+		polling := worker.New(temporal.Client, queue, options)
 		if i == 0 {
 			workflows.Register(polling)
 		}
@@ -92,6 +88,12 @@ func Start(ctx context.Context, config Config) (*Set, error) {
 	return s, nil
 }
 
+// Queues names the task queues served.
+func (s *Set) Queues() []string { return s.queues }
+
+// Failed delivers an error that has stopped a worker for good.
+func (s *Set) Failed() <-chan error { return s.failed }
+
 func (s *Set) options() worker.Options {
 	return worker.Options{
 		// Each activity may hold a connection. The spare ones are for those that only wait.
@@ -102,7 +104,9 @@ func (s *Set) options() worker.Options {
 		WorkerStopTimeout: 5 * time.Second,
 		// A busy controller is not a deadlocked one.
 		DeadlockDetectionTimeout: time.Minute,
-		OnFatalError:             func(err error) { s.Failed <- err },
+		OnFatalError: func(err error) {
+			s.failed <- fault.New(fault.Engine, "The worker has stopped, as Temporal refuses it: %v.", err)
+		},
 	}
 }
 
