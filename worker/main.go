@@ -16,6 +16,7 @@ import (
 
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/temporal/localserver/daemon"
@@ -27,6 +28,7 @@ import (
 var errLogged = errors.New("see the log")
 
 type options struct {
+	settings   settings.Settings
 	projectDir string
 	engine     engine.Options
 	listen     string
@@ -45,7 +47,8 @@ func main() {
 }
 
 func newCommand() *cobra.Command {
-	var given options
+	read, malformed := settings.Read(os.Getenv)
+	given := options{settings: read}
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Serve a Bolt project's workflows until stopped",
@@ -55,7 +58,7 @@ func newCommand() *cobra.Command {
 		Version: version.String(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 		RunE: func(command *cobra.Command, _ []string) error {
 			logger, err := given.logger()
-			if err != nil {
+			if err = cmp.Or(malformed, err); err != nil {
 				return err
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
@@ -72,9 +75,9 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&given.projectDir, "project", "", "the Bolt project's `directory` (default: the nearest above this one)")
 	flags.StringVar(&given.engine.Address, "address", "", "a Temporal cluster's `host:port` (default: TEMPORAL_ADDRESS, else a local server)")
 	flags.StringVar(&given.engine.Namespace, "namespace", "", "the cluster's namespace (default: TEMPORAL_NAMESPACE)")
-	flags.StringVar(&given.listen, "listen", os.Getenv("RIVET_LISTEN"), "serve /healthz and /metrics on this `host:port` (default: RIVET_LISTEN, else not at all)")
+	flags.StringVar(&given.listen, "listen", read.Listen, "serve /healthz and /metrics on this `host:port` (default: RIVET_LISTEN, else not at all)")
 	flags.StringVar(&given.logFormat, "log-format", "json", "json or text")
-	flags.StringVar(&given.logLevel, "log-level", cmp.Or(os.Getenv("RIVET_LOG_LEVEL"), "info"), "debug, info, warn or error")
+	flags.StringVar(&given.logLevel, "log-level", read.LogLevel, "debug, info, warn or error")
 	return command
 }
 
@@ -83,17 +86,17 @@ func (o options) logger() (*slog.Logger, error) {
 	if err := level.UnmarshalText([]byte(o.logLevel)); err != nil {
 		return nil, fmt.Errorf("--log-level takes debug, info, warn or error, not %q", o.logLevel)
 	}
-	switch settings := (&slog.HandlerOptions{Level: level}); o.logFormat {
+	switch handling := (&slog.HandlerOptions{Level: level}); o.logFormat {
 	case "json":
-		return slog.New(slog.NewJSONHandler(os.Stderr, settings)), nil
+		return slog.New(slog.NewJSONHandler(os.Stderr, handling)), nil
 	case "text":
-		return slog.New(slog.NewTextHandler(os.Stderr, settings)), nil
+		return slog.New(slog.NewTextHandler(os.Stderr, handling)), nil
 	}
 	return nil, fmt.Errorf("--log-format takes json or text, not %q", o.logFormat)
 }
 
 func serve(ctx context.Context, given options, logger *slog.Logger) error {
-	at, err := site.Find(given.projectDir, func(message string) { logger.Warn(message) })
+	at, err := site.Find(given.projectDir, given.settings, func(message string) { logger.Warn(message) })
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/temporal/engine"
@@ -28,6 +29,10 @@ type clients struct {
 // app holds the global flags, and opens the project, the store and Temporal on first need.
 type app struct {
 	*console
+	settings settings.Settings
+	// malformed is the error in reading the settings. It waits until a project is needed.
+	malformed error
+
 	clients
 	projectDir string
 	format     string
@@ -62,12 +67,15 @@ func (a *app) warn(message string) {
 }
 
 func (a *app) project() (found *site.Site, err error) {
+	if a.malformed != nil {
+		return nil, a.malformed
+	}
 	if a.site == nil {
-		if a.site, err = site.Find(a.projectDir, a.warn); err != nil {
+		if a.site, err = site.Find(a.projectDir, a.settings, a.warn); err != nil {
 			a.site = nil
 			return nil, err
 		}
-		a.engine.StateDir = a.site.StateDir
+		a.engine.StateDir, a.engine.ServerIdle, a.engine.UIURL = a.site.StateDir, a.settings.ServerIdle, a.settings.UIURL
 	}
 	return a.site, nil
 }

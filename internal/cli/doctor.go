@@ -35,7 +35,7 @@ func doctorCommand(a *app) *cobra.Command {
 }
 
 func (a *app) examine(ctx context.Context, flags *targetFlags) []doctor.Finding {
-	tools := []doctor.Finding{doctor.Puppet(ctx), doctor.Terraform(ctx)}
+	tools := []doctor.Finding{doctor.Puppet(ctx, a.settings.CompilerRuby()), doctor.Terraform(ctx)}
 	at, err := a.project()
 	if err != nil {
 		return append([]doctor.Finding{doctor.Faulty("project", doctor.Failure, err, "Mend bolt-project.yaml, or name the project with --project.")}, tools...)

@@ -1,13 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rivet/rivet/internal/render"
-	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
 )
@@ -18,10 +18,11 @@ func pruneCommand(a *app) *cobra.Command {
 		Use: "prune", Short: "Remove old runs and fact history now. Workers also do this every hour",
 		Example: "  starter prune\n  starter prune --older-than 7d", Args: takes(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			keep, err := site.Retention()
+			at, err := a.project()
 			if err != nil {
 				return err
 			}
+			keep := at.Retention()
 			if command.Flags().Changed("older-than") {
 				keep.Age = time.Duration(age)
 			}
@@ -30,7 +31,7 @@ func pruneCommand(a *app) *cobra.Command {
 				return err
 			}
 			pruned, err := records.Prune(command.Context(), keep)
-			if err != nil {
+			if err = errors.Join(err, at.Tidy()); err != nil {
 				return err
 			}
 			if a.wantsJSON() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/internal/version"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -45,6 +47,7 @@ func Main(arguments []string) int {
 
 func execute(ctx context.Context, arguments []string, terminal *console, reach clients) int {
 	a := &app{console: terminal, clients: reach}
+	a.settings, a.malformed = settings.Read(os.Getenv)
 	defer a.close()
 	root := newRoot(a)
 	root.SetArgs(arguments)

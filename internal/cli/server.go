@@ -82,7 +82,7 @@ func (a *app) serverEnv(command *cobra.Command, at *site.Site) error {
 	if err := at.MakeStateDir(); err != nil {
 		return err
 	}
-	server, err := localserver.Ensure(command.Context(), at.StateDir)
+	server, err := localserver.Ensure(command.Context(), at.StateDir, at.Settings.ServerIdle)
 	if err != nil {
 		return err
 	}

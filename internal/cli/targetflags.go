@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -129,7 +128,7 @@ func (f *targetFlags) included(a *app, fallback []string) ([]string, error) {
 
 // reading turns the flags into the way to read the project.
 func (f *targetFlags) reading(ctx context.Context, a *app) (site.Reading, error) {
-	reading := site.Reading{InventoryText: os.Getenv("BOLT_INVENTORY"), Warn: a.warn, Prompt: a.askSecret}
+	reading := site.Reading{InventoryText: a.settings.Inventory, Warn: a.warn, Prompt: a.askSecret}
 	locate, err := a.locator()
 	if err != nil {
 		return reading, err
@@ -204,6 +203,7 @@ func (f *targetFlags) readContent(ctx context.Context, a *app) (*site.Content, e
 	if err != nil {
 		return nil, err
 	}
+	reading.PluginCache = a.site.PluginCache()
 	return site.Read(a.site.Project, reading)
 }
 

@@ -40,7 +40,7 @@ func Connect(ctx context.Context, at *site.Site, dial Dialer, options engine.Opt
 		return nil, err
 	}
 	c := &Client{Site: at, Logger: logger}
-	options.StateDir = at.StateDir
+	options.StateDir, options.ServerIdle, options.UIURL = at.StateDir, at.Settings.ServerIdle, at.Settings.UIURL
 	var both errgroup.Group
 	both.Go(func() (err error) {
 		c.Store, err = at.OpenStore(ctx)

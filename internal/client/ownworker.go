@@ -91,7 +91,7 @@ func ServeInBackground(at *site.Site, run record.Run) error {
 	if err != nil {
 		return err
 	}
-	log, err := os.OpenFile(filepath.Join(at.StateDir, "background.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(at.BackgroundLog(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/puppet"
 	"github.com/rivet/rivet/internal/remote/job"
-	"github.com/rivet/rivet/internal/site"
 )
 
 // Severity says whether a finding stands in the way.
@@ -43,8 +42,8 @@ func Faulty(check string, severity Severity, err error, remedy string) Finding {
 }
 
 // Puppet checks that this machine can compile catalogs.
-func Puppet(ctx context.Context) Finding {
-	version, err := puppet.CheckCompiler(ctx, site.CompilerRuby())
+func Puppet(ctx context.Context, ruby []string) Finding {
+	version, err := puppet.CheckCompiler(ctx, ruby)
 	if err != nil {
 		return Faulty("puppet", Warning, err,
 			"`apply` needs Puppet where its worker runs. Install puppet-agent or openvox-agent, or name its Ruby in RIVET_RUBY.")

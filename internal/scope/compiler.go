@@ -2,10 +2,8 @@ package scope
 
 import (
 	"context"
-	"path/filepath"
 
 	"github.com/rivet/rivet/internal/puppet"
-	"github.com/rivet/rivet/internal/site"
 )
 
 // Compiler is the one Puppet process that a worker loads for a tree.
@@ -26,7 +24,7 @@ func (r *Root) Compiler() (*Compiler, error) {
 		c.Compiler, err = puppet.StartCompiler(r.life, puppet.CompilerConfig{
 			Modules: content.Modules, ProjectName: project.Name, ProjectDir: project.Dir,
 			HieraConfig: project.HieraConfig, TrustedExternalCommand: project.TrustedExternalCommand,
-			Concurrency: cap(c.turns), Ruby: site.CompilerRuby(), CacheDir: filepath.Join(r.Site.StateDir, "compiler"),
+			Concurrency: cap(c.turns), Ruby: r.Site.Settings.CompilerRuby(), CacheDir: r.Site.CompilerCache(),
 		})
 		return c, err
 	})

@@ -89,7 +89,8 @@ func (r *Root) reading() site.Reading {
 	}
 	return site.Reading{
 		Modulepath: r.Spec.Modulepath, InventoryFile: r.Spec.InventoryFile, InventoryText: r.Request.InventoryText,
-		Overrides: overrides, Fresh: r.Spec.WaitForSSH > 0 || r.Spec.Command == wire.Provision, Prompt: r.Ask, Warn: r.Warn,
+		PluginCache: r.Site.PluginCache(),
+		Overrides:   overrides, Fresh: r.Spec.WaitForSSH > 0 || r.Spec.Command == wire.Provision, Prompt: r.Ask, Warn: r.Warn,
 	}
 }
 

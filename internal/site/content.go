@@ -20,10 +20,11 @@ type Reading struct {
 	InventoryFile string
 	InventoryText string
 	Overrides     data.Map
-	// Fresh ignores the plugin cache.
-	Fresh  bool
-	Prompt func(ctx context.Context, message string) (string, error)
-	Warn   yamlfile.Warn
+	// PluginCache is the file for plugins' answers. Fresh ignores what it holds.
+	PluginCache string
+	Fresh       bool
+	Prompt      func(ctx context.Context, message string) (string, error)
+	Warn        yamlfile.Warn
 }
 
 // Content is the project's modules and plugins, as one run or command sees them.
@@ -50,7 +51,7 @@ func Read(base *project.Project, reading Reading) (*Content, error) {
 	}
 	c.Plugins = plugin.NewResolver(plugin.Config{
 		ProjectDir: base.Dir, Modules: c.Modules, Settings: base.Plugins, CacheTTL: base.PluginCacheTTL,
-		Fresh: reading.Fresh, Prompt: reading.Prompt, Warn: reading.Warn,
+		CacheFile: reading.PluginCache, Fresh: reading.Fresh, Prompt: reading.Prompt, Warn: reading.Warn,
 	})
 	return c, nil
 }

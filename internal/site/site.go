@@ -1,5 +1,5 @@
-// Package site is a Bolt project together with what Rivet keeps for it: its name, its state
-// directory and its store.
+// Package site is a Bolt project together with what Rivet keeps for it: its name, its
+// settings, its state directory and its store.
 package site
 
 import (
@@ -9,14 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"time"
 
 	"github.com/rivet/rivet/internal/bolt/project"
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/wire"
 )
 
 // Unnamed stands in for the name of a project that has none.
@@ -29,17 +27,18 @@ type Site struct {
 	Name string
 	// StateDir need not exist until MakeStateDir has been called.
 	StateDir string
+	Settings settings.Settings
 }
 
 // Find locates the project as Bolt does. It writes nothing.
-func Find(flagDir string, warn yamlfile.Warn) (*Site, error) {
-	found, err := project.Find(flagDir, warn)
+func Find(flagDir string, given settings.Settings, warn yamlfile.Warn) (*Site, error) {
+	found, err := project.Find(given.Project, flagDir, warn)
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{Project: found, Name: cmp.Or(found.Name, Unnamed), StateDir: os.Getenv("RIVET_STATE_DIR")}
+	s := &Site{Project: found, Name: cmp.Or(found.Name, Unnamed), StateDir: given.StateDir, Settings: given}
 	if s.StateDir == "" {
-		s.StateDir = defaultStateDir(found, os.Getenv("XDG_STATE_HOME"), warn)
+		s.StateDir = defaultStateDir(found, given.StateHome, warn)
 	}
 	s.StateDir, err = filepath.Abs(s.StateDir)
 	found.RerunFile = s.writable(found.RerunFile)
@@ -82,41 +81,11 @@ func (s *Site) OpenStore(ctx context.Context) (*store.Store, error) {
 		return nil, err
 	}
 	return store.Open(ctx, store.Config{
-		Project: s.Name, Dir: s.StateDir, URL: os.Getenv("RIVET_STORE_URL"), Key: os.Getenv("RIVET_STORE_KEY"),
+		Project: s.Name, Dir: s.StateDir, URL: s.Settings.StoreURL, Key: s.Settings.StoreKey,
 	})
 }
 
-// Retention reads RIVET_RETENTION and RIVET_KEEP_SCHEDULED_RUNS.
-func Retention() (store.Retention, error) {
-	const defaultAge, defaultScheduledRuns = 30 * 24 * time.Hour, "50"
-	age, err := DurationSetting("RIVET_RETENTION", defaultAge)
-	if err != nil {
-		return store.Retention{}, err
-	}
-	count, err := strconv.Atoi(cmp.Or(os.Getenv("RIVET_KEEP_SCHEDULED_RUNS"), defaultScheduledRuns))
-	if err != nil || count < 1 {
-		return store.Retention{}, fault.New(fault.Usage, "RIVET_KEEP_SCHEDULED_RUNS must be a whole number, 1 or more.")
-	}
-	return store.Retention{Age: age, ScheduledRuns: count}, nil
-}
-
-// DurationSetting reads a length of time from the environment.
-func DurationSetting(name string, unset time.Duration) (time.Duration, error) {
-	text := os.Getenv(name)
-	if text == "" {
-		return unset, nil
-	}
-	duration, err := wire.ParseDuration(text)
-	if err != nil {
-		return 0, fault.New(fault.Usage, "%s: %v.", name, err)
-	}
-	return duration, nil
-}
-
-// CompilerRuby reads RIVET_RUBY, the Ruby that compiles catalogs. Nil means to look for one.
-func CompilerRuby() []string {
-	if ruby := os.Getenv("RIVET_RUBY"); ruby != "" {
-		return []string{ruby}
-	}
-	return nil
+// Retention is what the settings tell pruning to keep.
+func (s *Site) Retention() store.Retention {
+	return store.Retention{Age: s.Settings.Retention, ScheduledRuns: s.Settings.ScheduledRuns}
 }

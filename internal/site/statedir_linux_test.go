@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/internal/bolt/project"
+	"github.com/rivet/rivet/internal/settings"
 )
 
 func TestStateStaysWhereItWasBegun(t *testing.T) {
@@ -26,14 +27,12 @@ func TestStateStaysWhereItWasBegun(t *testing.T) {
 func TestAReadOnlyProjectKeepsItsStateWithTheUser(t *testing.T) {
 	// Not even root may write here, as it may to any directory that a test could make without a mount.
 	readOnly, home := "/proc/sys/kernel", t.TempDir()
-	t.Setenv("BOLT_PROJECT", "")
-	t.Setenv("RIVET_STATE_DIR", "")
-	t.Setenv("XDG_STATE_HOME", home)
-	at, err := Find(readOnly, nil)
+	at, err := Find(readOnly, settings.Settings{StateHome: home}, nil)
 	require.NoError(t, err)
 	require.NoError(t, at.MakeStateDir())
 	assert.Equal(t, filepath.Join(home, "rivet"), filepath.Dir(at.StateDir))
 	assert.Equal(t, filepath.Join(at.StateDir, ".rerun.json"), at.Project.RerunFile)
+	assert.Equal(t, filepath.Join(at.StateDir, ".plugin_cache.json"), at.PluginCache())
 }
 
 func TestEachCheckoutHasItsOwnState(t *testing.T) {

@@ -61,10 +61,10 @@ type Project struct {
 	PluginCacheTTL int
 }
 
-// Find loads the project named by BOLT_PROJECT, else by flagDir, else the nearest one at or above
-// the working directory, else the user's own.
-func Find(flagDir string, warn yamlfile.Warn) (*Project, error) {
-	dir, err := locate(flagDir)
+// Find loads the project in named, which is BOLT_PROJECT, else in flagDir, else the nearest one at
+// or above the working directory, else the user's own.
+func Find(named, flagDir string, warn yamlfile.Warn) (*Project, error) {
+	dir, err := locate(named, flagDir)
 	if err != nil {
 		return nil, err
 	}
@@ -76,12 +76,12 @@ func Open(dir string, warn yamlfile.Warn) (*Project, error) {
 	return load(dir, []string{systemDefaults, homedir.Expand("/", userDefaults)}, warn)
 }
 
-func locate(flagDir string) (string, error) {
+func locate(named, flagDir string) (string, error) {
 	cwd, err := os.Getwd()
 	if err != nil {
 		return "", fault.New(kindNotFound, "Could not find the working directory: %v. Change to one that exists.", err)
 	}
-	if named := os.Getenv("BOLT_PROJECT"); named != "" {
+	if named != "" {
 		return existing(homedir.Expand(cwd, named), "BOLT_PROJECT")
 	}
 	var dir string

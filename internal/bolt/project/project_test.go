@@ -46,8 +46,7 @@ func TestSearchOrder(t *testing.T) {
 		{cwd: "plain", flag: "../none", env: "../both", want: "both"},
 	} {
 		t.Chdir(filepath.Join(root, c.cwd))
-		t.Setenv("BOLT_PROJECT", c.env)
-		project, err := Find(c.flag, nil)
+		project, err := Find(c.env, c.flag, nil)
 		require.NoError(t, err)
 		assert.Equal(t, filepath.Join(root, c.want), project.Dir, "%+v", c)
 	}
@@ -55,15 +54,14 @@ func TestSearchOrder(t *testing.T) {
 
 func TestUnusableDirectories(t *testing.T) {
 	root := tree(t, map[string]string{"open/bolt-project.yaml": ""})
-	_, err := Find(root+"/absent", nil)
+	_, err := Find("", root+"/absent", nil)
 	assert.True(t, fault.Is(err, kindNotFound), err)
 
 	require.NoError(t, os.Chmod(root+"/open", 0o777))
-	_, err = Find(root+"/open", nil)
+	_, err = Find("", root+"/open", nil)
 	assert.True(t, fault.Is(err, kindWorldWritable), err)
 
-	t.Setenv("BOLT_PROJECT", root+"/open")
-	_, err = Find("", nil)
+	_, err = Find(root+"/open", "", nil)
 	assert.NoError(t, err)
 }
 
@@ -142,7 +140,7 @@ func TestIgnoredKeysWarn(t *testing.T) {
 		"quiet/" + projectFile:                         text + "disable-warnings: [unknown_option]",
 	})
 	var warnings []string
-	project, err := Find(root+"/loud", func(message string) { warnings = append(warnings, message) })
+	project, err := Find("", root+"/loud", func(message string) { warnings = append(warnings, message) })
 	require.NoError(t, err)
 	assert.Empty(t, project.Name)
 	assert.Empty(t, project.InventoryConfig)
@@ -151,7 +149,7 @@ func TestIgnoredKeysWarn(t *testing.T) {
 	assert.Contains(t, warnings[1], "bolt-project.yaml:2: inventory-config is ignored here")
 	assert.Contains(t, warnings[2], `bolt-project.yaml:1: the unknown key concurency is ignored. Did you mean "concurrency"?`)
 
-	_, err = Find(root+"/quiet", func(message string) { t.Error(message) })
+	_, err = Find("", root+"/quiet", func(message string) { t.Error(message) })
 	require.NoError(t, err)
 }
 

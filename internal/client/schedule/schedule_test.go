@@ -17,6 +17,7 @@ import (
 
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/temporal/localserver"
@@ -37,7 +38,7 @@ func TestMain(m *testing.M) {
 // connect starts a real Temporal server.
 func connect(t *testing.T) Schedules {
 	built.NeedServer(t)
-	at := &site.Site{Name: "demo", StateDir: filepath.Join(t.TempDir(), "state")}
+	at := &site.Site{Name: "demo", StateDir: filepath.Join(t.TempDir(), "state"), Settings: settings.Defaults()}
 	c, err := client.Connect(t.Context(), at, client.Dial, engine.Options{}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() {

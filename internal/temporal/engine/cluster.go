@@ -87,7 +87,7 @@ func connectCluster(ctx context.Context, options Options, profile *envconfig.Cli
 		return nil, explain(profile, err)
 	}
 	identity := record.Temporal{Address: profile.Address, Namespace: profile.Namespace, NamespaceID: described.GetNamespaceInfo().GetId()}
-	return &Engine{Client: connection, Namespace: profile.Namespace, Address: profile.Address, identity: identity}, nil
+	return &Engine{Client: connection, Namespace: profile.Namespace, Address: profile.Address, identity: identity, uiURL: options.UIURL}, nil
 }
 
 // explain words a failed first call. gRPC gives the cause of a failed handshake only as text.

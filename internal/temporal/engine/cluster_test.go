@@ -29,7 +29,7 @@ import (
 // newCluster sets the environment for another project's server, which needs mutual TLS.
 func newCluster(t *testing.T) (server *localserver.Server, stateDir string) {
 	stateDir = newStateDir(t)
-	server, err := localserver.Ensure(t.Context(), stateDir)
+	server, err := localserver.Ensure(t.Context(), stateDir, 0)
 	require.NoError(t, err)
 	t.Cleanup(server.Release)
 	setenv(t, server.Env()...)
@@ -88,7 +88,7 @@ func TestClusterRunsWorkflowsAndGainsSearchAttributes(t *testing.T) {
 	runSteps(t, e, "q")
 
 	assert.Empty(t, e.UILink("r1"))
-	t.Setenv("RIVET_UI_URL", "https://ui.example/")
+	e = connect(t, engine.Options{StateDir: dir, Namespace: "ops", UIURL: "https://ui.example/"})
 	assert.Equal(t, "https://ui.example/namespaces/ops/workflows/r1", e.UILink("r1"))
 }
 

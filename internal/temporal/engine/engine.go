@@ -24,6 +24,10 @@ const localTimeout = 30 * time.Second
 // Options say which Temporal to use.
 type Options struct {
 	StateDir string
+	// ServerIdle is how long a local server that this starts stays idle. Zero means the default.
+	ServerIdle time.Duration
+	// UIURL is a cluster's Web UI.
+	UIURL string
 	// Address and Namespace come from flags. Empty leaves them to the TEMPORAL_* settings.
 	Address, Namespace string
 	// Logger receives the SDK's messages; nil drops them.
@@ -39,9 +43,11 @@ type Engine struct {
 	// Address is where Temporal was when Connect returned.
 	Address string
 
-	identity record.Temporal
-	stateDir string
-	server   *localserver.Server
+	identity   record.Temporal
+	uiURL      string
+	stateDir   string
+	serverIdle time.Duration
+	server     *localserver.Server
 }
 
 // Connect reaches the cluster that is configured, or else the local server, which it starts if
@@ -82,7 +88,7 @@ func (e *Engine) Revive(ctx context.Context) bool {
 	if _, running, err := localserver.Find(e.stateDir); err != nil || running {
 		return false
 	}
-	server, err := localserver.Ensure(ctx, e.stateDir)
+	server, err := localserver.Ensure(ctx, e.stateDir, e.serverIdle)
 	if err == nil {
 		server.Release()
 	}
@@ -94,7 +100,7 @@ func connectLocal(ctx context.Context, options Options) (*Engine, error) {
 		return nil, fault.New(fault.Usage, "The local server has only the namespace %q. To use %q, give its cluster with --address.",
 			localserver.Namespace, options.Namespace)
 	}
-	server, err := localserver.Ensure(ctx, options.StateDir)
+	server, err := localserver.Ensure(ctx, options.StateDir, options.ServerIdle)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +115,7 @@ func connectLocal(ctx context.Context, options Options) (*Engine, error) {
 	return &Engine{
 		identity: record.Temporal{Local: true, Address: hostname + ":" + options.StateDir, Namespace: server.Namespace},
 		Client:   connection, Local: true, Namespace: server.Namespace, Address: server.Address,
-		stateDir: options.StateDir, server: server,
+		stateDir: options.StateDir, serverIdle: options.ServerIdle, server: server,
 	}, nil
 }
 

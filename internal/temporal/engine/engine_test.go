@@ -155,9 +155,9 @@ func TestRunOutlivesServerKilledAndMoved(t *testing.T) {
 }
 
 func TestScheduleTicksAndKeepsServerUp(t *testing.T) {
-	t.Setenv("RIVET_SERVER_IDLE", "500ms")
 	dir := newStateDir(t)
-	e := connect(t, engine.Options{StateDir: dir})
+	options := engine.Options{StateDir: dir, ServerIdle: 500 * time.Millisecond}
+	e := connect(t, options)
 	w := serve(t, e, "q")
 	schedule, err := e.Client.ScheduleClient().Create(t.Context(), client.ScheduleOptions{
 		ID: "nightly", TriggerImmediately: true,
@@ -178,14 +178,14 @@ func TestScheduleTicksAndKeepsServerUp(t *testing.T) {
 	e.Close()
 	assert.Never(t, func() bool { return !running(t, dir) }, 2*time.Second, pause, "a schedule exists")
 
-	e = connect(t, engine.Options{StateDir: dir})
+	e = connect(t, options)
 	require.NoError(t, e.Client.ScheduleClient().GetHandle(t.Context(), "nightly").Delete(t.Context()))
 	run, err := e.Client.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: "q"}, awaitAnswer)
 	require.NoError(t, err)
 	e.Close()
 	assert.Never(t, func() bool { return !running(t, dir) }, 2*time.Second, pause, "a workflow is open")
 
-	e = connect(t, engine.Options{StateDir: dir})
+	e = connect(t, options)
 	require.NoError(t, e.Client.TerminateWorkflow(t.Context(), run.GetID(), "", "done"))
 	e.Close()
 	assert.Eventually(t, func() bool { return !running(t, dir) }, patience, pause)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -38,8 +37,8 @@ func (e *Engine) UILink(workflowID string) string {
 		}
 		return e.server.UILink(path)
 	}
-	if base := os.Getenv("RIVET_UI_URL"); base != "" {
-		return strings.TrimRight(base, "/") + path
+	if e.uiURL != "" {
+		return strings.TrimRight(e.uiURL, "/") + path
 	}
 	if host, _, _ := net.SplitHostPort(e.Address); strings.HasSuffix(host, ".tmprl.cloud") || strings.HasSuffix(host, ".api.temporal.io") {
 		return "https://cloud.temporal.io" + path

@@ -26,12 +26,9 @@ const (
 var errStopped = errors.New("the local Temporal server was stopped; any command that needs it starts it again")
 
 // Ensure returns the state directory's server, starting it if need be. The server will not exit
-// for idleness before Release.
-func Ensure(ctx context.Context, stateDir string) (*Server, error) {
-	idle, err := idleTime()
-	if err != nil {
-		return nil, err
-	}
+// for idleness before Release. One that this starts then stays for idle, or if that is zero, for
+// the default time.
+func Ensure(ctx context.Context, stateDir string, idle time.Duration) (*Server, error) {
 	dir, err := home.Create(stateDir)
 	if err != nil {
 		return nil, failure("start", err)
@@ -55,7 +52,7 @@ func Ensure(ctx context.Context, stateDir string) (*Server, error) {
 	if err != nil {
 		return nil, failure("start", errors.Join(err, lease.Unlock()))
 	}
-	server.lease = lease
+	server.lease, server.idle = lease, idle
 	return server, nil
 }
 
@@ -77,15 +74,11 @@ func (s *Server) Dial(ctx context.Context) (net.Conn, error) {
 }
 
 func (s *Server) revive(ctx context.Context) (current *Server, err error) {
-	idle, err := idleTime()
-	if err != nil {
-		return nil, err
-	}
 	err = withControl(ctx, s.dir, func() (err error) {
 		if _, err := os.Stat(s.dir.Stopped()); err == nil {
 			return errStopped
 		}
-		current, err = findOrSpawn(ctx, s.dir, idle)
+		current, err = findOrSpawn(ctx, s.dir, s.idle)
 		return err
 	})
 	return current, err

@@ -44,6 +44,8 @@ type Server struct {
 	record home.Record
 	tls    *tls.Config
 	lease  *flock.Flock
+	// idle is passed on to a successor.
+	idle time.Duration
 }
 
 // Find returns the state directory's running server, without starting one or keeping it up.

@@ -36,8 +36,10 @@ func newStateDir(t *testing.T) string {
 	return dir
 }
 
-func ensure(t *testing.T, stateDir string) *localserver.Server {
-	server, err := localserver.Ensure(t.Context(), stateDir)
+func ensure(t *testing.T, stateDir string) *localserver.Server { return ensureFor(t, stateDir, 0) }
+
+func ensureFor(t *testing.T, stateDir string, idle time.Duration) *localserver.Server {
+	server, err := localserver.Ensure(t.Context(), stateDir, idle)
 	require.NoError(t, err)
 	t.Cleanup(server.Release)
 	return server
@@ -69,7 +71,7 @@ func TestConcurrentCallersShareOnePrivateServer(t *testing.T) {
 	var callers sync.WaitGroup
 	for i := range pids {
 		callers.Go(func() {
-			if server, err := localserver.Ensure(t.Context(), dir); assert.NoError(t, err) {
+			if server, err := localserver.Ensure(t.Context(), dir, 0); assert.NoError(t, err) {
 				pids[i] = server.PID
 				server.Release()
 			}
@@ -119,16 +121,16 @@ func TestRestartKeepsLinksAndCopyGetsItsOwn(t *testing.T) {
 }
 
 func TestLeaseHoldsOffIdleExit(t *testing.T) {
-	t.Setenv("RIVET_SERVER_IDLE", "40ms")
+	const idle = 40 * time.Millisecond
 	dir := newStateDir(t)
 	// The gaps land on both sides of the moment that the server decides to exit.
 	for gap := time.Duration(0); gap < 120*time.Millisecond; gap += 20 * time.Millisecond {
-		server := ensure(t, dir)
+		server := ensureFor(t, dir, idle)
 		require.Never(t, ended(server), 200*time.Millisecond, pause)
 		server.Release()
 		time.Sleep(gap)
 	}
-	server := ensure(t, dir)
+	server := ensureFor(t, dir, idle)
 	server.Release()
 	assert.Eventually(t, ended(server), patience, pause)
 }
@@ -167,17 +169,11 @@ func TestDamagedDirectories(t *testing.T) {
 				ensure(t, dir)
 				return
 			}
-			_, err := localserver.Ensure(t.Context(), dir)
+			_, err := localserver.Ensure(t.Context(), dir, 0)
 			require.ErrorContains(t, err, c.want)
 			assert.ErrorContains(t, err, "server.log")
 		})
 	}
-}
-
-func TestBadIdleTime(t *testing.T) {
-	t.Setenv("RIVET_SERVER_IDLE", "10")
-	_, err := localserver.Ensure(t.Context(), newStateDir(t))
-	assert.ErrorContains(t, err, "RIVET_SERVER_IDLE")
 }
 
 // It reads the schema's versions from their source, since importing them would link the server.

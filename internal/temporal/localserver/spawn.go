@@ -1,6 +1,7 @@
 package localserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,26 +15,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/internal/temporal/localserver/internal/home"
 )
 
-const (
-	defaultIdle  = 10 * time.Minute
-	maxQuotedLog = 2000
-)
-
-func idleTime() (time.Duration, error) {
-	text := os.Getenv("RIVET_SERVER_IDLE")
-	if text == "" {
-		return defaultIdle, nil
-	}
-	idle, err := time.ParseDuration(text)
-	if err != nil || idle <= 0 {
-		return 0, fault.New(fault.Usage, "RIVET_SERVER_IDLE is %q, but must be a time above zero, such as 30s, 10m or 8h.", text)
-	}
-	return idle, nil
-}
+const maxQuotedLog = 2000
 
 // findOrSpawn needs the control lock.
 func findOrSpawn(ctx context.Context, dir home.Dir, idle time.Duration) (*Server, error) {
@@ -106,7 +92,7 @@ func launch(dir home.Dir, idle time.Duration, ready *os.File) error {
 	}
 	defer func() { _ = log.Close() }()
 
-	command := exec.Command(executable, home.Flag, string(dir), idle.String())
+	command := exec.Command(executable, home.Flag, string(dir), cmp.Or(idle, settings.Defaults().ServerIdle).String())
 	command.Dir = string(dir)
 	// Nothing of the caller's environment is passed. Collecting garbage would only slow the
 	// start, so the server turns it on once it is ready.

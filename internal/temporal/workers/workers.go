@@ -13,7 +13,6 @@ import (
 
 	"github.com/rivet/rivet/activities"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/remote/transport"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
@@ -44,14 +43,6 @@ type Set struct {
 
 // Start begins to poll.
 func Start(ctx context.Context, temporal *engine.Engine, config Config) (*Set, error) {
-	retention, err := site.Retention()
-	if err != nil {
-		return nil, err
-	}
-	reconnectFor, err := site.DurationSetting("RIVET_RECONNECT_TIMEOUT", journal.DefaultReconnectFor)
-	if err != nil {
-		return nil, err
-	}
 	// Otherwise the SDK names the build by hashing the executable, which takes a third of a second.
 	worker.SetBinaryChecksum(version.String())
 
@@ -61,11 +52,11 @@ func Start(ctx context.Context, temporal *engine.Engine, config Config) (*Set, e
 	}
 	s.activities = activities.New(activities.Config{
 		Site: config.Site, Store: config.Store, Client: temporal.Client, Logger: config.Logger,
-		HomeQueue: s.queues[len(s.queues)-1], SearchAttributes: temporal.EnsureSearchAttributes(ctx), ReconnectFor: reconnectFor,
+		HomeQueue: s.queues[len(s.queues)-1], SearchAttributes: temporal.EnsureSearchAttributes(ctx), ReconnectFor: config.Site.Settings.ReconnectFor,
 	})
 	pruning, stopPruning := context.WithCancel(context.WithoutCancel(ctx))
 	s.stopPruning = stopPruning
-	go prune(pruning, config, retention)
+	go prune(pruning, config)
 
 	for i, queue := range s.queues {
 		options := s.options()
@@ -118,9 +109,12 @@ func homeQueue(at *site.Site) string {
 	return fmt.Sprintf("%s@%s-%x", workflows.TaskQueue(at.Name), hostname, digest[:4])
 }
 
-func prune(ctx context.Context, config Config, keep store.Retention) {
+func prune(ctx context.Context, config Config) {
 	for {
-		if err := config.Store.PruneIfDue(ctx, keep); err != nil && ctx.Err() == nil {
+		if err := config.Site.Tidy(); err != nil {
+			config.Logger.Warn("could not tidy the state directory", "error", err)
+		}
+		if err := config.Store.PruneIfDue(ctx, config.Site.Retention()); err != nil && ctx.Err() == nil {
 			config.Logger.Warn("could not prune the store", "error", err)
 		}
 		select {

@@ -24,6 +24,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/project"
 	"github.com/rivet/rivet/internal/executable"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/temporal/engine"
@@ -60,7 +61,7 @@ func New(t testing.TB, files Files) *Rig {
 	}
 	opened, err := project.Open(r.Dir, nil)
 	require.NoError(t, err)
-	r.Site = &site.Site{Project: opened, Name: opened.Name, StateDir: filepath.Join(r.Dir, ".rivet")}
+	r.Site = &site.Site{Project: opened, Name: opened.Name, StateDir: filepath.Join(r.Dir, ".rivet"), Settings: settings.Defaults()}
 	r.Store, err = r.Site.OpenStore(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = r.Store.Close() })
