@@ -72,9 +72,10 @@ type Inventory struct {
 	aliasOrder []string
 
 	// These fill on first need.
-	inherited    map[string]*layer
-	baseConfig   data.Map
-	projectHooks data.Map
+	inherited     map[string]*layer
+	inheritedKeys int
+	baseConfig    data.Map
+	projectHooks  data.Map
 }
 
 // Load reads and checks an inventory, resolving the plugins that supply groups, targets and names.

@@ -8,13 +8,16 @@ import (
 	"strconv"
 
 	"github.com/rivet/rivet/internal/bolt/schema"
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 )
 
-// maxInherited bounds the cache of folded group data, for fleets where every target has its own
-// mix of groups.
-const maxInherited = 4096
+// These bound the cache of folded group data, for fleets where every target has its own mix of groups.
+const (
+	maxInherited     = 4096
+	maxInheritedKeys = 500_000
+)
 
 func dataKeys() []string { return []string{"config", "facts", "vars", "features", "plugin_hooks"} }
 
@@ -24,6 +27,8 @@ type declaration struct {
 	content  data.Map
 	at       *yamlfile.Place
 	resolved *layer
+	// shared is the resolved vars and facts, if there are any.
+	shared *target.Data
 	// facts is the declaration less its other keys, made on first need.
 	facts *declaration
 }
@@ -72,6 +77,9 @@ func (i *Inventory) layerOf(ctx context.Context, d *declaration) (*layer, error)
 		vars:     schema.Get[data.Map](values, "vars"),
 		hooks:    withoutNulls(schema.Get[data.Map](values, "plugin_hooks")),
 		features: schema.GetStrings(values, "features"),
+	}
+	if len(d.resolved.vars)+len(d.resolved.facts) > 0 {
+		d.shared = &target.Data{Vars: d.resolved.vars, Facts: d.resolved.facts}
 	}
 	d.content = nil
 	return d.resolved, nil
@@ -186,8 +194,10 @@ func (i *Inventory) groupData(ctx context.Context, lineage []*group) (*layer, er
 		return folded, nil
 	}
 	folded, err := i.fold(ctx, lineage, func(g *group) *declaration { return g.data })
-	if err == nil && len(i.inherited) < maxInherited {
-		i.inherited[string(key)] = folded
+	if err == nil && len(i.inherited) < maxInherited && i.inheritedKeys < maxInheritedKeys {
+		if i.inherited[string(key)] = folded; folded != nil {
+			i.inheritedKeys += len(folded.vars) + len(folded.facts)
+		}
 	}
 	return folded, err
 }

@@ -29,6 +29,9 @@ type resolved struct {
 	transport target.Transport
 	// options is config[transport], without the URI's parts.
 	options data.Map
+	// own and inherited are the vars and facts before they were folded.
+	own       target.Data
+	inherited *target.Layer
 }
 
 // Target resolves the target with this name or alias, or else an ad hoc one with this uri.
@@ -38,6 +41,10 @@ func (i *Inventory) Target(ctx context.Context, name string) (*target.Target, er
 	if err != nil {
 		return nil, err
 	}
+	return i.targetOf(r), nil
+}
+
+func (i *Inventory) targetOf(r *resolved) *target.Target {
 	t := &target.Target{
 		Name: r.name, URI: r.uri.safe, Transport: r.transport,
 		Features: slices.Clone(r.features), Facts: r.facts, Vars: r.vars, PluginHooks: r.pluginHooks(),
@@ -51,7 +58,7 @@ func (i *Inventory) Target(ctx context.Context, name string) (*target.Target, er
 	if plugins, ok := i.source.Plugins.(interface{ SecretsIn(...any) []string }); ok {
 		t.Secrets = plugins.SecretsIn(t.Facts, t.Vars, t.Remote)
 	}
-	return t, nil
+	return t
 }
 
 func (i *Inventory) resolveTarget(ctx context.Context, name string) (*resolved, error) {
@@ -108,6 +115,9 @@ func (i *Inventory) foldData(ctx context.Context, h *host, r *resolved) error {
 	own, err := i.ownData(ctx, h)
 	if err != nil {
 		return err
+	}
+	if r.inherited = layersOf(r.lineage); own != nil {
+		r.own = target.Data{Vars: own.vars, Facts: own.facts}
 	}
 	if h.name == localhost {
 		local := data.Map{"transport": string(target.Local)}

@@ -1,11 +1,14 @@
 package inventory
 
 import (
+	"math/rand/v2"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/bolt/project"
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 )
@@ -156,4 +159,24 @@ targets:
 		assert.NotContains(t, detail(t, inventory, names[index]), "hunter2")
 	}
 	assert.Contains(t, detail(t, inventory, "u@typed"), `"proxyjump":"j@one,j@two"`)
+}
+
+// Whatever the groups say, folding the layers later gives what folding them at once does.
+func TestLayeredFoldsAsTargetDoes(t *testing.T) {
+	values := []string{"{}", "{a: 1}", "{a: {b: 1}}", "{a: {c: 2}, d: [3]}", "{a: null}", "{a: {b: {e: 4}}}"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		text := regexp.MustCompile("DATA").ReplaceAllStringFunc(`{DATA, groups: [
+  {name: a, DATA, groups: [{name: a1, DATA, targets: [{name: h, DATA}]}, {name: a2, DATA, targets: [h]}]},
+  {name: b, DATA, targets: [h]}, {name: c, groups: [{name: c1, DATA, targets: [{name: h, DATA}]}]}]}`, func(string) string {
+			return "vars: " + values[random.IntN(len(values))] + ", facts: " + values[random.IntN(len(values))]
+		})
+		inventory, err := Load(t.Context(), Source{Project: &project.Project{}, Text: text})
+		require.NoError(t, err)
+		layered, err := inventory.Layered(t.Context(), "h")
+		require.NoError(t, err)
+		want, _ := data.Encode(get(t, inventory, "h"))
+		got, _ := data.Encode(layered.Whole())
+		require.Equal(t, string(want), string(got), text)
+	}
 }

@@ -34,6 +34,9 @@ func pruneCommand(a *app) *cobra.Command {
 			if err = errors.Join(err, at.Tidy()); err != nil {
 				return err
 			}
+			if pruned.Postponed {
+				a.warn("The store is in use, so its file has not shrunk. Its free space is reused; to get it back, prune when no run is busy.")
+			}
 			if a.wantsJSON() {
 				return render.JSON(a.out, pruned)
 			}

@@ -150,7 +150,7 @@ func (s resolution) selectEntries(ctx context.Context, content *site.Content, ho
 	}
 	entries := make([]record.Entry, len(names))
 	for i, name := range names {
-		if entries[i].Target, err = hosts.Target(ctx, name); err != nil {
+		if entries[i].Target, err = hosts.Layered(ctx, name); err != nil {
 			return nil, err
 		}
 	}
@@ -167,7 +167,7 @@ func withProxies(ctx context.Context, hosts *inventory.Inventory, entries []reco
 		host := entries[i].Target
 		entries[i].Proxy = record.NoProxy
 		if host.IsDevice() && !entries[i].ProxyOnly {
-			proxy, err := hosts.Target(ctx, host.Options.RunOn)
+			proxy, err := hosts.Layered(ctx, host.Options.RunOn)
 			if err != nil {
 				return nil, err
 			}
@@ -237,7 +237,7 @@ func (s resolution) retryEntries(ctx context.Context, _ *site.Content, hosts *in
 	for i, item := range unfinished {
 		entries[i] = record.Entry{Target: before[item.Position].Target, Inherits: &record.Inheritance{Run: run.ID, Position: item.Position}}
 		if _, listed := slices.BinarySearch(current, item.Target); listed {
-			if entries[i].Target, err = hosts.Target(ctx, item.Target); err != nil {
+			if entries[i].Target, err = hosts.Layered(ctx, item.Target); err != nil {
 				return nil, err
 			}
 		}

@@ -62,7 +62,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err == nil {
 		return s, nil
 	}
-	for _, db := range []*sql.DB{s.reader, s.writer} {
+	for _, db := range []*sql.DB{s.reader, s.writer.DB} {
 		if db != nil {
 			_ = db.Close()
 		}
@@ -90,23 +90,27 @@ func (s *Store) connectSQLite(ctx context.Context, config Config) (key string, e
 		}
 	}
 	if isNew {
-		// SQLite would make it readable by all, and gives its journals the same mode.
-		if err := os.WriteFile(s.Location, nil, 0o600); err != nil {
+		if err := createSQLite(ctx, s.Location); err != nil {
 			return "", err
 		}
 	}
-	source := url.URL{Scheme: "file", Path: s.Location, RawQuery: "_txlock=immediate&_pragma=busy_timeout(30000)" +
-		"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(on)"}
-	if s.writer, err = sql.Open("sqlite", source.String()); err != nil {
+	source := sqliteSource(s.Location, "_txlock=immediate&_pragma=busy_timeout(30000)"+
+		"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(on)&_pragma=journal_size_limit(16777216)")
+	s.writer.door = setup.Path()
+	if s.writer.DB, err = sql.Open("sqlite", source); err != nil {
 		return "", err
 	}
-	if s.reader, err = sql.Open("sqlite", source.String()); err != nil {
+	if s.reader, err = sql.Open("sqlite", source); err != nil {
 		return "", err
 	}
 	// SQLite takes one writer at a time, and a queue in this process beats its busy loop.
-	limitConnections(s.writer, 1)
+	limitConnections(s.writer.DB, 1)
 	limitConnections(s.reader, 6)
 	return key, migrate(ctx, s, goose.DialectSQLite3)
+}
+
+func sqliteSource(path, options string) string {
+	return (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String()
 }
 
 func (s *Store) connectPostgres(ctx context.Context, config Config) (key string, err error) {
@@ -125,8 +129,8 @@ func (s *Store) connectPostgres(ctx context.Context, config Config) (key string,
 	}
 	// A frozen worker must not keep its row locks from the worker that takes over.
 	settings.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
-	s.reader, s.writer = stdlib.OpenDB(*settings), stdlib.OpenDB(*settings)
-	limitConnections(s.writer, 4)
+	s.reader, s.writer.DB = stdlib.OpenDB(*settings), stdlib.OpenDB(*settings)
+	limitConnections(s.writer.DB, 4)
 	limitConnections(s.reader, 6)
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 120))
 	if err != nil {
@@ -145,7 +149,7 @@ func migrate(ctx context.Context, s *Store, dialect goose.Dialect, options ...go
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(dialect, s.writer, files,
+	provider, err := goose.NewProvider(dialect, s.writer.DB, files,
 		append(options, goose.WithTableName("rivet_schema"), goose.WithDisableGlobalRegistry(true))...)
 	if err != nil {
 		return err

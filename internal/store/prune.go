@@ -18,9 +18,11 @@ type Retention struct {
 type Pruned struct {
 	Runs         int `json:"runs"`
 	FactVersions int `json:"fact_versions"`
+	// Postponed says that the store was too busy for its file to be shrunk.
+	Postponed bool `json:"-"`
 }
 
-// Prune removes what is past its retention, in steps short enough not to hold up runs.
+// Prune removes what is past its retention and gives its space back, in steps short enough not to hold up runs.
 func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 	cutoff := time.Now().Add(-keep.Age).UnixMicro()
 	runs, err := s.column(ctx, `
@@ -51,7 +53,11 @@ func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 		return Pruned{}, err
 	}
 	versions, err := result.RowsAffected()
-	return Pruned{Runs: len(runs), FactVersions: int(versions)}, err
+	pruned := Pruned{Runs: len(runs), FactVersions: int(versions)}
+	if err == nil {
+		pruned.Postponed, err = s.shrink(ctx, pruned != Pruned{})
+	}
+	return pruned, err
 }
 
 func (s *Store) pruneRequests(ctx context.Context, cutoff int64) error {

@@ -15,10 +15,11 @@ type Store struct {
 	// Location says where the database is, without any password.
 	Location string
 
-	project        string
-	reader, writer *sql.DB
-	sealer         *sealer
-	events         eventBuffer
+	project string
+	reader  *sql.DB
+	writer  writer
+	sealer  *sealer
+	events  eventBuffer
 }
 
 // Close writes the events that are still buffered.

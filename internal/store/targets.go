@@ -28,8 +28,9 @@ func (s *Store) FixTargets(ctx context.Context, run string, entries []record.Ent
 			return err
 		}
 		defer insert.Close()
+		targets := s.newTargetSealer(tx, run)
 		for _, entry := range entries {
-			sealed, err := sealJSON(s.sealer, entry.Target)
+			sealed, err := targets.seal(ctx, entry.Target)
 			if err != nil {
 				return err
 			}
@@ -72,18 +73,26 @@ func (s *Store) scanEntry(row scanner) (entry record.Entry, err error) {
 
 // Entry returns the target at a position.
 func (s *Store) Entry(ctx context.Context, run string, position int) (record.Entry, error) {
-	return s.scanEntry(s.reader.QueryRowContext(ctx,
+	entry, err := s.scanEntry(s.reader.QueryRowContext(ctx,
 		`SELECT `+entryColumns+` FROM targets WHERE run = $1 AND position = $2`, run, position))
+	if err != nil {
+		return entry, err
+	}
+	return s.whole(ctx, run, entry)
 }
 
-// Entries returns all of a run's targets and proxies, in order.
+// Entries returns all of a run's targets and proxies, in order. They may share what they inherit,
+// so call Whole on one whose vars or facts are wanted.
 func (s *Store) Entries(ctx context.Context, run string) (entries []record.Entry, err error) {
 	err = s.each(ctx, func(row scanner) error {
 		entry, err := s.scanEntry(row)
 		entries = append(entries, entry)
 		return err
 	}, `SELECT `+entryColumns+` FROM targets WHERE run = $1 ORDER BY position`, run)
-	return entries, err
+	if err != nil {
+		return nil, err
+	}
+	return entries, s.loadShared(ctx, run, entries...)
 }
 
 // Positions counts a run's targets and proxies.

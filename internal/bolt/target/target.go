@@ -37,6 +37,9 @@ type Target struct {
 	Facts       data.Map            `json:"facts,omitempty"`
 	Vars        data.Map            `json:"vars,omitempty"`
 	PluginHooks map[string]data.Map `json:"plugin_hooks,omitempty"`
+
+	// Inherited, if set, holds the groups' vars and facts, which Vars and Facts then lack. See Whole.
+	Inherited *Layer `json:"inherited,omitempty"`
 	// Secrets are the strings in Facts, Vars and Remote that came from a secret plugin.
 	Secrets []string `json:"secrets,omitempty"`
 }
