@@ -11,39 +11,53 @@ import (
 	"github.com/rivet/rivet/internal/record"
 )
 
-// minShared is the size from which a group's data is worth a row, and a read, of its own.
+// minShared is the size from which what targets have in common is worth a row, and a read, of its own.
 const minShared = 512
 
 func sharedName(digest string) string { return "shared/" + digest }
 
-// targetSealer seals the targets of one run. It stores each large group's data once for the run's
-// whole tree, as a blob of the root.
+// sharedSecrets is the rest of what can be large in a target, and is mostly its groups'.
+type sharedSecrets struct {
+	KeyData string   `json:"key-data,omitempty"`
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// targetSealer seals the targets of one run. It stores what they have in common once for the
+// run's whole tree, as blobs of the root.
 type targetSealer struct {
 	store *Store
 	tx    *sql.Tx
 	run   string
 	// digests has "" for data that is small.
 	digests map[*target.Data]string
+	stored  map[string]bool
 }
 
 func (s *Store) newTargetSealer(tx *sql.Tx, run string) targetSealer {
-	return targetSealer{store: s, tx: tx, run: run, digests: map[*target.Data]string{}}
+	return targetSealer{store: s, tx: tx, run: run, digests: map[*target.Data]string{}, stored: map[string]bool{}}
 }
 
-func (s targetSealer) seal(ctx context.Context, t *target.Target) ([]byte, error) {
-	if t == nil || t.Inherited == nil {
+func (s targetSealer) seal(ctx context.Context, t *target.Target) (sealed []byte, err error) {
+	if t == nil {
 		return sealJSON(s.store.sealer, t)
 	}
-	inherited, shares, err := s.share(ctx, *t.Inherited)
-	if err != nil {
+	row := *t
+	if t.Inherited != nil {
+		inherited, shares, err := s.share(ctx, *t.Inherited)
+		if err != nil {
+			return nil, err
+		}
+		if row.Inherited = &inherited; !shares {
+			row = *t.Whole()
+		}
+	}
+	if row.SecretsDigest, err = s.put(ctx, sharedSecrets{t.Options.KeyData, t.Secrets}); err != nil {
 		return nil, err
 	}
-	if !shares {
-		return sealJSON(s.store.sealer, t.Whole())
+	if row.SecretsDigest != "" {
+		row.Options.KeyData, row.Secrets = "", nil
 	}
-	stored := *t
-	stored.Inherited = &inherited
-	return sealJSON(s.store.sealer, stored)
+	return sealJSON(s.store.sealer, row)
 }
 
 // share returns a copy of the layer with digests for its large data, and whether there is any.
@@ -64,54 +78,72 @@ func (s targetSealer) share(ctx context.Context, layer target.Layer) (stored tar
 	return stored, shares, nil
 }
 
-func (s targetSealer) digest(ctx context.Context, shared *target.Data) (string, error) {
-	if digest, known := s.digests[shared]; known {
-		return digest, nil
+func (s targetSealer) digest(ctx context.Context, shared *target.Data) (digest string, err error) {
+	if _, known := s.digests[shared]; !known {
+		s.digests[shared], err = s.put(ctx, shared)
 	}
-	text, err := data.Encode(shared)
-	if s.digests[shared] = ""; err != nil || len(text) < minShared {
-		return "", err
-	}
-	s.digests[shared] = s.store.Fingerprint(text)
-	_, err = s.tx.ExecContext(ctx, `
-		INSERT INTO blobs (owner, name, content) VALUES ('run/' || (SELECT root FROM runs WHERE id = $1), $2, $3)
-		ON CONFLICT DO NOTHING`, s.run, sharedName(s.digests[shared]), s.store.sealer.seal(text))
 	return s.digests[shared], err
 }
 
-// loadShared fills in the data that the entries' layers name, reading each once.
-func (s *Store) loadShared(ctx context.Context, run string, entries ...record.Entry) error {
-	loaded := map[string]*target.Data{}
-	var load func(*target.Layer) error
-	load = func(layer *target.Layer) (err error) {
-		if layer.Digest != "" {
-			if loaded[layer.Digest] == nil {
-				loaded[layer.Digest], err = s.sharedData(ctx, run, layer.Digest)
-			}
-			layer.Data, layer.Digest = loaded[layer.Digest], ""
-		}
-		for i := 0; i < len(layer.Subgroups) && err == nil; i++ {
-			err = load(&layer.Subgroups[i])
-		}
-		return err
+// put stores a value under its digest, or returns "" for one that is small.
+func (s targetSealer) put(ctx context.Context, value any) (digest string, err error) {
+	text, err := data.Encode(value)
+	if err != nil || len(text) < minShared {
+		return "", err
 	}
+	if digest = s.store.Fingerprint(text); !s.stored[digest] {
+		s.stored[digest] = true
+		_, err = s.tx.ExecContext(ctx, `
+			INSERT INTO blobs (owner, name, content) VALUES ('run/' || (SELECT root FROM runs WHERE id = $1), $2, $3)
+			ON CONFLICT DO NOTHING`, s.run, sharedName(digest), s.store.sealer.seal(text))
+	}
+	return digest, err
+}
+
+// loadShared fills in what the entries name by a digest, reading each once.
+func (s *Store) loadShared(ctx context.Context, run string, entries ...record.Entry) error {
+	groupData, secrets := sharedReader[target.Data](ctx, s, run), sharedReader[sharedSecrets](ctx, s, run)
 	for _, entry := range entries {
-		if entry.Target != nil && entry.Target.Inherited != nil {
-			if err := load(entry.Target.Inherited); err != nil {
+		t := entry.Target
+		if t != nil && t.Inherited != nil {
+			if err := loadLayer(t.Inherited, groupData); err != nil {
 				return err
 			}
+		}
+		if t != nil && t.SecretsDigest != "" {
+			found, err := secrets(t.SecretsDigest)
+			if err != nil {
+				return err
+			}
+			t.Options.KeyData, t.Secrets, t.SecretsDigest = found.KeyData, found.Secrets, ""
 		}
 	}
 	return nil
 }
 
-func (s *Store) sharedData(ctx context.Context, run, digest string) (*target.Data, error) {
-	shared, err := oneSealed[*target.Data](ctx, s,
-		`SELECT content FROM blobs WHERE owner = 'run/' || (SELECT root FROM runs WHERE id = $1) AND name = $2`, run, sharedName(digest))
-	if errors.Is(err, ErrNotFound) {
-		return nil, fmt.Errorf("%w: the data of a target's group is missing", ErrDamaged)
+func loadLayer(layer *target.Layer, read func(digest string) (*target.Data, error)) (err error) {
+	if layer.Digest != "" {
+		layer.Data, err = read(layer.Digest)
+		layer.Digest = ""
 	}
-	return shared, err
+	for i := 0; i < len(layer.Subgroups) && err == nil; i++ {
+		err = loadLayer(&layer.Subgroups[i], read)
+	}
+	return err
+}
+
+func sharedReader[T any](ctx context.Context, s *Store, run string) func(digest string) (*T, error) {
+	loaded := map[string]*T{}
+	return func(digest string) (_ *T, err error) {
+		if loaded[digest] == nil {
+			loaded[digest], err = oneSealed[*T](ctx, s,
+				`SELECT content FROM blobs WHERE owner = 'run/' || (SELECT root FROM runs WHERE id = $1) AND name = $2`, run, sharedName(digest))
+		}
+		if errors.Is(err, ErrNotFound) {
+			return nil, fmt.Errorf("%w: what a target shares with others is missing", ErrDamaged)
+		}
+		return loaded[digest], err
+	}
 }
 
 // whole completes an entry that has just been read.

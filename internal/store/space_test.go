@@ -27,9 +27,10 @@ func sizeOf(dir string) (size int64) {
 	return size
 }
 
-// heavyFleet has 100 KB of group data in many vars, and targets that each add to it.
+// heavyFleet has a key and 100 KB of vars in its groups, and targets that each add to it.
 func heavyFleet(t testing.TB, count int) (*inventory.Inventory, []record.Entry) {
 	var text strings.Builder
+	fmt.Fprintf(&text, "config: {ssh: {private-key: {key-data: %x}}}\n", must(io.ReadAll(io.LimitReader(rand.Reader, 8000))))
 	text.WriteString("facts: {rack: {row: 1}}\ngroups:\n- name: web\n  vars:\n")
 	for n := range 1000 {
 		fmt.Fprintf(&text, "    key%d: %s\n", n, rand.Text()+rand.Text()+rand.Text()+rand.Text())

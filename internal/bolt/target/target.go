@@ -40,6 +40,8 @@ type Target struct {
 
 	// Inherited, if set, holds the groups' vars and facts, which Vars and Facts then lack. See Whole.
 	Inherited *Layer `json:"inherited,omitempty"`
+	// SecretsDigest stands in for Secrets and Options.KeyData in the store, if they are large.
+	SecretsDigest string `json:"secrets_digest,omitempty"`
 	// Secrets are the strings in Facts, Vars and Remote that came from a secret plugin.
 	Secrets []string `json:"secrets,omitempty"`
 }
