@@ -29,9 +29,9 @@ func Targets(ctx context.Context, pool *transport.Pool, hosts *inventory.Invento
 	plugins := sync.OnceValues(func() (puppet.Bundle, error) {
 		synced, err := found.Synced(nil)
 		if err != nil {
-			return puppet.Bundle{}, err
+			return nil, err
 		}
-		return puppet.FactsBundle(synced)
+		return puppet.FactsBundle(synced, puppet.InMemory)
 	})
 	findings := make([][]Finding, len(names))
 	var checks errgroup.Group

@@ -19,14 +19,14 @@ type Node struct {
 
 // request is what ruby/agent.rb reads from stdin.
 type request struct {
-	Action  string `json:"action"`
-	Name    string `json:"name"`
-	Bundle  string `json:"bundle"`
-	WorkDir string `json:"work_dir"`
+	Action  string       `json:"action"`
+	Name    string       `json:"name"`
+	Bundle  cachedBundle `json:"bundle,omitzero"`
+	WorkDir string       `json:"work_dir"`
 	// Device is null for a host.
 	Device data.Map `json:"device"`
 	// ResourceAPI names the bundle to use if a device's proxy has none of its own.
-	ResourceAPI string `json:"resource_api,omitempty"`
+	ResourceAPI cachedBundle `json:"resource_api,omitzero"`
 
 	Catalog  json.RawMessage `json:"catalog,omitempty"`
 	Noop     bool            `json:"noop"`
@@ -43,16 +43,16 @@ func agentJob(host *target.Target, stdin []byte) job.Job {
 // job completes a request that needs modules and Puppet's directories.
 func (n Node) job(ask request, plugins Bundle) (job.Job, error) {
 	ask.Name = n.Target.Name
-	ask.Bundle = plugins.Digest + ".tar.gz"
+	ask.Bundle = plugins.cached()
 	// Not the script-dir: a fixed name would let one run remove another's directory.
 	ask.WorkDir = job.NewWorkDir(target.Options{Tmpdir: n.Host.Options.Tmpdir})
-	bundles := []job.File{{Path: ask.Bundle, Content: plugins.Content}}
+	bundles := plugins.files()
 	if n.Target.IsDevice() {
 		ask.Device = data.DeepMerge(nil, n.Target.Remote)
 		// Without a spare, a proxy that needs one says so.
-		if spare, err := spareResourceAPI(); err == nil && spare.Digest != "" {
-			ask.ResourceAPI = spare.Digest + ".tar.gz"
-			bundles = append(bundles, job.File{Path: ask.ResourceAPI, Content: spare.Content})
+		if spare, err := spareResourceAPI(); err == nil && len(spare) > 0 {
+			ask.ResourceAPI = spare.cached()
+			bundles = append(bundles, spare.files()...)
 		}
 	}
 	stdin, err := data.Encode(ask)

@@ -1,181 +1,133 @@
 package puppet
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
-	"errors"
-	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
-	"slices"
-	"strings"
-	"syscall"
-	"time"
+	"hash/crc32"
+	"io"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rivet/rivet/internal/bolt/modules"
-	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/remote/job"
 )
 
-// Limits of a bundle, before compression.
-const (
-	MaxBundleBytes   = 256 << 20
-	MaxBundleEntries = 100_000
+// archiveBytes is the usual size of an archive before compression. Smaller ones would make an edit
+// cheaper to send, and cost a new target more round trips.
+const archiveBytes = 2 << 20
+
+var (
+	pluginFolders = []string{"facts.d", "lib"}
+	fileFolders   = []string{"files", "scripts", "types"}
 )
 
-// Bundle is the part of some modules that targets need. Equal content gives an equal bundle,
-// whatever the files' times and owners.
-type Bundle struct {
-	Digest string
-	// Content is a gzipped tar of <module>/<path> entries.
-	Content []byte
+// Bundle is the part of some modules that targets need. It is cut into archives, and a target is
+// sent those that it lacks. Equal content gives an equal bundle, whatever the files' times and owners.
+type Bundle []Archive
+
+// Archive is a gzipped tar of <module>/<path> entries. Its JSON is a storage format.
+type Archive struct {
+	Digest string                        `json:"digest"`
+	Size   int64                         `json:"size"`
+	Open   func() (io.ReadCloser, error) `json:"-"`
+}
+
+// Keep puts an archive where it can be read again. It may call pack more than once, and is itself
+// called for several archives at a time.
+type Keep func(pack func(io.Writer) error) (Archive, error)
+
+// InMemory is a Keep for bundles that are small, and that no other process needs.
+func InMemory(pack func(io.Writer) error) (Archive, error) {
+	var content bytes.Buffer
+	err := pack(&content)
+	return ArchiveOf(content.Bytes()), err
+}
+
+// ArchiveOf is an archive that is in memory already.
+func ArchiveOf(content []byte) Archive {
+	return Archive{
+		Digest: digest(content), Size: int64(len(content)),
+		Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil },
+	}
 }
 
 // FactsBundle packs the modules' lib and facts.d.
-func FactsBundle(mods []modules.Module) (Bundle, error) {
-	return pack(mods, "facts.d", "lib")
+func FactsBundle(mods []modules.Module, keep Keep) (Bundle, error) {
+	return pack(mods, keep, pluginFolders)
 }
 
-// ApplyBundle packs what applying a catalog needs. Manifests, templates and Hiera data stay behind.
-func ApplyBundle(mods []modules.Module) (Bundle, error) {
-	return pack(mods, "facts.d", "files", "lib", "scripts", "types")
+// ApplyBundle packs what applying a catalog needs, beginning with the archives of a FactsBundle.
+// Manifests, templates and Hiera data stay behind.
+func ApplyBundle(mods []modules.Module, keep Keep) (Bundle, error) {
+	return pack(mods, keep, pluginFolders, fileFolders)
 }
 
-// entry is a file or directory, with symbolic links followed.
-type entry struct {
-	name, source string
-	info         fs.FileInfo
-}
-
-// listing is made before anything is read, so that a bundle past its limits is refused quickly.
-type listing struct {
-	entries []entry
-	bytes   int64
-}
-
-func pack(mods []modules.Module, folders ...string) (Bundle, error) {
+func pack(mods []modules.Module, keep Keep, kinds ...[]string) (Bundle, error) {
 	var list listing
-	byName := func(a, b modules.Module) int { return strings.Compare(a.Name, b.Name) }
-	for _, module := range slices.SortedStableFunc(slices.Values(mods), byName) {
-		if err := list.addModule(module, folders); err != nil {
-			return Bundle{}, err
+	var groups [][]entry
+	for _, folders := range kinds {
+		start := len(list.entries)
+		if err := list.addModules(mods, folders); err != nil {
+			return nil, err
 		}
+		groups = append(groups, cut(list.entries[start:])...)
 	}
-	return list.pack()
+	return keepAll(groups, keep)
 }
 
-func (l *listing) pack() (Bundle, error) {
-	var content bytes.Buffer
-	zipped := gzip.NewWriter(&content)
-	archive := tar.NewWriter(zipped)
-	for _, item := range l.entries {
-		if err := item.write(archive); err != nil {
-			return Bundle{}, unreadable(err)
+// cut groups entries into archives. Whether one ends at an entry depends on that entry alone, by a
+// lot that its name draws and its size weights, so an edit leaves the other archives as they were.
+func cut(entries []entry) (groups [][]entry) {
+	start := 0
+	for i, item := range entries {
+		nextIsLarge := i+1 < len(entries) && entries[i+1].weight() >= archiveBytes
+		if i+1 == len(entries) || nextIsLarge || int64(crc32.ChecksumIEEE([]byte(item.name))%archiveBytes) < item.weight() {
+			groups, start = append(groups, entries[start:i+1]), i+1
 		}
 	}
-	if err := errors.Join(archive.Close(), zipped.Close()); err != nil {
-		return Bundle{}, err
-	}
-	return Bundle{Digest: digest(content.Bytes()), Content: content.Bytes()}, nil
+	return groups
 }
 
-func (l *listing) addModule(module modules.Module, folders []string) error {
-	root, err := os.Stat(module.Dir)
-	if err != nil {
-		return unreadable(err)
-	}
-	start := len(l.entries)
-	for _, folder := range folders {
-		if err := l.add(path.Join(module.Name, folder), filepath.Join(module.Dir, folder), []fs.FileInfo{root}); err != nil {
+func keepAll(groups [][]entry, keep Keep) (Bundle, error) {
+	bundle := make(Bundle, len(groups))
+	var packing errgroup.Group
+	packing.SetLimit(min(runtime.NumCPU(), 4))
+	for i, entries := range groups {
+		packing.Go(func() (err error) {
+			bundle[i], err = keep(func(out io.Writer) error { return writeArchive(out, entries) })
 			return err
-		}
+		})
 	}
-	if len(l.entries) > start {
-		l.entries = slices.Insert(l.entries, start, entry{name: module.Name, info: root})
-	}
-	return nil
+	return bundle, packing.Wait()
 }
 
-// add lists a tree. It leaves out links that lead nowhere or back to one of the parents, and
-// special files.
-func (l *listing) add(name, source string, parents []fs.FileInfo) error {
-	info, err := os.Stat(source)
-	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENOTDIR):
-		return nil
-	case err != nil:
-		return unreadable(err)
-	case info.Mode().IsRegular():
-		l.bytes += info.Size()
-		return l.record(entry{name, source, info})
-	case !info.IsDir(), path.Base(name) == ".rivet", leadsUp(source, info, parents):
-		return nil
+// Digest identifies the bundle's content.
+func (b Bundle) Digest() string {
+	var all []byte
+	for _, archive := range b {
+		all = append(all, archive.Digest...)
 	}
-	if err := l.record(entry{name, source, info}); err != nil {
-		return err
-	}
-	children, err := os.ReadDir(source)
-	if err != nil {
-		return unreadable(err)
-	}
-	for _, child := range children {
-		if err := l.add(path.Join(name, child.Name()), filepath.Join(source, child.Name()), append(parents, info)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return digest(all)
 }
 
-// leadsUp reports whether a directory is a link to one that holds it. Following such a link would
-// loop, and could take in the whole project with its inventory and Hiera data.
-func leadsUp(source string, info fs.FileInfo, parents []fs.FileInfo) bool {
-	if slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
-		return true
-	}
-	if link, err := os.Lstat(source); err != nil || link.IsDir() {
-		return false
-	}
-	for dir := source; dir != filepath.Dir(dir); {
-		dir = filepath.Dir(dir)
-		if above, err := os.Stat(dir); err == nil && os.SameFile(above, info) {
-			return true
-		}
-	}
-	return false
+// cachedBundle is what ruby/bundle.rb reads.
+type cachedBundle struct {
+	Digest   string   `json:"digest"`
+	Archives []string `json:"archives"`
 }
 
-func (l *listing) record(item entry) error {
-	l.entries = append(l.entries, item)
-	if l.bytes <= MaxBundleBytes && len(l.entries) <= MaxBundleEntries {
-		return nil
+func (b Bundle) cached() cachedBundle {
+	cached := cachedBundle{Digest: b.Digest(), Archives: make([]string, len(b))}
+	for i, archive := range b {
+		cached.Archives[i] = archive.Digest
 	}
-	return fault.New(fault.Limit, "The modules to send to targets pass the limit of %d MiB or %d files, at %s. "+
-		"Move large files out of the modules, or name the modules that you need with --required-modules.",
-		MaxBundleBytes>>20, MaxBundleEntries, item.source)
+	return cached
 }
 
-// write uses the GNU format, which is what ruby/bundle.rb reads.
-func (e entry) write(archive *tar.Writer) error {
-	header := tar.Header{Name: e.name, Typeflag: tar.TypeDir, Mode: 0o755, ModTime: time.Unix(0, 0), Format: tar.FormatGNU}
-	if e.info.IsDir() {
-		return archive.WriteHeader(&header)
+func (b Bundle) files() []job.File {
+	files := make([]job.File, len(b))
+	for i, archive := range b {
+		files[i] = job.File{Path: archive.Digest + ".tar.gz", Open: archive.Open, Size: archive.Size}
 	}
-	content, err := os.ReadFile(e.source)
-	if err != nil {
-		return err
-	}
-	header.Typeflag, header.Size = tar.TypeReg, int64(len(content))
-	if e.info.Mode()&0o111 == 0 {
-		header.Mode = 0o644
-	}
-	if err := archive.WriteHeader(&header); err != nil {
-		return err
-	}
-	_, err = archive.Write(content)
-	return err
-}
-
-func unreadable(err error) error {
-	return fault.New(fault.File, "Could not pack the modules for the targets: %v", err)
+	return files
 }

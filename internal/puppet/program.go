@@ -22,7 +22,7 @@ var sources embed.FS
 
 // agentProgram runs on targets.
 func agentProgram() job.File {
-	return program("bundle", "device", "facts", "lock", "apply", "agent")
+	return program("archive", "shelf", "bundle", "device", "facts", "lock", "apply", "agent")
 }
 
 // compilerProgram runs on this machine.

@@ -20,7 +20,7 @@ var spareResourceAPI = sync.OnceValues(func() (Bundle, error) {
 			return packResourceAPI(found[len(found)-1])
 		}
 	}
-	return Bundle{}, nil
+	return nil, nil
 })
 
 // packResourceAPI lays the library out so that the bundle's directory is its load path.
@@ -28,11 +28,8 @@ func packResourceAPI(dir string) (Bundle, error) {
 	var list listing
 	for _, suffix := range []string{"", ".rb"} {
 		if err := list.add("puppet/resource_api"+suffix, dir+suffix, nil); err != nil {
-			return Bundle{}, err
+			return nil, err
 		}
 	}
-	parent := list.entries[0]
-	parent.name = "puppet"
-	list.entries = append([]entry{parent}, list.entries...)
-	return list.pack()
+	return keepAll([][]entry{list.entries}, InMemory)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -57,7 +58,11 @@ func (r runner) run(t testing.TB, work job.Job) job.Outcome {
 	t.Helper()
 	for _, file := range work.Cached {
 		name := shellquote.Word(path.Join(r.cache, file.Path))
-		sent := r.ssh(t, "mkdir -p "+r.cache+" && cat >"+name+".$$ && mv "+name+".$$ "+name, file.Content)
+		content := file.Content
+		if file.Open != nil {
+			content = readAll(t, file.Open)
+		}
+		sent := r.ssh(t, "mkdir -p "+r.cache+" && cat >"+name+".$$ && mv "+name+".$$ "+name, content)
 		require.Zero(t, sent.ExitCode, string(sent.Stderr))
 	}
 	script := "export " + job.CacheVariable + "=" + r.cache + "; " + r.prefix + " " + shellquote.Join(work.Argv...)
@@ -66,6 +71,16 @@ func (r runner) run(t testing.TB, work job.Job) job.Outcome {
 		script = "mkdir -m 700 " + dir + "; " + script + "; status=$?; rmdir " + dir + "; exit $status"
 	}
 	return r.ssh(t, script, work.Stdin)
+}
+
+func readAll(t testing.TB, open func() (io.ReadCloser, error)) []byte {
+	t.Helper()
+	reader, err := open()
+	require.NoError(t, err)
+	defer reader.Close()
+	content, err := io.ReadAll(reader)
+	require.NoError(t, err)
+	return content
 }
 
 func host(name string) Node {
@@ -102,11 +117,11 @@ func openProject(t testing.TB, dir string, moreModules ...string) project {
 	return project{dir, mods}
 }
 
-func (p project) bundle(t testing.TB, pack func([]modules.Module) (Bundle, error)) Bundle {
+func (p project) bundle(t testing.TB, pack func([]modules.Module, Keep) (Bundle, error)) Bundle {
 	t.Helper()
 	synced, err := p.mods.Synced(nil)
 	require.NoError(t, err)
-	bundle, err := pack(synced)
+	bundle, err := pack(synced, InMemory)
 	require.NoError(t, err)
 	return bundle
 }

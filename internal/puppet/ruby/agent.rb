@@ -12,6 +12,8 @@ module Rivet
     end
 
     def run
+      # Before any wait for the lock, so that they stay in the cache meanwhile.
+      @modules = Bundle.new(@request['bundle']).unpack if @request['bundle']
       case @request['action']
       when 'probe' then { 'version' => Puppet.version }
       when 'facts' then with_modules { |environment| Facts.new(@request, environment, @device).run }
@@ -38,9 +40,8 @@ module Rivet
     end
 
     def with_modules
-      modules = Bundle.new(@request['bundle']).unpack
       Runtime.with_directories(@request['work_dir']) do
-        environment = Puppet::Node::Environment.create(:production, [modules])
+        environment = Puppet::Node::Environment.create(:production, [@modules])
         Runtime.enter(environment)
         @device ? @device.connected { yield environment } : yield(environment)
       end

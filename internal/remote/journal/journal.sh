@@ -116,12 +116,9 @@ rv_claim() {
 # rv_missing NAME...: say which files the cache lacks.
 rv_missing() {
   must TMPDIR_ERROR rv_private "$rv_home/cache" || return
+  (cd "$rv_home/cache" && exec touch -c -- "$@") 2>/dev/null
   for rv_name; do
-    if [ -f "$rv_home/cache/$rv_name" ] && [ -O "$rv_home/cache/$rv_name" ]; then
-      touch "$rv_home/cache/$rv_name"
-    else
-      say missing "$rv_name"
-    fi
+    { [ -f "$rv_home/cache/$rv_name" ] && [ -O "$rv_home/cache/$rv_name" ]; } || say missing "$rv_name"
   done
 }
 

@@ -33,7 +33,7 @@ func (r *remote) stage(ctx context.Context, work job.Job, missing map[string]boo
 		// The rename keeps a half-sent file from passing for a cached one.
 		final := `"$rv_home"/cache/` + shellquote.Word(file.Path)
 		partial := final + "." + newToken()
-		if err := batch.put(ctx, partial, file); err != nil {
+		if err := batch.putCached(ctx, partial, file); err != nil {
 			return err
 		}
 		batch.must(fault.CodeMove, "mv -f "+partial+" "+final)
