@@ -184,7 +184,7 @@ func (l guardedLedger) Confirm(ctx context.Context, token string) (journal.Claim
 func (v *visit) operation(process job.Job) journal.Operation {
 	return journal.Operation{
 		ID: v.part.OperationID(v.stage.Step, v.entry.Position, v.try), Host: v.host, RunAs: v.part.Spec.RunAs, Job: process, Ledger: guardedLedger{v.ledger(), v.part.Root},
-		Retries: v.part.Spec.RetriesOrDefault(), Timeout: v.part.Spec.Timeout, Cancel: v.part.Cancelled,
+		Retries: v.part.Spec.RetriesOrDefault(), Timeout: v.part.Spec.Timeout, Cancel: v.part.Cancelled, Warn: v.part.Root.Warn,
 	}
 }
 

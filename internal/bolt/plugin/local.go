@@ -38,7 +38,7 @@ func (r *Resolver) runTask(ctx context.Context, asked request, source *task.Task
 		return nil, asked.failed("%v", err)
 	}
 	// The shell runs a script that has no shebang, and names an interpreter that is missing.
-	process.Argv = append([]string{"/bin/sh", "-c", `exec "$@"`, source.Name}, process.Argv...)
+	process.Argv = job.Launcher(`rv_exec "$@"`, source.Name, process.Argv...)
 	outcome, err := runLocally(ctx, process, job.MaxOutput)
 	if err != nil {
 		return nil, asked.failed("could not run the task %s: %v", source.Name, err)

@@ -19,8 +19,6 @@ import (
 const (
 	agentRuby = "/opt/puppetlabs/puppet/bin/ruby"
 
-	// maxVariable is Linux's limit for NAME=value and its terminator.
-	maxVariable = 128 << 10
 	// maxEnvironment leaves room under macOS's 1 MiB for the rest of the environment.
 	maxEnvironment = 896 << 10
 )
@@ -119,7 +117,7 @@ func command(executable job.File, workDir string, options target.Options) []stri
 		return append(slices.Clone(interpreter), installed)
 	}
 	if wanted, ok := wantedRuby(executable); ok {
-		return []string{"/bin/sh", "-c", ruby.Finder + rubyLauncher, "rivet-task", wanted, installed}
+		return job.Launcher(ruby.Finder+rubyLauncher, "rivet-task", wanted, installed)
 	}
 	return []string{installed}
 }
@@ -157,9 +155,9 @@ func (t *Task) environment(params data.Map) (map[string]string, error) {
 			text = string(encoded)
 		}
 		size := len("PT_=\x00") + len(name) + len(text)
-		if size > maxVariable {
+		if size > job.MaxArgument {
 			return nil, fault.New(fault.Limit, "The parameter %q of the task %s is too large for an environment variable (%d KiB). %s",
-				name, t.Name, maxVariable>>10, remedy)
+				name, t.Name, job.MaxArgument>>10, remedy)
 		}
 		if strings.ContainsRune(text, 0) {
 			return nil, fault.New(Invalid, "The parameter %q of the task %s holds a NUL, which an environment variable cannot. %s", name, t.Name, remedy)

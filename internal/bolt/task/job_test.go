@@ -36,7 +36,7 @@ func run(t *testing.T, task *Task, params data.Map) string {
 	}
 	command := exec.Command(process.Argv[0], process.Argv[1:]...)
 	command.Env = os.Environ()
-	for name, value := range process.Env {
+	for name, value := range job.Carrying(process.Env) {
 		command.Env = append(command.Env, name+"="+value)
 	}
 	output, err := command.CombinedOutput()
@@ -119,6 +119,11 @@ func TestATaskGetsTheRubyOfThePuppetCommand(t *testing.T) {
 	assert.Equal(t, "chosen, with 1 argument\n", run(t, load(t, files{"m/tasks/t.rb": "#!" + agentRuby}), nil))
 }
 
+func TestARubyTaskGetsVariablesThatShWouldDrop(t *testing.T) {
+	t.Setenv("node-size", "large")
+	assert.Equal(t, "large\n", run(t, load(t, files{"m/tasks/t.rb": "puts ENV['node-size']"}), nil))
+}
+
 func TestRubyIsFoundWhereverItIs(t *testing.T) {
 	for _, shebang := range []string{"#!" + agentRuby, "#!/usr/bin/env ruby", "#! /usr/bin/ruby -w", "# none"} {
 		assert.Equal(t, "ruby\n", run(t, load(t, files{"m/tasks/t.rb": shebang + "\nputs RUBY_ENGINE"}), nil), shebang)
@@ -127,7 +132,7 @@ func TestRubyIsFoundWhereverItIs(t *testing.T) {
 
 func TestEnvironmentLimits(t *testing.T) {
 	task := load(t, files{"m/tasks/t.sh": "#!/bin/sh\necho ${#PT_a}"})
-	largest := strings.Repeat("x", maxVariable-len("PT_a=\x00"))
+	largest := strings.Repeat("x", job.MaxArgument-len("PT_a=\x00"))
 	assert.Equal(t, "131066\n", run(t, task, data.Map{"a": largest}))
 
 	many := data.Map{}

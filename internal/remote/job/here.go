@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -28,6 +29,9 @@ func RunHere(ctx context.Context, work Job, limit int) (Outcome, error) {
 	command := exec.CommandContext(ctx, work.Argv[0], work.Argv[1:]...)
 	command.Dir = work.Dir
 	command.Env = command.Environ()
+	if work.Argv[0] == Shell {
+		work.Env = Carrying(work.Env)
+	}
 	for name, value := range work.Env {
 		command.Env = append(command.Env, name+"="+value)
 	}
@@ -44,14 +48,19 @@ func RunHere(ctx context.Context, work Job, limit int) (Outcome, error) {
 	}
 	outcome := Outcome{Stdout: stdout.content, Stderr: stderr.content}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		outcome.ExitCode = exit.ExitCode()
-		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			outcome.ExitCode = 128 + int(status.Signal())
-		}
+		outcome.ExitCode = ExitCode(exit.ProcessState)
 	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return outcome, fault.New(fault.Task, "%v", err).WithCode(fault.CodeExec)
 	}
 	return outcome, nil
+}
+
+// ExitCode is a process's exit code as a shell gives it.
+func ExitCode(ended *os.ProcessState) int {
+	if status, ok := ended.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return SignalBase + int(status.Signal())
+	}
+	return ended.ExitCode()
 }
 
 // boundedBuffer keeps the start of a stream, and calls full when it has to drop some.

@@ -16,6 +16,12 @@ import (
 // MaxOutput bounds stdout and stderr together, for one target.
 const MaxOutput = 16 << 20
 
+// MaxArgument is Linux's limit for one argument or NAME=value, with its terminator.
+const MaxArgument = 128 << 10
+
+// SignalBase plus n is the exit code of a process that died of signal n.
+const SignalBase = 128
+
 // CacheVariable is set for a job with Cached files. It names the private directory that holds
 // them, which the job may also use for derived files. Entries unused for a month are removed.
 const CacheVariable = "RIVET_CACHE"

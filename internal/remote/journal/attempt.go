@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -63,6 +64,11 @@ func (e *execution) advance(ctx, approach context.Context, remote *remote) (Resu
 	}
 	if e.token = found.token; found.state == collected {
 		return Result{}, ErrCollected
+	}
+
+	if found.volatile != "" && !e.ReadOnly && e.Warn != nil {
+		e.Warn(fmt.Sprintf("The journal on %s is in %s, as neither the user's home nor /var/tmp can be written. "+
+			"A reboot may erase it, and leave the outcome unknown.", e.Host.Name, found.volatile))
 	}
 
 	var unfit *fault.Error

@@ -12,6 +12,9 @@ const (
 	slowestPoll = time.Second
 	// quietPoll serves a job whose output nobody watches and whose end will wake the shell.
 	quietPoll = 5 * time.Second
+	// lingerGrace is how long output is awaited from the processes that a job leaves behind. A filter
+	// such as tee needs a moment, and a daemon must not hold up the result.
+	lingerGrace = 500 * time.Millisecond
 )
 
 // follow collects a job's output until it ends. Only the shell that launched it is woken at the
@@ -23,6 +26,7 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 	} else if launchedHere {
 		pause = max(pause, e.OutputLag)
 	}
+	var lingeringSince time.Time
 	for first := true; ; first = false {
 		if launchedHere || !first {
 			ended, err := e.wait(ctx, remote, pause, stopping)
@@ -39,7 +43,16 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 			return Result{}, err
 		}
 		e.lostAt = time.Time{}
-		if now.state != running && (now.state != claimed || woken || now.token != e.token) {
+		if now.state == lingering && (now.stop == "" || stopping) {
+			if lingeringSince.IsZero() {
+				lingeringSince = time.Now()
+			} else if time.Since(lingeringSince) >= lingerGrace {
+				return e.conclude(ctx, remote, now)
+			}
+			pause, stopping = lingerGrace, true // It is too late to stop it.
+			continue
+		}
+		if !now.state.hasProcesses() && (now.state != claimed || woken || now.token != e.token) {
 			return e.conclude(ctx, remote, now)
 		}
 		reason := e.stopReason()
@@ -77,10 +90,10 @@ func (e *execution) wait(ctx context.Context, remote *remote, pause time.Duratio
 
 func (e *execution) conclude(ctx context.Context, remote *remote, now status) (Result, error) {
 	switch {
-	case now.state == exited:
+	case now.state == exited || now.state == lingering:
 		result := e.spool.result()
 		result.ExitCode, result.Stopped = now.exitCode, now.stop
-		result.DiskFull = now.diskFull
+		result.DiskFull = now.lostOutput && !result.Truncated
 		return result, nil
 	case now.state == collected:
 		return Result{}, ErrCollected

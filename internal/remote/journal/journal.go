@@ -10,8 +10,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
@@ -93,6 +94,8 @@ type Operation struct {
 	Output func(stream Stream, offset int, chunk []byte)
 	// OutputLag spares a job some polls, if its output may be late and its streams need no order.
 	OutputLag time.Duration
+	// Warn, if set, is told of a journal that may not outlive a reboot.
+	Warn func(message string)
 	// Keep must make the result durable: the spool is removed once it returns nil.
 	Keep func(Result) error
 }
@@ -102,7 +105,7 @@ type Result struct {
 	job.Outcome
 	// Merged has both streams in the order in which they were seen.
 	Merged []byte
-	// DiskFull says that the spool had no room when the job ended, so output may be missing.
+	// DiskFull says that output is missing, as the spool had no room or was removed.
 	DiskFull bool
 	// Started is false if the job provably never ran.
 	Started bool
@@ -123,25 +126,36 @@ type Runner struct {
 // result was kept and the job may still be running: call Run again.
 func (r *Runner) Run(ctx context.Context, op Operation) error {
 	e := &execution{Operation: op, runner: r, since: time.Now()}
-	for failures := 0; ; failures++ {
-		err := e.attempt(ctx)
-		if ctx.Err() != nil && err != nil {
-			return context.Cause(ctx)
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 500 * time.Millisecond, MaxInterval: 4 * time.Second, Multiplier: 2, RandomizationFactor: 0.5,
+	}
+	failures := 0
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		again, err := e.try(ctx, failures)
+		if failures++; err != nil && !again {
+			err = backoff.Permanent(err)
 		}
-		problem, isTargets := errors.AsType[*fault.Error](err)
-		reason, isStop := errors.AsType[Reason](err)
-		if isOurs := errors.As(err, new(controllerError)); isOurs || (!isTargets && !isStop) {
-			return err
-		}
-		if isStop || !e.worthRetrying(problem, failures) {
-			if settled, err := e.giveUp(ctx, problem, reason); settled || err != nil {
-				return err
-			}
-		}
-		if err := e.backOff(ctx, failures); err != nil {
-			return err
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	return err
+}
+
+// try makes one attempt, and says whether its error calls for another.
+func (e *execution) try(ctx context.Context, failures int) (again bool, err error) {
+	if err = e.attempt(ctx); ctx.Err() != nil && err != nil {
+		return false, context.Cause(ctx)
+	}
+	problem, isTargets := errors.AsType[*fault.Error](err)
+	reason, isStop := errors.AsType[Reason](err)
+	if isOurs := errors.As(err, new(controllerError)); isOurs || (!isTargets && !isStop) {
+		return false, err
+	}
+	if isStop || !e.worthRetrying(problem, failures) {
+		if settled, err := e.giveUp(ctx, problem, reason); settled || err != nil {
+			return false, err
 		}
 	}
+	return true, err
 }
 
 // Tidy removes the spool of an operation whose result was kept by an attempt that then died.
@@ -149,7 +163,7 @@ func (r *Runner) Tidy(ctx context.Context, op Operation) {
 	e := &execution{Operation: op, runner: r}
 	if remote, err := e.connect(ctx); err == nil {
 		defer remote.Close()
-		if status, err := remote.ask(ctx, "rv_status"); err == nil && status.state == exited {
+		if status, err := remote.ask(ctx, "rv_status"); err == nil && (status.state == exited || status.state == lingering) {
 			remote.release(ctx, op.ReadOnly)
 		}
 	}
@@ -211,17 +225,6 @@ func (e *execution) giveUp(ctx context.Context, problem *fault.Error, reason Rea
 		return true, e.Keep(e.unknown("it can no longer be reached. " + problem.Msg))
 	}
 	return true, e.Keep(Result{Stopped: reason, Failure: problem})
-}
-
-func (e *execution) backOff(ctx context.Context, failures int) error {
-	const first, doublings = 500 * time.Millisecond, 3
-	pause := first << min(failures, doublings)
-	select {
-	case <-time.After(pause/2 + rand.N(pause)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func (e *execution) stopReason() Reason {

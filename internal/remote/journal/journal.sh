@@ -7,36 +7,65 @@
 #   claim TOKEN                  the first one counts
 #   start ATTEMPT PID IDENTITY   runs only if no start or stop comes before it
 #   files DIRECTORY              to be removed if the runner cannot do it
+#   pump PID                     copies one of the job's two pipes to its spool
 #   stop REASON
-#   full                         the disk was, so output may be missing
-#   exit CODE | killed
+#   full                         a spool took no more, so output is missing
+#   ended CODE                   the job has, but its pipes may hold more
+#   exit CODE | killed           the spools are whole
 #   collected
 #
 # Short appends are atomic, so the first line of a kind wins without any lock. They also land in
 # a block that is already allocated, so a full disk does not lose the exit status.
 
-rv_private() {
-  [ -d "$1" ] || mkdir -p "$1" || return
+rv_trusted() {
   if [ -L "$1" ] || [ ! -O "$1" ]; then
     echo "$1 is a link or belongs to another user, so Rivet will not use it. Remove it."
     return 1
   fi
 }
 
-# rv_open ID HOME: find this user's private directory, which must outlive a reboot.
+rv_private() { { [ -d "$1" ] || mkdir -p "$1"; } && rv_trusted "$1"; }
+
+rv_find_uid() {
+  while read -r rv_kind rv_rest rv_uid rv_rest; do
+    [ "$rv_kind" != Uid: ] || return 0
+  done </proc/self/status
+  rv_uid=$(id -u)
+}
+
+# rv_search TEST: go through this user's private directories, the most lasting first, until TEST
+# accepts one. It returns 1 to go on, and 2 to give up.
+rv_search() {
+  rv_test=$1
+  if [ -n "$rv_given" ]; then
+    set -- "$rv_given"
+  else
+    set --
+    [ ! -O "${HOME:-/nonexistent}" ] || set -- "$HOME/.rivet-state"
+    [ -n "$rv_uid" ] || rv_find_uid
+    for rv_path in /var/tmp "$rv_tmpdir" /tmp /dev/shm; do
+      [ ! -d "$rv_path" ] || set -- "$@" "$rv_path/rivet-state-$rv_uid"
+    done
+  fi
+  for rv_home; do
+    rv_op=$rv_home/journal/$rv_id
+    "$rv_test" && return
+    [ $? = 1 ] || break
+  done
+  rv_op=''
+  return 1
+}
+
+rv_holds() { [ -s "$rv_op" ] && rv_trusted "$rv_home" && rv_trusted "$rv_home/journal"; }
+
+# rv_open ID HOME TMPDIR: find the operation, wherever there was room when it was claimed.
 rv_open() {
   rv_umask=$(umask)
   umask 077
-  if [ -n "$2" ]; then
-    rv_home=$2
-  elif [ -O "${HOME:-/nonexistent}" ] && [ -w "$HOME" ]; then
-    rv_home=$HOME/.rivet-state
-  else
-    rv_home=/var/tmp/rivet-state-$(id -u)
-  fi
-  rv_op=$rv_home/journal/$1
+  rv_id=$1 rv_given=$2 rv_tmpdir=$3 rv_uid=''
+  rv_search rv_holds >/dev/null
   read -r rv_boot </proc/sys/kernel/random/boot_id || rv_boot=$(sysctl -n kern.boottime | tr -cd 0-9)
-  must EXEC_ERROR rv_can_detach && must TMPDIR_ERROR rv_private "$rv_home" && must TMPDIR_ERROR rv_private "$rv_home/journal"
+  must EXEC_ERROR rv_can_detach
 }
 
 rv_append() {
@@ -49,6 +78,7 @@ rv_append() {
 
 rv_read() {
   rv_token='' rv_owner='' rv_pid='' rv_identity='' rv_files='' rv_stop='' rv_exit='' rv_collected='' rv_full=''
+  rv_pumps='' rv_whole=''
   [ -O "$rv_op" ] && [ ! -L "$rv_op" ] || return 0
   while read -r rv_kind rv_rest; do
     case $rv_kind in
@@ -60,8 +90,10 @@ rv_read() {
       ;;
     files) rv_files=$rv_rest ;;
     stop) [ -n "$rv_exit" ] || rv_stop=${rv_stop:-$rv_rest} ;;
-    exit) rv_exit=${rv_exit:-$rv_rest} rv_files='' ;;
-    killed) rv_exit=${rv_exit:-137} ;;
+    pump) rv_pumps="$rv_pumps $rv_rest" ;;
+    ended) rv_exit=${rv_exit:-$rv_rest} rv_files='' ;;
+    exit) rv_exit=${rv_exit:-$rv_rest} rv_files='' rv_whole=yes ;;
+    killed) rv_exit=${rv_exit:-137} rv_whole=yes ;;
     collected) rv_collected=yes ;;
     full) rv_full=yes ;;
     esac
@@ -73,7 +105,7 @@ rv_stat() {
   read -r rv_fields <"/proc/$1/stat" || return
   # shellcheck disable=SC2086
   set -- ${rv_fields##*) }
-  rv_parent=$2 rv_group=$3 rv_started=${20}
+  rv_doing=$1 rv_parent=$2 rv_group=$3 rv_session=$4 rv_started=${20}
   [ "$1" != Z ]
 }
 
@@ -90,26 +122,63 @@ rv_identify() {
 
 rv_running() { rv_identify "$rv_pid" && [ "$rv_found" = "$rv_identity" ]; }
 
+# A pump sleeps only when its pipe is empty.
+rv_drained() {
+  # shellcheck disable=SC2086
+  set -- $rv_pumps
+  [ $# = 2 ] || return
+  for rv_pump; do
+    if [ -r /proc/self/stat ]; then
+      rv_stat "$rv_pump" || continue
+    else
+      rv_doing=$(ps -o state= -p "$rv_pump") || continue
+    fi
+    case $rv_doing in [SI]*) ;; *) return 1 ;; esac
+  done
+}
+
 rv_status() {
   rv_read
-  if [ -n "$rv_owner" ] && [ -z "$rv_exit" ]; then
+  if [ -n "$rv_owner" ] && [ -z "$rv_whole" ]; then
     rv_state=running
-    # It may have ended since the first read.
-    rv_running || { rv_state=vanished; rv_read; }
+    if ! rv_running; then
+      # It may have ended since the first read.
+      rv_state=vanished
+      rv_read
+      [ -z "$rv_exit" ] || rv_state=exited
+    elif [ -n "$rv_exit" ] && rv_drained; then
+      rv_state=lingering
+    fi
+  elif [ -n "$rv_exit" ]; then
+    rv_state=exited
   elif [ -n "$rv_stop" ]; then
     rv_state=withdrawn
   else
     rv_state=claimed
   fi
-  [ -z "$rv_exit" ] || rv_state=exited
   [ -z "$rv_collected" ] || rv_state=collected
   say status "$rv_state,$rv_token,$rv_boot,$rv_pid,$rv_exit,$rv_stop,$rv_full"
 }
 
+# A directory that is full or read-only is passed over. One that was planted is reported.
+rv_stake() {
+  for rv_path in "$rv_home" "$rv_home/journal"; do
+    [ -d "$rv_path" ] || mkdir -p "$rv_path" || return 1
+    rv_trusted "$rv_path" >/dev/null || must TMPDIR_ERROR rv_trusted "$rv_path" || return 2
+  done
+  rv_append claim "$rv_offer"
+}
+
 # rv_claim TOKEN
 rv_claim() {
+  rv_offer=$1
   rv_read
-  [ -n "$rv_token" ] || must WRITE_ERROR rv_append claim "$1" || return
+  if [ -z "$rv_op" ]; then
+    must WRITE_ERROR rv_search rv_stake || return
+  elif [ -z "$rv_token" ]; then
+    must WRITE_ERROR rv_stake || return
+  fi
+  case $rv_home in "$rv_given" | "$HOME/.rivet-state" | /var/tmp/*) ;; *) say volatile "$rv_home" ;; esac
   rv_status
 }
 
@@ -168,33 +237,67 @@ rv_launch() {
   }
 }
 
-# rv_run ATTEMPT DIRECTORY TOKEN: in the detached shell, run rv_job if this attempt is the first,
-# and the claim is still the one that the controller confirmed.
+# rv_run ATTEMPT DIRECTORY TOKEN BLOCKS: in the detached shell, run rv_job if this attempt is the
+# first, and the claim is still the one that the controller confirmed.
 rv_run() {
-  trap : HUP INT TERM
+  trap '' HUP INT TERM
   rv_read
   if [ "$rv_token" = "$3" ] && [ -z "$rv_owner" ] && rv_identify $$ &&
     true >>"$rv_op.out" && true >>"$rv_op.err" && rv_append start "$1" $$ "$rv_found"; then
     rv_read
   fi
-  rv_code=''
-  if [ "$rv_owner" = "$1" ] && [ "$rv_token" = "$3" ]; then
-    [ -z "$2" ] || printf 'files %s\n' "$2" >>"$rv_op"
-    rv_input | (umask "$rv_umask" && rv_job) >>"$rv_op.out" 2>>"$rv_op.err"
-    rv_code=$?
-    # A job may ignore that its output could not be written.
-    echo >>"$rv_op.room" || rv_append full
+  if [ "$rv_owner" != "$1" ] || [ "$rv_token" != "$3" ]; then
+    [ -z "$2" ] || rm -rf "$2"
+    return
   fi
-  [ -z "$2" ] || rm -rf "$2"
-  [ -z "$rv_code" ] || rv_append exit "$rv_code"
+  [ -z "$2" ] || printf 'files %s\n' "$2" >>"$rv_op"
+  # The job gets pipes, since a file would be emptied by whatever opens /dev/stdout.
+  { rv_work "$2" | (rv_copy err "$4"); } 4>&1 | (rv_copy out "$4")
+  rv_read
+  [ -z "$rv_exit" ] || [ -n "$rv_collected" ] || rv_append exit "$rv_exit"
 }
 
+# rv_work DIRECTORY: run the job, with descriptor 4 as its stdout and 1 as its stderr.
+rv_work() {
+  rv_input | (
+    trap - HUP INT TERM
+    # A signal that came before this point went unheard.
+    rv_read
+    [ -z "$rv_stop" ] || exit 143
+    umask "$rv_umask" && rv_job
+  ) 2>&1 >&4 4>&-
+  rv_code=$?
+  [ -z "$1" ] || rm -rf "$1"
+  rv_append ended "$rv_code" >/dev/null
+}
+
+# rv_copy STREAM BLOCKS: spool stdin up to a size, and discard the rest, so that a writer neither
+# fills the disk nor dies of a broken pipe. Unlike head, cat holds nothing back.
+rv_copy() {
+  trap '' XFSZ
+  exec 3<&0 4>&- >/dev/null
+  ulimit -f "$2"
+  cat <&3 >>"$rv_op.$1" &
+  rv_append pump $!
+  wait $! && return
+  [ ! -e "$rv_op.$1" ] || rv_append full
+  exec cat
+}
+
+# rv_long SUFFIX TEXT: put code that is too long for an argument in a file.
+rv_long() { (umask 077 && rv_write "$rv_op.$1" "$2" >&2) || exit 126; }
+
 # rv_poll STDOUT_OFFSET STDERR_OFFSET ROOM. The status comes first: once it says that the job
-# has ended, the output after it is whole.
+# has ended, the output after it is whole, unless the spools were removed meanwhile. Another
+# attempt marks or removes the record before it does that, so a second status then overrules it.
 rv_poll() {
   rv_status
+  rv_before=$rv_token$rv_collected
   rv_tail out "$1" "$3"
   rv_tail err "$2" "$3"
+  { [ -e "$rv_op.out" ] && [ -e "$rv_op.err" ]; } || say unspooled
+  rv_read
+  [ "$rv_token$rv_collected" = "$rv_before" ] || rv_status
 }
 
 rv_tail() {
@@ -202,7 +305,8 @@ rv_tail() {
   [ ! -s "$rv_op.$1" ] || tail -c "+$(($2 + 1))" "$rv_op.$1" | head -c "$3"
 }
 
-# rv_trim STREAM SIZE: drop output that will never be read, before it fills the disk.
+# rv_trim STREAM SIZE: drop output that will never be read. A job that the first release started
+# writes straight to its spools, and nothing else bounds them.
 rv_trim() { [ "$(wc -c <"$rv_op.$1")" -le "$2" ] || dd if=/dev/null of="$rv_op.$1" bs=1 seek="$2"; }
 
 # rv_interrupt REASON: one SIGINT, however often it is asked for.
@@ -212,28 +316,29 @@ rv_interrupt() {
   rv_append stop "$1" && rv_read && rv_running && kill -s INT -- "-$rv_pid"
 }
 
-# Lists live processes as PID PARENT GROUP.
+# Lists live processes as PID PARENT GROUP SESSION. Not every ps knows the last.
 rv_processes() {
   say processes
   if [ -r /proc/self/stat ]; then
     for rv_path in /proc/[0-9]*; do
-      ! rv_stat "${rv_path#/proc/}" || echo "${rv_path#/proc/} $rv_parent $rv_group"
+      ! rv_stat "${rv_path#/proc/}" || echo "${rv_path#/proc/} $rv_parent $rv_group $rv_session"
     done
   else
-    ps -A -o pid= -o ppid= -o pgid=
+    ps -A -o pid= -o ppid= -o pgid= -o sid= || ps -A -o pid= -o ppid= -o pgid=
   fi
 }
+
+rv_remove() { rm -rf "$@" "$rv_op.out" "$rv_op.err" "$rv_op.room" "$rv_op.code" "$rv_op.tty" ${rv_files:+"$rv_files"}; }
 
 # The claim stays, so that a late attempt finds it.
 rv_collect() {
   rv_read
-  rv_append collected
-  rm -rf "$rv_op.out" "$rv_op.err" "$rv_op.room" ${rv_files:+"$rv_files"}
+  rv_append collected && rv_remove
 }
 
 rv_forget() {
   rv_read
-  rm -rf "$rv_op" "$rv_op.out" "$rv_op.err" "$rv_op.room" ${rv_files:+"$rv_files"}
+  rv_remove "$rv_op"
 }
 
 rv_prune() {

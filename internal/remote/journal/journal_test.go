@@ -25,6 +25,16 @@ import (
 // h1 serves the tests that leave it alone, in parallel. h2 is for outages.
 func TestMain(m *testing.M) { labtest.Main(m, labtest.Options{Hosts: 2}) }
 
+var prepared sync.Map
+
+// prepare changes a host once, however often the tests are repeated. Only one useradd can run at a time.
+func prepare(t *testing.T, host, script string) {
+	t.Helper()
+	if _, done := prepared.LoadOrStore(host+script, true); !done {
+		labtest.Run(t, host, "exec 9>/run/prepare && flock 9 && set -e\n"+script)
+	}
+}
+
 type ledger struct {
 	once  sync.Once
 	claim journal.Claim
@@ -88,7 +98,7 @@ func gated(host *target.Target) (op journal.Operation, gate, lines string) {
 
 func TestEveryWayInCarriesAJobWhole(t *testing.T) {
 	t.Parallel()
-	labtest.Run(t, "h1", `useradd -m -s /bin/sh asked && echo 'asked:pa ss$word' | chpasswd && echo 'asked ALL=(ALL) ALL' >/etc/sudoers.d/asked
+	prepare(t, "h1", `useradd -m -s /bin/sh asked && echo 'asked:pa ss$word' | chpasswd && echo 'asked ALL=(ALL) ALL' >/etc/sudoers.d/asked
 		useradd -m -p '*' seated && printf 'Defaults:seated requiretty\nseated ALL=(ALL) NOPASSWD: ALL\n' >/etc/sudoers.d/seated
 		useradd -m -p '*' -s /bin/bash noisy && sed -i '1i echo welcome; echo beware >&2' ~noisy/.bashrc`)
 	binary := make([]byte, 300_000)
@@ -142,7 +152,7 @@ func TestEveryWayInCarriesAJobWhole(t *testing.T) {
 
 func TestEscalationFailuresNameTheirCause(t *testing.T) {
 	t.Parallel()
-	labtest.Run(t, "h1", `useradd -m guarded && echo guarded:right | chpasswd && echo 'guarded ALL=(ALL) ALL' >/etc/sudoers.d/guarded
+	prepare(t, "h1", `useradd -m guarded && echo guarded:right | chpasswd && echo 'guarded ALL=(ALL) ALL' >/etc/sudoers.d/guarded
 		useradd -m outsider && echo outsider:right | chpasswd
 		useradd -m -p '*' standing && printf 'Defaults:standing requiretty\nstanding ALL=(ALL) NOPASSWD: ALL\n' >/etc/sudoers.d/standing`)
 	for _, c := range []struct {
@@ -167,7 +177,7 @@ func TestEscalationFailuresNameTheirCause(t *testing.T) {
 
 func TestAnUnfitTmpdirIsNamed(t *testing.T) {
 	t.Parallel()
-	labtest.Run(t, "h1", "mkdir /srv/noexec /srv/full && mount -t tmpfs -o noexec none /srv/noexec && mount -t tmpfs -o size=4k none /srv/full")
+	prepare(t, "h1", "mkdir /srv/noexec /srv/full && mount -t tmpfs -o noexec none /srv/noexec && mount -t tmpfs -o size=4k none /srv/full")
 	for tmpdir, says := range map[string]string{"/srv/absent": "tmpdir", "/srv/noexec": "noexec", "/srv/full": "No space"} {
 		host := ssh("h1", "root")
 		host.Options.Tmpdir = tmpdir
@@ -243,16 +253,22 @@ func TestALostClaimIsUnknownAndNotRunAgain(t *testing.T) {
 
 func TestStoppingEndsEveryProcess(t *testing.T) {
 	t.Parallel()
+	const awaitSleep = "until pgrep -fx 'sleep %[1]d' >/dev/null; do sleep 0.1; done; echo begun; "
 	for i, c := range []struct{ name, user, runAs, script string }{
 		{"plain", "root", "", "sleep %d & sleep %[1]d"},
 		{"under sudo", "deploy", "root", "sleep %d"},
 		{"deaf to SIGTERM", "root", "", "trap '' TERM; sleep %d"},
 		{"in a session of its own", "root", "", "setsid -w sleep %d; true"},
+		{"orphaned in a group of its own", "root", "", "(timeout 9000 sleep %d >/dev/null 2>&1 &); " + awaitSleep + "sleep %[1]d"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			seconds, cancel := 7100+i, make(chan struct{})
-			op := operation(ssh("h1", c.user), "echo begun; "+fmt.Sprintf(c.script, seconds))
+			script := fmt.Sprintf(c.script, seconds)
+			if !strings.Contains(script, "echo begun") {
+				script = "echo begun; " + script
+			}
+			op := operation(ssh("h1", c.user), script)
 			op.RunAs, op.Cancel = c.runAs, cancel
 			result := finish(t, onceStarted(op, func() { close(cancel) }))
 			assert.Nil(t, result.Failure)
@@ -342,11 +358,23 @@ func TestOutages(t *testing.T) {
 		op, _, _ := gated(host)
 		assert.Equal(t, fault.OutcomeUnknown, finish(t, onceStarted(op, func() { labtest.StopSSH(t, "h2") })).Failure.Kind)
 	})
-	t.Run("bash serves as /bin/sh", func(t *testing.T) {
-		labtest.Run(t, "h2", "ln -sf bash /bin/sh")
-		op, gate, _ := gated(host)
-		abandon(t, op)
-		labtest.Run(t, "h2", gate)
-		assert.Equal(t, "begun\ndone\n", string(finish(t, op).Stdout))
-	})
+	for _, shell := range []string{"bash", "busybox"} {
+		t.Run(shell+" serves as /bin/sh", func(t *testing.T) {
+			labtest.Run(t, "h2", "ln -sf "+shell+" /bin/sh")
+			defer labtest.Run(t, "h2", "ln -sf dash /bin/sh")
+			op, gate, _ := gated(host)
+			abandon(t, op)
+			labtest.Run(t, "h2", gate)
+			assert.Equal(t, "begun\ndone\n", string(finish(t, op).Stdout))
+
+			flood := finish(t, operation(host, "echo a >&2; echo b >/dev/stderr; sleep 5 & head -c 17000000 /dev/zero"))
+			assert.True(t, flood.Truncated)
+			assert.Zero(t, flood.ExitCode)
+
+			cancel := make(chan struct{})
+			op = operation(host, "trap 'echo heard; exit' INT; echo begun; while :; do sleep 0.1; done")
+			op.Graceful, op.Cancel = true, cancel
+			assert.Equal(t, "begun\nheard\n", string(finish(t, onceStarted(op, func() { close(cancel) })).Stdout))
+		})
+	}
 }

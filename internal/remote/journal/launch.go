@@ -1,11 +1,13 @@
 package journal
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rivet/rivet/internal/bolt/target"
@@ -14,8 +16,6 @@ import (
 	"github.com/rivet/rivet/internal/remote/shellquote"
 )
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 // checkLaunchable refuses what a shell would silently alter.
 func checkLaunchable(work job.Job) error {
 	refuse := func(format string, args ...any) error {
@@ -23,10 +23,16 @@ func checkLaunchable(work job.Job) error {
 	}
 	texts := append([]string{work.Script, work.Dir, work.WorkDir, string(work.Stdin)}, work.Argv...)
 	for name, value := range work.Env {
-		if !variableName.MatchString(name) {
+		if !shellquote.IsName(name) {
 			return refuse("%q cannot be an environment variable. Use letters, digits and underscores.", name)
 		}
+		if len(name)+len("=")+len(value) >= job.MaxArgument {
+			return refuse("The environment variable %s is over %d KiB, which no process can receive. Put it in a file.", name, job.MaxArgument>>10)
+		}
 		texts = append(texts, value)
+	}
+	if i := slices.IndexFunc(work.Argv, tooLong); i >= 0 {
+		return refuse("Argument %d is over %d KiB, which no process can receive. Put it in a file.", i, job.MaxArgument>>10)
 	}
 	if slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "\x00") }) {
 		return refuse("A command, argument or environment variable holds a NUL byte, which no process can receive. Remove it.")
@@ -36,6 +42,8 @@ func checkLaunchable(work job.Job) error {
 	}
 	return nil
 }
+
+func tooLong(argument string) bool { return len(argument) >= job.MaxArgument }
 
 func (r *remote) launch(ctx context.Context, op Operation, claim string) error {
 	_, err := r.Do(ctx, "rv_launch "+shellquote.Word(runnerScript(op, r.Escalated, claim)))
@@ -61,13 +69,26 @@ func runnerScript(op Operation, escalated bool, claim string) string {
 	if len(work.Cached) > 0 {
 		script.WriteString("export " + job.CacheVariable + "=\"$rv_home/cache\"\n")
 	}
-	for _, name := range slices.Sorted(maps.Keys(work.Env)) {
-		script.WriteString("export " + name + "=" + shellquote.Word(work.Env[name]) + "\n")
-	}
-
-	command := "exec " + shellquote.Join(work.Argv...)
-	if len(work.Argv) == 0 {
+	var command string
+	env := work.Env
+	switch {
+	case len(work.Argv) == 0 && tooLong(work.Script):
+		script.WriteString(shellquote.Join("rv_long", "code", work.Script) + "\n")
+		command = `exec "$rv_shell" "$rv_op.code"`
+	case len(work.Argv) == 0:
 		command = `exec "$rv_shell" -c ` + shellquote.Word(work.Script)
+	case op.Host.Transport == target.Local && !escalated:
+		env = job.Carrying(work.Env)
+		command = job.ExecFunction + "rv_exec " + shellquote.Join(work.Argv...)
+	case lacksShebang(work):
+		// These two run such a file themselves, where other shells hand it to sh.
+		command = "set -- " + shellquote.Join(work.Argv...) +
+			`; case $rv_shell in */bash | */ksh) set -- "$rv_shell" "$@" ;; esac; exec "$@"`
+	default:
+		command = "exec " + shellquote.Join(work.Argv...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		script.WriteString("export " + name + "=" + shellquote.Word(env[name]) + "\n")
 	}
 	if op.Terminal && op.Host.Options.TTY {
 		script.WriteString(withTerminal(command, len(work.Stdin) > 0))
@@ -78,16 +99,31 @@ func runnerScript(op Operation, escalated bool, claim string) string {
 	if cleanup := op.Host.Options.Cleanup; cleanup != nil && !*cleanup {
 		removed = ""
 	}
-	script.WriteString(shellquote.Join("rv_run", newToken(), removed, claim))
+	const spoolBlocks = job.MaxOutput/512 + 1 // Enough to see that it was cut.
+	script.WriteString(shellquote.Join("rv_run", newToken(), removed, claim, strconv.Itoa(spoolBlocks)))
 	return script.String()
 }
 
+// lacksShebang reports whether the job runs a text file of its own that names no interpreter.
+func lacksShebang(work job.Job) bool {
+	return slices.ContainsFunc(work.Files, func(file job.File) bool {
+		return path.Join(work.WorkDir, file.Path) == work.Argv[0] && file.Open == nil &&
+			!bytes.HasPrefix(file.Content, []byte("#!")) && bytes.IndexByte(file.Content[:min(len(file.Content), 80)], 0) < 0
+	})
+}
+
 // withTerminal borrows a terminal from util-linux's script where the target has it, since the
-// connection's own terminal would end with the connection.
+// connection's own terminal would end with the connection. It gives its command to $SHELL, which
+// must be sh, as other shells read quotes differently.
 func withTerminal(command string, hasInput bool) string {
 	if hasInput {
 		command += " <&3"
 	}
-	return fmt.Sprintf("if script -V >/dev/null 2>&1; then\n"+
-		"export rv_shell SHELL=\"$rv_shell\"\nexec script -qec %s /dev/null 3<&0 </dev/null\nfi\n", shellquote.Word(command))
+	command = "SHELL=$rv_shell\n" + command
+	prepare := ""
+	if tooLong(command) {
+		prepare, command = shellquote.Join("rv_long", "tty", command)+"\n", `. "$rv_op.tty"`
+	}
+	return fmt.Sprintf("if script -V >/dev/null 2>&1; then\n%sexport rv_shell rv_op SHELL=/bin/sh\n"+
+		"exec script -qec %s /dev/null 3<&0 </dev/null\nfi\n", prepare, shellquote.Word(command))
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -32,10 +33,13 @@ const (
 	claimed   state = "claimed"   // not started
 	withdrawn state = "withdrawn" // stopped before it started
 	running   state = "running"
+	lingering state = "lingering" // ended, but a process that it left holds its output open
 	exited    state = "exited"
 	vanished  state = "vanished" // started, but has neither a process nor an exit status
 	collected state = "collected"
 )
+
+func (s state) hasProcesses() bool { return s == running || s == lingering }
 
 // status is the target's account of an operation.
 type status struct {
@@ -43,12 +47,20 @@ type status struct {
 	token, boot   string
 	pid, exitCode int
 	stop          Reason
-	diskFull      bool
-	missing       map[string]bool
+	// lostOutput says that the spools took no more, or are gone.
+	lostOutput bool
+	// volatile names the journal's directory, if a reboot may empty it.
+	volatile string
+	missing  map[string]bool
 }
 
 func parseStatus(reply shell.Reply) (status, error) {
-	part, _ := reply.Find("status")
+	var part shell.Part
+	for _, later := range reply {
+		if later.Tag == "status" {
+			part = later
+		}
+	}
 	fields := strings.Split(part.Args, ",")
 	const fieldCount = 6
 	if len(fields) < fieldCount {
@@ -56,15 +68,20 @@ func parseStatus(reply shell.Reply) (status, error) {
 			WithCode(fault.CodeExec)
 	}
 	found := status{state: state(fields[0]), token: fields[1], boot: fields[2], stop: Reason(fields[5]), missing: map[string]bool{}}
-	found.diskFull = strings.HasSuffix(part.Args, ",yes")
+	found.lostOutput = strings.HasSuffix(part.Args, ",yes")
 	found.pid, _ = strconv.Atoi(fields[3])      // Empty until the job starts.
 	found.exitCode, _ = strconv.Atoi(fields[4]) // Empty until it ends.
 	if found.exitCode > 255 {
-		found.exitCode = 128 + found.exitCode%128 // ksh reports signal n as 256+n.
+		found.exitCode = job.SignalBase + found.exitCode%128 // ksh reports signal n as 256+n.
 	}
 	for _, part := range reply {
-		if part.Tag == "missing" {
+		switch part.Tag {
+		case "missing":
 			found.missing[part.Args] = true
+		case "unspooled":
+			found.lostOutput = true
+		case "volatile":
+			found.volatile = part.Args
 		}
 	}
 	return found, nil
@@ -86,7 +103,11 @@ func (e *execution) connect(ctx context.Context) (*remote, error) {
 		return nil, err
 	}
 	opened.Define(library())
-	return &remote{Shell: opened, opening: shellquote.Join("rv_open", e.ID, e.Home) + " && "}, nil
+	tmpdir := e.Host.Options.Tmpdir
+	if !path.IsAbs(tmpdir) || strings.Contains(tmpdir, "\n") {
+		tmpdir = ""
+	}
+	return &remote{Shell: opened, opening: shellquote.Join("rv_open", e.ID, e.Home, tmpdir) + " && "}, nil
 }
 
 // ask runs a script that reports the status.

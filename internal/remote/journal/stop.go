@@ -18,12 +18,12 @@ func (e *execution) stop(ctx context.Context, remote *remote, reason Reason) (bo
 		return true, err
 	}
 	now, err := remote.requestStop(ctx, reason)
-	if err != nil || now.state != running {
+	if err != nil || !now.state.hasProcesses() {
 		return true, err
 	}
-	groups := processGroups{now.pid: true}
+	family := sessions{now.pid: true}
 	for _, signal := range []string{"TERM", "KILL"} {
-		if gone, err := remote.signal(ctx, groups, signal); err != nil {
+		if gone, err := remote.signal(ctx, family, signal); err != nil {
 			return false, err
 		} else if gone {
 			// SIGKILL takes the runner too, before it can record an exit status.
@@ -34,16 +34,16 @@ func (e *execution) stop(ctx context.Context, remote *remote, reason Reason) (bo
 	return false, nil
 }
 
-// signal sends one signal to the groups and those they have spawned, and waits for them to end.
-func (r *remote) signal(ctx context.Context, groups processGroups, signal string) (gone bool, err error) {
-	signalled := processGroups{}
+// signal sends one signal to the sessions and those they have spawned, and waits for them to end.
+func (r *remote) signal(ctx context.Context, family sessions, signal string) (gone bool, err error) {
+	signalled := map[int]bool{}
 	for deadline := time.Now().Add(stopGrace); ; time.Sleep(firstPoll) {
 		reply, err := r.Do(ctx, "rv_processes")
 		if err != nil {
 			return false, err
 		}
 		table, _ := reply.Find("processes")
-		groups.update(parseProcesses(string(table.Body)))
+		groups := family.update(parseProcesses(string(table.Body)))
 		if len(groups) == 0 || time.Now().After(deadline) {
 			return len(groups) == 0, nil
 		}
@@ -59,36 +59,43 @@ func (r *remote) signal(ctx context.Context, groups processGroups, signal string
 	}
 }
 
-type process struct{ pid, parent, group int }
+type process struct{ pid, parent, group, session int }
 
 func parseProcesses(table string) []process {
 	var processes []process
 	for line := range strings.Lines(table) {
 		var p process
+		fields, _ := fmt.Sscan(line, &p.pid, &p.parent, &p.group, &p.session) // The count tells.
+		if p.session <= 1 {
+			p.session = p.group
+		}
 		// Signalling group 1 would reach every process.
-		if _, err := fmt.Sscan(line, &p.pid, &p.parent, &p.group); err == nil && p.group > 1 {
+		if fields >= 3 && p.group > 1 {
 			processes = append(processes, p)
 		}
 	}
 	return processes
 }
 
-type processGroups map[int]bool
+// sessions hold a job's processes, even those that have a group of their own and have lost their parent.
+type sessions map[int]bool
 
-// update drops groups that have ended, and adds those that their members started: Puppet's exec,
-// timeout and sudo all put their children in groups of their own.
-func (g processGroups) update(processes []process) {
-	groupOf, live := map[int]int{}, map[int]bool{}
+// update drops sessions that have ended, adds those that their members started, as Puppet's exec,
+// script and sudo do, and returns the process groups in them.
+func (s sessions) update(processes []process) (groups map[int]bool) {
+	sessionOf, live := map[int]int{}, map[int]bool{}
 	for _, p := range processes {
-		groupOf[p.pid], live[p.group] = p.group, true
+		sessionOf[p.pid], live[p.session] = p.session, true
 	}
-	maps.DeleteFunc(g, func(group int, _ bool) bool { return !live[group] })
+	maps.DeleteFunc(s, func(session int, _ bool) bool { return !live[session] })
+	groups = map[int]bool{}
 	for grew := true; grew; {
 		grew = false
 		for _, p := range processes {
-			if g[groupOf[p.parent]] && !g[p.group] {
-				g[p.group], grew = true, true
+			if (s[p.session] || s[sessionOf[p.parent]]) && !groups[p.group] {
+				s[p.session], groups[p.group], grew = true, true, true
 			}
 		}
 	}
+	return groups
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/shellquote"
 	"github.com/rivet/rivet/internal/remote/transport"
 )
@@ -20,6 +21,9 @@ const (
 	readyLine      = "rivet-shell-ready\n"
 	// announce prints readyLine without containing it, as sudo quotes a command that it refuses.
 	announce = `printf 'rivet-shell-%s\n' ready`
+	// loggedIn comes before sudo starts. Without it, a failure is the login's.
+	loggedIn      = "rivet-logged-in"
+	announceLogin = `echo rivet-logged'-'in; `
 
 	entryTimeout = time.Minute
 )
@@ -48,14 +52,15 @@ func (e entry) command() string {
 		// A shell that reads a terminal turns interactive, and a cooked terminal alters bytes.
 		script = "stty raw -echo; " + announce + "; cat | { /bin/sh; kill -s HUP 0; }"
 	}
+	var before string
 	var words []string
 	if e.escalates() {
-		words = e.escalation()
+		before, words = announceLogin, e.escalation()
 		if e.host.Transport == target.SSH {
 			script = "cd 2>/dev/null || cd /; " + script
 		}
 	}
-	return "exec " + shellquote.Join(append(words, "/bin/sh", "-c", script)...)
+	return before + "exec " + shellquote.ForLogin(append(words, "/bin/sh", "-c", script)...)
 }
 
 func (e entry) escalation() []string {
@@ -87,8 +92,7 @@ func (e entry) enter(ctx context.Context, session *transport.Session, stderr *tr
 		case <-stdout.grew:
 		case <-stderr.grew:
 		case <-timeout.C:
-			return e.failure(fault.CodeSudoDenied, "no shell started within %s. It may be waiting for input: %s",
-				entryTimeout, excerpt(stdout.text()+stderr.text()))
+			return e.stalled(stdout.text() + stderr.text())
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -114,16 +118,43 @@ func (e entry) answer(stdin io.Writer, prompts int) error {
 	return nil
 }
 
+// hostsWords takes Rivet's own out of what was said, and reports whether it got as far as sudo.
+func hostsWords(said string) (words string, reachedSudo bool) {
+	return excerpt(strings.NewReplacer(passwordPrompt, "", loggedIn, "").Replace(said)), strings.Contains(said, loggedIn)
+}
+
+func (e entry) stalled(said string) error {
+	said, reachedSudo := hostsWords(said)
+	if reachedSudo {
+		return e.failure(fault.CodeSudoDenied, "no shell started within %s. It may be waiting for input: %s", entryTimeout, said)
+	}
+	return fault.New(fault.Connect, "The login to %s started no shell within %s. It may be waiting for input: %s",
+		e.host.Name, entryTimeout, said).WithCode(fault.CodeExec)
+}
+
+// loginFailure explains a login that ended before it had started a shell.
+func loginFailure(host string, code int, said string) error {
+	why := "The login user needs a working shell."
+	if said != "" {
+		why = "It said: " + said
+	}
+	failure := fault.New(fault.Connect, "Could not start /bin/sh on %s (exit code %d). %s", host, code, why)
+	// A signal may not come again, and sshd's 254 for /etc/nologin ends when the host has booted.
+	if code > job.SignalBase {
+		return failure.WithCode(fault.CodeConnect).Retryable()
+	}
+	return failure.WithCode(fault.CodeExec)
+}
+
 func (e entry) refusal(session *transport.Session, said string) error {
 	code, err := session.Wait()
 	if err != nil {
 		return err
 	}
-	said = excerpt(strings.ReplaceAll(said, passwordPrompt, ""))
+	said, reachedSudo := hostsWords(said)
 	switch {
-	case !e.escalates():
-		return fault.New(fault.Connect, "Could not start /bin/sh on %s (exit code %d): %s", e.host.Name, code, said).
-			WithCode(fault.CodeExec)
+	case !reachedSudo:
+		return loginFailure(e.host.Name, code, said)
 	case strings.Contains(said, "must have a tty"):
 		return e.failure(fault.CodeSudoDenied, "sudo requires a terminal. Set `tty: true` for this target. (%s)", said)
 	case strings.Contains(said, "incorrect password"):

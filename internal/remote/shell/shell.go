@@ -191,13 +191,11 @@ func (s *Shell) whyEnded() error {
 	if err != nil {
 		return err
 	}
-	const firstSignalCode = 129
-	if s.answered || code >= firstSignalCode {
+	if s.answered {
 		return fault.New(fault.Connect, "The shell on %s ended early, with exit code %d.", s.name, code).
 			WithCode(fault.CodeConnect).Retryable()
 	}
-	return fault.New(fault.Connect, "Could not start /bin/sh on %s (exit code %d). The login user needs a working shell. %s",
-		s.name, code, excerpt(s.lastWords+"\n"+s.stderr.final())).WithCode(fault.CodeExec)
+	return loginFailure(s.name, code, excerpt(s.lastWords+"\n"+s.stderr.final()))
 }
 
 // exactReader yields exactly the promised bytes, as the target waits for that many.

@@ -3,10 +3,17 @@ package shellquote
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
-var plain = regexp.MustCompile(`^[A-Za-z0-9_./:@%+,-]+$`)
+var (
+	plain = regexp.MustCompile(`^[A-Za-z0-9_./:@%+,-]+$`)
+	name  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
+
+// IsName reports whether a shell can have a variable of this name.
+func IsName(text string) bool { return name.MatchString(text) }
 
 // Word quotes text as a single word.
 func Word(text string) string {
@@ -21,6 +28,20 @@ func Join(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		quoted[i] = Word(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+var outsideQuotes = strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`, `!`, `'\!'`)
+
+// ForLogin is Join for a login shell of any family: within quotes, fish reads backslashes and csh
+// reads exclamation marks.
+func ForLogin(words ...string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plain.MatchString(word) {
+			quoted[i] = "'" + outsideQuotes.Replace(word) + "'"
+		}
 	}
 	return strings.Join(quoted, " ")
 }

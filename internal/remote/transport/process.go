@@ -9,13 +9,11 @@ import (
 	"time"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/remote/job"
 )
 
-const (
-	signalExitBase = 128
-	// exitGrace lets a process whose pipes were closed finish a step that it has begun.
-	exitGrace = 5 * time.Second
-)
+// exitGrace lets a process whose pipes were closed finish a step that it has begun.
+const exitGrace = 5 * time.Second
 
 // process is a child with three pipes. They are our own rather than those of os/exec, so that
 // reaping the child neither discards unread output nor waits for its descendants.
@@ -58,10 +56,7 @@ func (p *process) wait() (int, error) {
 	if !awaited(p.exited, p.closed) {
 		return 0, errSessionClosed()
 	}
-	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return signalExitBase + int(status.Signal()), nil
-	}
-	return p.cmd.ProcessState.ExitCode(), nil
+	return job.ExitCode(p.cmd.ProcessState), nil
 }
 
 // close shuts the pipes, then kills the child, and it alone, if it outstays exitGrace.

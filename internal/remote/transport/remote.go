@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/remote/job"
 )
 
 // remoteCommand is a session on an SSH connection.
@@ -139,7 +140,7 @@ func exitCodeIn(request *ssh.Request) (int, bool) {
 			Rest []byte `ssh:"rest"`
 		}
 		err := ssh.Unmarshal(request.Payload, &signal)
-		return signalExitBase + int(cmp.Or(unix.SignalNum("SIG"+signal.Name), syscall.SIGKILL)), err == nil
+		return job.SignalBase + int(cmp.Or(unix.SignalNum("SIG"+signal.Name), syscall.SIGKILL)), err == nil
 	}
 	return 0, false
 }
