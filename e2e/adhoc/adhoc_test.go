@@ -121,6 +121,9 @@ func TestFilesGoThereAndBack(t *testing.T) {
 		assert.FileExists(t, project.Dir+"/"+back+strings.TrimPrefix(path, "tree"))
 		assert.True(t, content == project.Read(back+strings.TrimPrefix(path, "tree")), path)
 	}
+	labtest.Run(t, "h1", "mkdir /srv/tight && mount -t tmpfs -o size=64k none /srv/tight && echo old >/srv/tight/big")
+	assert.Equal(t, fault.CodeMove, project.Run("file", "upload", "tree/big", "/srv/tight/big", "-t", "h1").Item("h1").Problem().Code)
+	assert.Equal(t, "big\nold", labtest.Run(t, "h1", "ls -A /srv/tight; head -c 9 /srv/tight/big"))
 	assert.Equal(t, fault.CodeMove, project.Run("file", "upload", "tree/empty", "/no/such/dir", "-t", "h1").Item("h1").Problem().Code)
 	assert.Equal(t, fault.File, project.Run("file", "upload", "./absent", "/tmp/x", "-t", "h1").Error.Kind)
 }

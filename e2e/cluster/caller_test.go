@@ -28,7 +28,7 @@ func testCallersFiles(t *testing.T, c *cluster) {
 	caller := c.machine(harness.Files{
 		"site.pp":  `file { '/root/applied': content => "on ${facts['networking']['hostname']}" }`,
 		"greet.sh": "#!/bin/sh\necho \"hello $1\"\n",
-		"tree/big": string(binary), "tree/sub dir/empty": "", "tree/run": "#!/bin/sh\n",
+		"tree/big": string(binary), "tree/sub dir/empty": "", "tree/run": "#!/bin/sh\n", "tree/caf\xe9": "latin",
 	})
 	// The processes share one disk, so the files go before there is a worker that could read them.
 	started := map[string]*harness.Process{}
@@ -55,6 +55,7 @@ func testCallersFiles(t *testing.T, c *cluster) {
 	caller.Run("run", "attach", download.ID).Expect("completed")
 	assert.Equal(t, digest(string(binary)), digest(caller.Read("fetched/h2/tree/big")))
 	assert.FileExists(t, filepath.Join(caller.Dir, "fetched/h2/tree/sub dir/empty"))
+	assert.Equal(t, "latin", caller.Read("fetched/h2/tree/caf\xe9"))
 }
 
 func (c *cluster) hasEnded(workflowID string) bool {

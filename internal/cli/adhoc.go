@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -134,13 +135,23 @@ func fileCommand(a *app) *cobra.Command {
 	return noun("file", "Copy files", uploadCommand(a), downloadCommand(a))
 }
 
+// pathsAreText refuses what a workflow's input, which is JSON, would turn into another name.
+func pathsAreText(_ *cobra.Command, paths []string) error {
+	for _, path := range paths {
+		if !utf8.ValidString(path) {
+			return fault.New(fault.Usage, "The path %q is not UTF-8. Rename it, or copy the directory that holds it.", path)
+		}
+	}
+	return nil
+}
+
 func uploadCommand(a *app) *cobra.Command {
 	var flags fleetFlags
 	command := &cobra.Command{
 		Use:     "upload SOURCE DESTINATION --targets TARGETS",
 		Short:   "Copy a file or directory to the targets. SOURCE is a path, or MODULE/PATH",
 		Example: "  starter file upload ./motd /etc/motd -t web --run-as root",
-		Args:    takes("SOURCE", "DESTINATION"),
+		Args:    cobra.MatchAll(takes("SOURCE", "DESTINATION"), pathsAreText),
 		RunE: a.performing(&flags.runFlags, func(ctx context.Context, arguments []string) (client.Order, error) {
 			source := arguments[0]
 			order, err := flags.draft(ctx, a, wire.Upload)
@@ -165,7 +176,7 @@ func downloadCommand(a *app) *cobra.Command {
 		Use:     "download SOURCE DIRECTORY --targets TARGETS",
 		Short:   "Copy a file or directory from each target to DIRECTORY/TARGET/",
 		Example: "  starter file download /var/log/syslog logs -t web --run-as root",
-		Args:    takes("SOURCE", "DIRECTORY"),
+		Args:    cobra.MatchAll(takes("SOURCE", "DIRECTORY"), pathsAreText),
 		RunE: a.performing(&flags.runFlags, func(ctx context.Context, arguments []string) (client.Order, error) {
 			order, err := flags.draft(ctx, a, wire.Download)
 			if err != nil {

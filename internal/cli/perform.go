@@ -31,9 +31,6 @@ func (a *app) performing(flags *runFlags, draft drafter) func(*cobra.Command, []
 		order.Request.Interactive, order.Request.Detached = a.keyboard != nil, flags.detach
 
 		c, err := a.connect(ctx)
-		if err == nil && !c.Engine.Identity().Local && order.Request.SourcePath != "" {
-			err = c.StoreUpload(ctx, &order.Request)
-		}
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/markdown"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/transfer"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/wire"
@@ -57,13 +58,14 @@ func (o Order) Summary() string {
 func (o Order) Fingerprint(records *store.Store) (string, error) {
 	request := o.Request
 	request.Interactive, request.Detached, request.FilesOwner = false, false, ""
+	request.Files = withoutVersions(request.Files)
 	text, err := data.Encode(request)
 	return records.Fingerprint(fmt.Appendf(nil, "%s\n%s\n%s", o.Command, o.Input, text)), err
 }
 
 // Place stores the order's request, and returns its ID with the input that refers to it.
 func (o Order) Place(ctx context.Context, records *store.Store, schedule string) (id string, input json.RawMessage, err error) {
-	// An upload's files are stored ahead of their request, and a retry shares them.
+	// An upload's files are stored under their first request, and a retry shares them.
 	if id = o.Request.FilesOwner; id == "" || o.Request.RetryOf != "" {
 		id = store.NewRequestID()
 	}
@@ -100,21 +102,33 @@ func (c *Client) Submit(ctx context.Context, id string, order Order) (record.Run
 	if origin.OwnWorker {
 		origin.Queue += "-" + id
 	}
-	var request string
-	var err error
+	upload, err := c.listUpload(&order.Request)
+	if err != nil {
+		return record.Run{}, err
+	}
 	if origin.Fingerprint, err = order.Fingerprint(c.Store); err != nil {
 		return record.Run{}, err
 	}
-	if request, origin.Input, err = order.Place(ctx, c.Store, ""); err != nil {
-		return record.Run{}, err
+	run, err := c.Store.Run(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		run, err = c.create(ctx, record.Run{ID: id, Root: id, WorkflowID: id, Command: order.Command, Origin: origin}, order, upload)
 	}
-	run, err := c.Store.CreateRun(ctx, record.Run{ID: id, Root: id, WorkflowID: id, Command: order.Command, Request: request, Origin: origin})
 	if err == nil && (run.Origin.Fingerprint != origin.Fingerprint || run.Project != c.Site.Name) {
 		return record.Run{}, fault.New(fault.Usage,
 			"The run %s already exists, with other arguments. Choose another --run-id, or see it with: starter run show %[1]s", id)
 	}
-	if run.Request == request {
-		c.submitted = id
+	return run, err
+}
+
+// create returns the run on record, which is another caller's if that one was faster.
+func (c *Client) create(ctx context.Context, wanted record.Run, order Order, upload transfer.Source) (run record.Run, err error) {
+	if wanted.Request, wanted.Origin.Input, err = order.placeWithUpload(ctx, c.Store, upload); err != nil {
+		return run, err
+	}
+	if run, err = c.Store.CreateRun(ctx, wanted); run.Request == wanted.Request {
+		c.submitted = run.ID
+	} else if err == nil {
+		dropRequest(ctx, c.Store, wanted.Request)
 	}
 	return run, err
 }

@@ -1,8 +1,6 @@
 package record
 
 import (
-	"io/fs"
-
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -38,14 +36,6 @@ type Request struct {
 	// RetryOf names the run whose unfinished targets this one takes.
 	RetryOf      string `json:"retry_of,omitempty"`
 	RetryUnknown bool   `json:"retry_unknown,omitempty"`
-}
-
-// FileEntry is one file or directory of an upload or download. Path is relative, and starts with
-// the source's own name.
-type FileEntry struct {
-	Path string      `json:"path"`
-	Mode fs.FileMode `json:"mode"`
-	Size int64       `json:"size,omitempty"`
 }
 
 // For drops the files that an edited copy of an input no longer names.

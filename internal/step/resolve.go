@@ -55,6 +55,9 @@ func (s resolution) resolveFleet(ctx context.Context) (wire.Fleet, error) {
 		if err == nil {
 			err = s.checkInput(content)
 		}
+		if pin := kindOf(s.Spec.Command.FinalStep()).pin; err == nil && pin != nil {
+			err = pin(ctx, s.Part)
+		}
 		if err == nil {
 			err = s.store.FixTargets(ctx, s.Run.ID, entries)
 		}

@@ -43,6 +43,8 @@ type Attempt struct {
 type kind struct {
 	// check, if set, loads what the step needs, so that a fault in it shows before any host is touched.
 	check func(*scope.Part) error
+	// pin, if set, records the version of an input that is too big to keep.
+	pin func(context.Context, *scope.Part) error
 	// take keeps its own result. A fault that it returns becomes the target's failure.
 	take func(context.Context, *visit) error
 	// onHostsOnly refuses devices.
@@ -59,7 +61,7 @@ func kindOf(step wire.Step) kind {
 		wire.StepTask:     {take: runTask, check: loading(bindTask)},
 		wire.StepCommand:  {take: runCommand, check: checkCommand, onHostsOnly: true},
 		wire.StepScript:   {take: runScript, check: loading(readScript), onHostsOnly: true},
-		wire.StepUpload:   {take: uploadFile, check: loading(listUpload), onHostsOnly: true},
+		wire.StepUpload:   {take: uploadFile, pin: checkUpload, onHostsOnly: true},
 		wire.StepDownload: {take: downloadFile, check: checkDownload, onHostsOnly: true},
 	}[step]
 }

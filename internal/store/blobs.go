@@ -31,6 +31,15 @@ func (s *Store) PutBlob(ctx context.Context, owner Owner, name string, content [
 		owner, name, s.sealer.seal(content))
 }
 
+// FirstBlob stores content unless the name is taken, and returns what is on record.
+func (s *Store) FirstBlob(ctx context.Context, owner Owner, name string, content []byte) ([]byte, error) {
+	if err := s.exec(ctx, `INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		owner, name, s.sealer.seal(content)); err != nil {
+		return nil, err
+	}
+	return s.Blob(ctx, owner, name)
+}
+
 // Blob returns stored content.
 func (s *Store) Blob(ctx context.Context, owner Owner, name string) ([]byte, error) {
 	sealed, err := one[[]byte](ctx, s, `SELECT content FROM blobs WHERE owner = $1 AND name = $2`, owner, name)

@@ -68,8 +68,7 @@ func (s *Store) pruneRequests(ctx context.Context, cutoff int64) error {
 		AND id NOT IN (SELECT request FROM runs)`, s.project, cutoff)
 	for _, request := range requests {
 		if err == nil {
-			err = s.deleteWithBlobs(ctx, request,
-				`DELETE FROM blobs WHERE owner = 'request/' || $1`, `DELETE FROM requests WHERE id = $1`)
+			err = s.DropRequest(ctx, request)
 		}
 	}
 	return err

@@ -9,7 +9,7 @@ import (
 	"github.com/rivet/rivet/internal/record"
 )
 
-// NewRequestID returns an ID for PutRequest, and for blobs that are stored ahead of it.
+// NewRequestID returns an ID for PutRequest.
 func NewRequestID() string { return strings.ToLower(rand.Text()) }
 
 // PutRequest stores the private part of an input. One that a schedule uses is never pruned.
@@ -28,6 +28,11 @@ func (s *Store) Request(ctx context.Context, id string) (record.Request, error) 
 		return record.Request{}, nil
 	}
 	return oneSealed[record.Request](ctx, s, `SELECT content FROM requests WHERE id = $1 AND project = $2`, id, s.project)
+}
+
+// DropRequest removes a request that no run will use, with its blobs.
+func (s *Store) DropRequest(ctx context.Context, id string) error {
+	return s.deleteWithBlobs(ctx, id, `DELETE FROM blobs WHERE owner = 'request/' || $1`, `DELETE FROM requests WHERE id = $1`)
 }
 
 // ReleaseRequests lets a schedule's requests be pruned, all but the one that it still uses.

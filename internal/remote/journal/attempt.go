@@ -74,6 +74,9 @@ func (e *execution) advance(ctx, approach context.Context, remote *remote) (Resu
 	var unfit *fault.Error
 	if found.state == claimed && e.stopReason() == "" {
 		err := remote.stage(approach, e.Job, found.missing)
+		if err == nil && e.Fill != nil {
+			err = e.Fill(approach, remote.Shell)
+		}
 		// Only a failure that the shell itself reported leaves it fit to withdraw the claim.
 		if err != nil && !fault.Is(err, fault.TaskFile) {
 			return Result{}, fault.CauseOr(approach, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/remote/shell"
 	"github.com/rivet/rivet/internal/remote/transport"
 )
 
@@ -71,6 +72,8 @@ type Operation struct {
 	Host  *target.Target
 	RunAs string
 	Job   job.Job
+	// Fill, if set, adds files to the job's WorkDir before the job starts.
+	Fill func(context.Context, *shell.Shell) error
 	// Ledger may be nil for a ReadOnly job.
 	Ledger Ledger
 

@@ -101,11 +101,16 @@ func (s *Shell) Do(ctx context.Context, script string) (Reply, error) {
 
 // Send stores size bytes of content in a file. The path is a shell word, quoted by the caller.
 func (s *Shell) Send(ctx context.Context, path string, content io.Reader, size int64) error {
-	// A shell reads ahead, so the bytes may leave only once it has the whole command. If the
-	// write fails, cat swallows the rest, which must never be read as script.
-	command := fmt.Sprintf("say end; head -c %d | { must %s eval 'cat >\"$rv_path\"' || cat >/dev/null; }; say end\n",
-		size, fault.CodeWrite)
-	if _, err := s.exchange(ctx, answerTimeout, s.text("rv_path="+path+"; "+command)); err != nil {
+	return s.Feed(ctx, "cat >"+path, content, size)
+}
+
+// Feed runs a command with size bytes of content for its input.
+func (s *Shell) Feed(ctx context.Context, command string, content io.Reader, size int64) error {
+	// A shell reads ahead, so the bytes may leave only once it has the whole command. cat swallows
+	// what the command leaves, which must never be read as script.
+	script := fmt.Sprintf("rv_feed() { %s; }; say end; head -c %d | { must %s rv_feed; cat >/dev/null; }; say end\n",
+		command, size, fault.CodeWrite)
+	if _, err := s.exchange(ctx, answerTimeout, s.text(script)); err != nil {
 		return err
 	}
 	const slowestBytesPerSecond = 10 << 10
