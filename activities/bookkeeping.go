@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
@@ -15,8 +16,9 @@ import (
 // openRun finds the run that `starter` recorded for an execution, or records one for an execution
 // that was started some other way.
 func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Opened, error) {
-	opened := wire.Opened{Project: a.config.Site.Name, SearchAttributes: a.config.SearchAttributes}
-	if _, err := a.store.Request(ctx, opening.Spec.Request); errors.Is(err, store.ErrNotFound) {
+	opened := wire.Opened{Project: a.config.Site.Name, SearchAttributes: a.config.SearchAttributes, Heartbeat: a.config.Site.Settings.Heartbeat}
+	request, err := a.store.Request(ctx, opening.Spec.Request)
+	if errors.Is(err, store.ErrNotFound) {
 		opened.Refusal = &wire.Brief{Kind: store.KindStore, Reason: scope.DifferentStore(a.store, "this run's request").Msg}
 		return opened, nil
 	} else if err != nil {
@@ -28,6 +30,9 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 		if err == nil && !adopted {
 			adopted, err = a.recordRun(ctx, id, opening)
 		}
+		if err == nil && adopted && request.TerraformBy != "" && opening.Spec.Command == wire.Provision {
+			opened.Built, err = a.inheritOutputs(ctx, id, request.TerraformBy)
+		}
 		if err != nil || adopted {
 			opened.Run = id
 			a.config.Logger.Info("run opened", "run", id, "command", opening.Spec.Command)
@@ -36,6 +41,22 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 	}
 	opened.Refusal = &wire.Brief{Kind: fault.Usage, Reason: "This execution's run has already ended. Start a new workflow."}
 	return opened, nil
+}
+
+// inheritOutputs gives a run the outputs of the Terraform run that it goes on from, if it read any.
+func (a *Activities) inheritOutputs(ctx context.Context, run, builtBy string) (*wire.Built, error) {
+	a.store.Emit(record.Event{Run: run, Kind: record.EventNotice, Text: "Terraform is not run again, as it finished in " + builtBy + "."})
+	outputs, err := a.store.Blob(ctx, store.OfRun(builtBy), store.OutputsBlob)
+	if errors.Is(err, store.ErrNotFound) {
+		return &wire.Built{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	read, err := a.store.StepResult(ctx, builtBy, 0, wire.StepOutput, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &wire.Built{Outputs: read.Terraform.Outputs}, a.store.PutBlob(ctx, store.OfRun(run), store.OutputsBlob, outputs)
 }
 
 func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Opening) (adopted bool, err error) {
@@ -121,28 +142,37 @@ func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) (nothin
 	return nothing{}, a.store.SetReview(ctx, run, nil)
 }
 
-func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (wire.Counts, error) {
+func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (closed wire.Closed, err error) {
 	run, err := a.findRun(ctx, closing.Run)
 	if err != nil {
-		return wire.Counts{}, err
+		return closed, err
 	}
 	parts, err := a.store.Parts(ctx, run.ID)
 	if err != nil {
-		return wire.Counts{}, err
+		return closed, err
 	}
 	source := run.ItemSource(parts)
 	items, err := a.store.Items(ctx, source)
 	if err != nil {
-		return wire.Counts{}, err
+		return closed, err
+	}
+	cancelled, err := a.store.Cancelled(ctx, run.Root)
+	if err != nil {
+		return closed, err
+	}
+	// A part's steps stop for its root's cancel, and must not pass for having completed.
+	closed.Cancelled = slices.Contains(cancelled, run.Root) && (run.Status.IsOpen() || run.Status == wire.Cancelled)
+	if closed.Cancelled {
+		closing.Cancel()
 	}
 	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), endingOf(closing, source.Ending)); err != nil {
-		return wire.Counts{}, fmt.Errorf("finishing run %s: %w", run.ID, err)
+		return closed, fmt.Errorf("finishing run %s: %w", run.ID, err)
 	}
 	a.scopes.Forget(run.ID)
-	counts := record.CountItems(items)
+	closed.Counts = record.CountItems(items)
 	a.config.Logger.Info("run finished", "run", run.ID, "status", closing.Status,
-		"succeeded", counts.Succeeded, "failed", counts.Failed, "skipped", counts.Skipped)
-	return counts, nil
+		"succeeded", closed.Succeeded, "failed", closed.Failed, "skipped", closed.Skipped)
+	return closed, nil
 }
 
 // endingOf prefers the whole error that an activity stored to the brief one from history.

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -16,8 +17,20 @@ const (
 	unbounded = 365 * 24 * time.Hour
 )
 
-// untilDone retries without limit. Activities return a target's failure as data, so an error
-// means a lost worker or an unreachable store, and the journal makes the repeat safe.
+type heartbeatKey struct{}
+
+// withHeartbeat replaces the usual timeout, unless it is given zero.
+func withHeartbeat(ctx workflow.Context, timeout time.Duration) workflow.Context {
+	return workflow.WithValue(ctx, heartbeatKey{}, timeout)
+}
+
+func heartbeatOf(ctx workflow.Context) time.Duration {
+	timeout, _ := ctx.Value(heartbeatKey{}).(time.Duration)
+	return cmp.Or(timeout, heartbeatTimeout)
+}
+
+// untilDone retries without limit. Activities mark every error as final but a lost worker or an
+// unreachable store, and the journal makes the repeat safe.
 func untilDone() *temporal.RetryPolicy {
 	return &temporal.RetryPolicy{
 		InitialInterval: time.Second, BackoffCoefficient: 1.5, MaximumInterval: 5 * time.Second,
@@ -38,7 +51,7 @@ func start[In any](ctx workflow.Context, c call, input In) workflow.Future {
 		TaskQueue:           c.queue,
 		Summary:             plain(wire.Shorten(c.summary, maxSummary)),
 		StartToCloseTimeout: unbounded,
-		HeartbeatTimeout:    heartbeatTimeout,
+		HeartbeatTimeout:    heartbeatOf(ctx),
 		RetryPolicy:         untilDone(),
 	}), string(c.activity), input)
 }

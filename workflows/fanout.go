@@ -60,7 +60,7 @@ func (r *fleetRun) fanOut(stage wire.Stage, pace wire.Pace) {
 	stage.Run = r.Run
 	whole := shard{
 		Span: wire.Span{Stage: stage, To: r.fleet.Positions}, Pace: pace,
-		HomeQueue: r.fleet.HomeQueue, FailedBefore: r.tally.Failed,
+		HomeQueue: r.fleet.HomeQueue, FailedBefore: r.tally.Failed, Heartbeat: r.Heartbeat,
 	}
 	report := func(progress wire.Tally) {
 		all := r.tally

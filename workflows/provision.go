@@ -40,13 +40,16 @@ func Provision(ctx workflow.Context, in ProvisionInput) (Result, error) {
 		r.accept(err, refusal)
 	}
 
-	// A timeout is meant for hosts. It would interrupt Terraform.
-	patient := in.Options
-	patient.Timeout = 0
-	built := runPart(r, "terraform", TerraformApply, TerraformInput{Terraform: in.Terraform, Options: patient})
-	r.outputs = built.Outputs
-	if built.Status == Partial {
-		r.stop(wire.Partial, nil) // No survivors to go on with.
+	if r.Built != nil {
+		r.outputs = r.Built.Outputs
+	} else {
+		// A timeout is meant for hosts. It would interrupt Terraform.
+		patient := in.Options
+		patient.Timeout = 0
+		built := runPart(r, "terraform", TerraformApply, TerraformInput{Terraform: in.Terraform, Options: patient})
+		if r.outputs = built.Outputs; built.Status == Partial {
+			r.stop(wire.Partial, nil) // No survivors to go on with.
+		}
 	}
 
 	prepared := runPart(r, "prepare", ApplyPrep, ApplyPrepInput{
@@ -78,7 +81,7 @@ func runPart[In any](r *run, name string, definition func(workflow.Context, In) 
 	var result Result
 	if err := child.Get(r.ctx, &result); err != nil {
 		var explained bool
-		if result, explained = ResultOf(err); !explained {
+		if result, explained = ResultOf(err); !explained || result.Error == nil {
 			r.accept(err, nil)
 			return Result{}
 		}

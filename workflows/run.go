@@ -44,6 +44,7 @@ func openRun(ctx workflow.Context, spec wire.Spec, options Options) *run {
 	var err error
 	r.Opened, err = bookkeep[wire.Opened](r.ctx, wire.OpenRun, opening)
 	if r.accept(err, r.Refusal) {
+		r.ctx = withHeartbeat(r.ctx, r.Heartbeat)
 		r.label(wire.Running)
 		workflow.Go(r.ctx, r.relayCancel)
 	}
@@ -102,16 +103,17 @@ func (r *run) label(outcome wire.RunStatus) {
 // finish records the ending, and turns it into the workflow's.
 func (r *run) finish() (Result, error) {
 	if r.cancelled() {
-		r.ending.Status, r.ending.FailedStep = wire.Cancelled, ""
-		r.ending.Error = &wire.Brief{Kind: fault.Cancelled, Reason: "The run was cancelled."}
+		r.ending.Cancel()
 	}
 	r.stop(wire.Completed, nil)
 
 	var counts wire.Counts
 	if r.ending.Run = r.Run; r.Run != "" {
-		var err error
-		if counts, err = bookkeep[wire.Counts](r.ctx, wire.FinishRun, r.ending); err != nil {
-			return Result{}, err
+		closed, err := bookkeep[wire.Closed](r.ctx, wire.FinishRun, r.ending)
+		if counts = closed.Counts; err != nil {
+			r.ending.Status, r.ending.Error = wire.Failed, brokenActivity(err)
+		} else if closed.Cancelled {
+			r.ending.Cancel()
 		}
 	}
 	r.label(r.ending.Status)
@@ -119,7 +121,7 @@ func (r *run) finish() (Result, error) {
 	r.describe(fmt.Sprintf("**%s**: %s", result.Status, countsText(counts.Succeeded, counts.Failed, counts.Skipped)))
 
 	switch {
-	case r.cancelled():
+	case result.Status == Cancelled && r.cancelled():
 		return result, temporal.NewCanceledError(result)
 	case result.Error != nil:
 		return result, temporal.NewNonRetryableApplicationError(failureText(result), result.Error.Kind, nil, result)

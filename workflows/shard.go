@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -17,8 +18,9 @@ type shard struct {
 	Pace      wire.Pace `json:"pace"`
 	HomeQueue string    `json:"home_queue"`
 	// StartedBefore places the shard among the canaries and batches of its stage.
-	StartedBefore int `json:"started_before,omitempty"`
-	FailedBefore  int `json:"failed_before,omitempty"`
+	StartedBefore int           `json:"started_before,omitempty"`
+	FailedBefore  int           `json:"failed_before,omitempty"`
+	Heartbeat     time.Duration `json:"heartbeat,omitempty"`
 }
 
 type shardOutcome struct {
@@ -39,7 +41,7 @@ func (o *shardOutcome) add(other shardOutcome) {
 // runShard completes even when it is cancelled, so that its parent learns how far it got.
 func runShard(ctx workflow.Context, s shard) (shardOutcome, error) {
 	steady, _ := workflow.NewDisconnectedContext(ctx)
-	return s.take(steady, func() bool { return ctx.Err() != nil }, func(progress wire.Tally) {
+	return s.take(withHeartbeat(steady, s.Heartbeat), func() bool { return ctx.Err() != nil }, func(progress wire.Tally) {
 		describe(ctx, fmt.Sprintf("Step **%s**: %s", s.Step, countsText(progress.Succeeded, progress.Failed, progress.Skipped)), progress)
 	})
 }

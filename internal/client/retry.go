@@ -26,19 +26,32 @@ func (c *Client) PlanRetry(ctx context.Context, run record.Run, withUnknown bool
 	if err != nil {
 		return retry, err
 	}
-	source := run.ItemSource(parts)
-	unfinished, unknown, err := c.Store.Unfinished(ctx, source, withUnknown)
-	if err != nil {
-		return retry, err
-	}
-	retry = Retry{Targets: len(unfinished), Unknown: unknown, Order: Order{Command: run.Command, Subject: "again, after " + run.ID}}
+	retry.Order = Order{Command: run.Command, Subject: "again, after " + run.ID}
 	if retry.Request, err = c.Store.Request(ctx, run.Request); err != nil {
 		return retry, err
 	}
+	for _, part := range parts {
+		if part.Command == wire.TerraformApply && part.Status == wire.Completed {
+			retry.Request.TerraformBy = part.ID
+		}
+	}
+	source := run.ItemSource(parts)
+	also := record.Retrying{Unknown: withUnknown}
+	if source.Command == wire.ApplyPrep && run.Command == wire.Provision {
+		spec, err := c.Store.Spec(ctx, run.ID)
+		if also.Succeeded = spec.Object != ""; err != nil {
+			return retry, err
+		}
+	}
+	unfinished, unknown, err := c.Store.Unfinished(ctx, source, also)
+	if err != nil {
+		return retry, err
+	}
+	retry.Targets, retry.Unknown = len(unfinished), unknown
 	// A run that never had targets is simply repeated. So is a provision that got no further than
 	// Terraform: the steps after it have yet to choose theirs.
 	if source.Resolved && !source.Command.IsTerraform() {
-		retry.Request.RetryOf, retry.Request.RetryUnknown = source.ID, withUnknown
+		retry.Request.RetryOf, retry.Request.RetryUnknown, retry.Request.RetrySucceeded = source.ID, also.Unknown, also.Succeeded
 	} else if run.Status != wire.Completed && len(unknown) == 0 {
 		retry.Targets = max(retry.Targets, 1)
 	}

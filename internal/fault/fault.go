@@ -23,6 +23,8 @@ type Error struct {
 
 	// Transient marks a cause that may pass by itself, such as a refused connection.
 	Transient bool `json:"-"`
+	// Foreign marks an error that a user's code made. Whatever its kind, it may hold a secret.
+	Foreign bool `json:"-"`
 }
 
 // New builds an error from a sentence.

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"time"
+
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -26,6 +28,8 @@ type Entry struct {
 type Inheritance struct {
 	Run      string
 	Position int
-	// Failures carries those over too. Otherwise the steps that failed are taken again.
-	Failures bool
+	// Everything carries over facts and failures too. Otherwise only an install that succeeded
+	// after Since is kept, so that a retry sees a mended project and a changed host.
+	Everything bool
+	Since      time.Time
 }

@@ -36,6 +36,18 @@ type Request struct {
 	// RetryOf names the run whose unfinished targets this one takes.
 	RetryOf      string `json:"retry_of,omitempty"`
 	RetryUnknown bool   `json:"retry_unknown,omitempty"`
+	// RetrySucceeded takes its other targets too, as they have yet to take a later part.
+	RetrySucceeded bool `json:"retry_succeeded,omitempty"`
+	// TerraformBy names the run that has already applied a provision's configuration.
+	TerraformBy string `json:"terraform_by,omitempty"`
+}
+
+// Retrying says which targets a retry takes besides those that failed or were skipped.
+type Retrying struct{ Unknown, Succeeded bool }
+
+// Retrying is what the request asks of a retry.
+func (r Request) Retrying() Retrying {
+	return Retrying{Unknown: r.RetryUnknown, Succeeded: r.RetrySucceeded}
 }
 
 // For drops the files that an edited copy of an input no longer names.

@@ -16,10 +16,20 @@ type Result struct {
 	// Error is also in Value, under "_error". It stands apart since a fact may have that name.
 	Error *fault.Error `json:"error,omitempty"`
 
+	// Foreign says that a user's code made the error.
+	Foreign bool `json:"foreign,omitempty"`
+
 	// Files lists a download that waits in the store.
 	Files []FileEntry `json:"files,omitempty"`
 	// Terraform is what the workflow was told of a Terraform step.
 	Terraform *wire.TerraformReport `json:"terraform,omitempty"`
+}
+
+// Problem returns a copy of the error, with what its JSON leaves out.
+func (r Result) Problem() *fault.Error {
+	problem := *r.Error
+	problem.Foreign = r.Foreign
+	return &problem
 }
 
 // Ending is how a run ended. It is stored sealed.

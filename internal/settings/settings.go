@@ -26,7 +26,9 @@ type Settings struct {
 	Retention     time.Duration
 	ScheduledRuns int
 	ReconnectFor  time.Duration
-	Ruby          string
+	// Heartbeat is how soon a dead worker's steps go to another.
+	Heartbeat time.Duration
+	Ruby      string
 
 	UIURL      string
 	ServerIdle time.Duration
@@ -52,6 +54,7 @@ func (s *Settings) variables() []variable {
 		{"RIVET_RETENTION", "30d", duration(&s.Retention, 0)},
 		{"RIVET_KEEP_SCHEDULED_RUNS", "50", count(&s.ScheduledRuns)},
 		{"RIVET_RECONNECT_TIMEOUT", "3m", duration(&s.ReconnectFor, 0)},
+		{"RIVET_HEARTBEAT_TIMEOUT", "10s", duration(&s.Heartbeat, time.Nanosecond)},
 		{"RIVET_RUBY", "", text(&s.Ruby)},
 		{"RIVET_UI_URL", "", text(&s.UIURL)},
 		{"RIVET_SERVER_IDLE", "10m", duration(&s.ServerIdle, time.Nanosecond)},

@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/rivet/rivet/internal/data"
@@ -47,7 +48,10 @@ func (v *visit) catalogName() string { return fmt.Sprintf("catalog/%d", v.entry.
 func compileCatalog(ctx context.Context, v *visit) error {
 	v.action = "apply"
 	gathered, err := v.store.StepResult(ctx, v.part.Run.ID, v.entry.Position, wire.StepFacts, 0)
-	if err != nil {
+	if errors.Is(err, store.ErrNotFound) {
+		return fault.New(fault.Usage, "The run %s ended before it had gathered the facts of %s. Prepare it again, or leave out prepared_by.",
+			v.part.Spec.PreparedBy, v.entry.Name)
+	} else if err != nil {
 		return err
 	}
 	catalog, err := v.compile(ctx, gathered)

@@ -70,9 +70,9 @@ func (v *visit) checkProxy(ctx context.Context) error {
 			return err
 		}
 		if result.Status == wire.Failure {
-			problem := *result.Error
+			problem := result.Problem()
 			problem.Msg = "Its proxy, " + v.host.Name + ", could not be prepared: " + problem.Msg
-			return &problem
+			return problem
 		}
 	}
 	return nil

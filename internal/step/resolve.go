@@ -3,9 +3,7 @@ package step
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/rivet/rivet/internal/bolt/target"
@@ -198,54 +196,6 @@ func (s resolution) skipFresh(ctx context.Context, content *site.Content, entrie
 		s.Root.Notice("Skipping %d of the targets, whose facts are less than %s old.", fresh, s.Spec.MaxAge)
 	}
 	return err
-}
-
-// earlierRun returns the targets of a run that this one goes on from.
-func (s resolution) earlierRun(ctx context.Context, id string) (record.Run, []record.Entry, error) {
-	run, err := s.store.Run(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || (err == nil && (run.Status.IsOpen() || run.Project != s.Run.Project)) {
-		return run, nil, fault.New(fault.Usage, "This project has no finished run %q to go on from.", id)
-	} else if err != nil {
-		return run, nil, err
-	}
-	entries, err := s.store.Entries(ctx, id)
-	return run, entries, err
-}
-
-func (s resolution) preparedEntries(ctx context.Context) ([]record.Entry, error) {
-	run, entries, err := s.earlierRun(ctx, s.Spec.PreparedBy)
-	for i := range entries {
-		entries[i].Inherits = &record.Inheritance{Run: run.ID, Position: i, Failures: true}
-	}
-	return entries, err
-}
-
-// retryEntries takes an earlier run's unfinished targets. They are resolved anew where the
-// inventory still has them, since mending it is often what comes before a retry.
-func (s resolution) retryEntries(ctx context.Context, _ *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
-	run, before, err := s.earlierRun(ctx, s.Request.RetryOf)
-	if err != nil {
-		return nil, err
-	}
-	unfinished, _, err := s.store.Unfinished(ctx, run, s.Request.RetryUnknown)
-	if err != nil {
-		return nil, err
-	}
-	// A pattern that no longer matches leaves its targets as they were.
-	selected, _ := hosts.Select(inventory.Excluding(s.Spec.Targets, s.Spec.Exclude))
-	current := slices.Concat(selected, hosts.Names())
-	slices.Sort(current)
-
-	entries := make([]record.Entry, len(unfinished))
-	for i, item := range unfinished {
-		entries[i] = record.Entry{Target: before[item.Position].Target, Inherits: &record.Inheritance{Run: run.ID, Position: item.Position}}
-		if _, listed := slices.BinarySearch(current, item.Target); listed {
-			if entries[i].Target, err = hosts.Layered(ctx, item.Target); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return entries, nil
 }
 
 // CheckProvision finds what it can of the faults that would otherwise show only after Terraform.

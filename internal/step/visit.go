@@ -45,19 +45,25 @@ func (r *Runner) newVisit(at Attempt, stage wire.Stage) *visit {
 // Take takes one step on one target. What it reports is always what the store has, so overlapping
 // attempts agree.
 func (r *Runner) Take(ctx context.Context, at Attempt, assignment wire.Assignment) (wire.Report, error) {
-	return r.onTarget(ctx, at, assignment, kindOf(assignment.Step).take)
+	v := r.newVisit(at, assignment.Stage)
+	return v.report(v.make(ctx, assignment.Position, kindOf(assignment.Step).take))
 }
 
 // Fail gives a result to a target whose step broke.
 func (r *Runner) Fail(ctx context.Context, at Attempt, mishap wire.Mishap) (wire.Report, error) {
-	return r.onTarget(ctx, at, mishap.Assignment, func(ctx context.Context, v *visit) error {
-		return v.failUnstarted(ctx, fault.New(fault.Engine, "%s", mishap.Message))
-	})
+	v := r.newVisit(at, mishap.Stage)
+	if err := v.load(ctx, mishap.Position); errors.Is(err, store.ErrDamaged) {
+		v.entry.Member = mishap.Member // That may be what broke it.
+	} else if err != nil {
+		return wire.Report{}, err
+	}
+	if err := v.failUnstarted(ctx, fault.New(fault.Engine, "%s", mishap.Message)); err != nil {
+		return wire.Report{}, err
+	}
+	return v.report(v.stored(ctx))
 }
 
-func (r *Runner) onTarget(ctx context.Context, at Attempt, assignment wire.Assignment, take func(context.Context, *visit) error) (wire.Report, error) {
-	v := r.newVisit(at, assignment.Stage)
-	result, err := v.make(ctx, assignment.Position, take)
+func (v *visit) report(result record.Result, err error) (wire.Report, error) {
 	if err != nil || v.entry.ProxyOnly {
 		return wire.Report{}, err
 	}
@@ -67,7 +73,7 @@ func (r *Runner) onTarget(ctx context.Context, at Attempt, assignment wire.Assig
 func reportOf(result record.Result) wire.Report {
 	report := wire.Report{Status: result.Status}
 	if result.Status == wire.Failure {
-		brief := wire.BriefOf(result.Error)
+		brief := wire.BriefOf(result.Problem())
 		report.Error = &brief
 	}
 	return report
@@ -241,7 +247,7 @@ func (v *visit) stoppedResult(reason journal.Reason, partial data.Map) record.Re
 func (v *visit) result(value data.Map, problem *fault.Error) record.Result {
 	result := record.Result{Status: wire.Success, Action: v.action, Object: v.object, Error: problem}
 	if problem != nil {
-		result.Status = wire.Failure
+		result.Status, result.Foreign = wire.Failure, problem.Foreign
 		value = data.DeepMerge(data.Map{"_error": problem}, value)
 	}
 	var err error

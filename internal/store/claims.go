@@ -53,3 +53,13 @@ func (s *Store) InFlight(ctx context.Context, run string) (changes []Ledger, err
 			AND steps.step = claims.step AND steps.try >= claims.try)`, run, journal.Abandoned)
 	return changes, err
 }
+
+// LastTerraformChange is when the project's Terraform last ended, or began, an apply or a destroy.
+func (s *Store) LastTerraformChange(ctx context.Context) (time.Time, error) {
+	at, err := one[int64](ctx, s, `
+		SELECT coalesce(max(CASE WHEN finished_at > 0 THEN finished_at ELSE claimed_at END), 0)
+		FROM runs JOIN claims ON claims.run = runs.id
+		WHERE project = $1 AND command IN ($2, $3) AND step IN ($4, $5) AND token <> $6`,
+		s.project, wire.TerraformApply, wire.TerraformDestroy, wire.StepApply, wire.StepDestroy, journal.Abandoned)
+	return timeOf(at), err
+}

@@ -33,11 +33,11 @@ func (s *Store) Items(ctx context.Context, run record.Run) (items []record.Item,
 }
 
 // Unfinished returns the items that failed or were skipped. Those whose outcome is unknown are
-// left out and named apart, unless withUnknown is set.
-func (s *Store) Unfinished(ctx context.Context, run record.Run, withUnknown bool) (unfinished []record.Item, unknown []string, err error) {
+// left out and named apart, unless they are asked for.
+func (s *Store) Unfinished(ctx context.Context, run record.Run, also record.Retrying) (unfinished []record.Item, unknown []string, err error) {
 	items, err := s.Items(ctx, run)
 	for _, item := range items {
-		if item.Status == wire.Failure && !withUnknown {
+		if item.Status == wire.Failure && !also.Unknown {
 			result, err := s.StepResult(ctx, run.ID, item.Position, item.Step, 0)
 			if err != nil {
 				return nil, nil, err
@@ -47,7 +47,7 @@ func (s *Store) Unfinished(ctx context.Context, run record.Run, withUnknown bool
 				continue
 			}
 		}
-		if item.Status != wire.Success {
+		if item.Status != wire.Success || also.Succeeded {
 			unfinished = append(unfinished, item)
 		}
 	}

@@ -153,7 +153,7 @@ func inheritance(f fixture) {
 	f.save(1, wire.StepFacts, wire.Failure)
 	for id, withFailures := range map[string]bool{"retry": false, "sequel": true} {
 		next, heirs := f.newRun(id, ""), entries("web")
-		heirs[0].Inherits = &record.Inheritance{Run: f.run.ID, Position: 1, Failures: withFailures}
+		heirs[0].Inherits = &record.Inheritance{Run: f.run.ID, Position: 1, Everything: withFailures}
 		require.NoError(t, f.FixTargets(ctx, id, heirs))
 		assert.Equal(t, []wire.Step{wire.StepInstall}, must(f.Items(ctx, next))[0].Completed)
 		assert.Equal(t, withFailures, len(f.pending(id, wire.StepFacts)) == 0)

@@ -48,11 +48,13 @@ func (s *Store) FixTargets(ctx context.Context, run string, entries []record.Ent
 // settle stores the steps that are already over when a run begins.
 func (s *Store) settle(ctx context.Context, tx *sql.Tx, run string, entry record.Entry) (err error) {
 	if from := entry.Inherits; from != nil {
-		// Hooks and catalogs are not carried over, so that a retry sees a mended project.
 		_, err = tx.ExecContext(ctx, `
-			INSERT INTO steps SELECT $1, $2, step, try, status, finished_at, result FROM steps
-			WHERE run = $3 AND position = $4 AND ((status = $5 AND step IN ($6, $7)) OR (status <> $5 AND $8))`,
-			run, entry.Position, from.Run, from.Position, wire.Success, wire.StepInstall, wire.StepFacts, from.Failures)
+			INSERT INTO steps (run, position, step, try, status, finished_at, result)
+			SELECT $1, $2, step, try, status, finished_at, result FROM steps
+			WHERE run = $3 AND position = $4
+			AND ((status = $5 AND step = $6 AND finished_at > $7) OR ($8 AND (status <> $5 OR step = $9)))`,
+			run, entry.Position, from.Run, from.Position, wire.Success, wire.StepInstall, from.Since.UnixMicro(),
+			from.Everything, wire.StepFacts)
 	}
 	if entry.Skips != "" && err == nil {
 		_, err = s.insertStep(ctx, tx, run, StepResult{Position: entry.Position, Step: entry.Skips, Result: record.Result{Status: wire.Skipped}})

@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/rivet/rivet/internal/fault"
 )
 
 // Activity is the name under which an activity is registered.
@@ -64,6 +66,15 @@ type Opened struct {
 	Project          string `json:"project"`
 	SearchAttributes bool   `json:"search_attributes,omitempty"`
 	Refusal          *Brief `json:"refusal,omitempty"`
+	// Heartbeat, if set, replaces the usual time in which a worker must show that it is alive.
+	Heartbeat time.Duration `json:"heartbeat,omitempty"`
+	// Built is set for the retry of a provision whose Terraform part had finished.
+	Built *Built `json:"built,omitempty"`
+}
+
+// Built is what an earlier run's Terraform made.
+type Built struct {
+	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
 }
 
 // Fleet is the size and pace of a run whose targets are resolved.
@@ -197,11 +208,23 @@ type Closing struct {
 	FailedStep Step   `json:"failed_step,omitempty"`
 }
 
+// Cancel makes it the closing of a cancelled run.
+func (c *Closing) Cancel() {
+	c.Status, c.FailedStep, c.Error = Cancelled, "", &Brief{Kind: fault.Cancelled, Reason: "The run was cancelled."}
+}
+
 // Counts are a run's targets by their final status.
 type Counts struct {
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 	Skipped   int `json:"skipped"`
+}
+
+// Closed is how a run was recorded.
+type Closed struct {
+	Counts
+	// Cancelled says that the store had a cancel which the workflow may not have heard of yet.
+	Cancelled bool `json:"cancelled,omitempty"`
 }
 
 // Workplace is where a Terraform run happens.

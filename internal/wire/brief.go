@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/rivet/rivet/internal/fault"
 )
@@ -21,15 +22,18 @@ func BriefOf(err *fault.Error) Brief {
 }
 
 func safeReason(err *fault.Error) string {
-	switch err.Kind {
-	case fault.Connect, fault.Escalate, fault.TaskFile, fault.OutcomeUnknown, fault.Unsupported, fault.Limit,
+	switch kind := err.Kind; {
+	case err.Foreign:
+	case slices.Contains([]fault.Kind{
+		fault.Connect, fault.Escalate, fault.TaskFile, fault.OutcomeUnknown, fault.Unsupported, fault.Limit,
 		fault.Timeout, fault.Cancelled, fault.Engine, fault.Store, fault.Usage, fault.UnknownPlugin, fault.UnsupportedHook,
-		"bolt/unknown-task", "bolt/no-implementation", "bolt.inventory/wildcard-error", "terraform/validation-error":
+		"bolt/unknown-task", "bolt/no-implementation", "bolt.inventory/wildcard-error", "terraform/validation-error",
+	}, kind):
 		return err.Msg
-	case "bolt/resource-failure":
+	case kind == "bolt/resource-failure":
 		return "Puppet could not apply some resources."
 	}
-	if code, isNumber := exitCode(err); isNumber {
+	if code, isNumber := exitCode(err); isNumber && !err.Foreign {
 		return "It ended with exit code " + code + "."
 	}
 	return "`starter run show` has the message."

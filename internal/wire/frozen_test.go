@@ -13,6 +13,8 @@ func TestPayloadsAreFrozen(t *testing.T) {
 		"Assignment":      wire.Assignment{},
 		"Brief":           wire.Brief{},
 		"Closing":         wire.Closing{},
+		"Closed":          wire.Closed{},
+		"Built":           wire.Built{},
 		"Counts":          wire.Counts{},
 		"Fleet":           wire.Fleet{},
 		"Hooks":           wire.Hooks{},

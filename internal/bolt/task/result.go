@@ -91,6 +91,7 @@ func reportedError(reported any) (*fault.Error, bool) {
 		message, _ = data.Encode(message) // it was decoded from JSON
 	}
 	failure := fault.New(defaultError, "%s", message)
+	failure.Foreign = true
 	if kind, ok := fields["kind"].(string); ok {
 		failure.Kind = fault.Kind(kind)
 	}

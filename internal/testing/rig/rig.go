@@ -16,9 +16,11 @@ import (
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/rivet/rivet/activities"
 	"github.com/rivet/rivet/internal/bolt/project"
@@ -193,8 +195,23 @@ func (r *Rig) Eventually(what string, happened func() bool) {
 	}
 }
 
-// A busy machine is not a deadlocked workflow.
-func workerOptions() worker.Options { return worker.Options{DeadlockDetectionTimeout: Patience} }
+func workerOptions() worker.Options {
+	return worker.Options{
+		DeadlockDetectionTimeout: Patience, // A busy machine is not a deadlocked workflow.
+		Interceptors:             []interceptor.WorkerInterceptor{&ownExecutions{}},
+	}
+}
+
+// ownExecutions gives each execution an ID of its own, as a server would. Otherwise runs of one
+// name would find each other's jobs in this machine's journal.
+type ownExecutions struct {
+	interceptor.WorkerInterceptorBase
+}
+
+func (*ownExecutions) InterceptWorkflow(ctx workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
+	workflow.GetInfo(ctx).FirstRunID = store.NewRequestID()
+	return next
+}
 
 // allRunning answers the one question that activities put to Temporal.
 type allRunning struct{ client.Client }
