@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 
+	"github.com/rivet/rivet/internal/reconcile"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/remote/transport"
@@ -36,6 +37,8 @@ type Config struct {
 	Store  *store.Store
 	Client client.Client
 	Logger *slog.Logger
+	// History, if set, is what the store is checked against before a run ends.
+	History reconcile.History
 	// HomeQueue reaches this machine's workers only.
 	HomeQueue        string
 	SearchAttributes bool

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/reconcile"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
@@ -144,6 +145,9 @@ func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) (nothin
 
 func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (closed wire.Closed, err error) {
 	run, err := a.findRun(ctx, closing.Run)
+	if err == nil && a.config.History != nil {
+		closing, err = reconcile.Closing(ctx, a.store, a.config.History, run, closing)
+	}
 	if err != nil {
 		return closed, err
 	}

@@ -120,8 +120,9 @@ func TestATickStopsTakingTargetsAtItsDeadline(t *testing.T) {
 	p := newProject(t, harness.Files{
 		"inventory.yaml": "targets: [" + silentTarget(t, "a") + ", " + silentTarget(t, "b") + ", " + silentTarget(t, "c") + "]\n",
 	})
+	p.Env = append(p.Env, "RIVET_SCHEDULE_FLOOR=3s")
 	p.startWorker()
-	p.must("schedule", "create", "often", "-t", "all", "--every", "5s", "--concurrency", "1")
+	p.must("schedule", "create", "often", "-t", "all", "--every", "2s", "--concurrency", "1")
 
 	assert.Equal(t, wire.Counts{Failed: 3}, p.awaitRuns("often", 1).Runs[0].Counts)
 	assert.Contains(t, p.facts("c").LastError.Msg, "ran out of time before it came to c")
@@ -133,8 +134,9 @@ func TestHungHostsDoNotStarveTicks(t *testing.T) {
 		"inventory.yaml":                  "targets: [h1, " + silentTarget(t, "silent") + "]\n",
 		"modules/site/lib/facter/hang.rb": "Facter.add(:hang) { setcode { sleep 900 } }\n",
 	})
+	p.Env = append(p.Env, "RIVET_SCHEDULE_FLOOR=5s")
 	p.startWorker()
-	p.must("schedule", "create", "often", "-t", "all", "--every", "5s")
+	p.must("schedule", "create", "often", "-t", "all", "--every", "2s")
 
 	described := p.awaitRuns("often", 2)
 	assert.Positive(t, described.Skipped)

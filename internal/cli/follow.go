@@ -96,7 +96,7 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 			return nil, nil
 		case err = <-lost:
 		case failure := <-f.worker.Failed():
-			err = fault.New(fault.Engine, "%v The run waits. Go on with: starter run attach %s", failure, f.run.ID)
+			err = fault.New(fault.Engine, "%v. The run waits. Go on with: starter run attach %s", failure, f.run.ID)
 		case <-events.C:
 			left, err = f.update(ctx)
 		case <-care.C:

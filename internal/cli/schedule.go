@@ -153,7 +153,7 @@ func (a *app) sayNextTick(ctx context.Context, all schedule.Schedules, name stri
 
 func (f *scheduleFlags) refreshOrder(ctx context.Context, a *app) (client.Order, error) {
 	var perTarget workflows.Duration
-	if perTarget, f.input.TimeLimit = f.timing.Limits(); f.options.Timeout > 0 {
+	if perTarget, f.input.TimeLimit = f.timing.Limits(a.settings.ScheduleFloor); f.options.Timeout > 0 {
 		f.input.TimeLimit = max(f.input.TimeLimit, f.options.Timeout)
 	} else if f.input.FactsTimeout = perTarget; f.input.Install {
 		f.options.Timeout = f.timing.LongStepLimit()

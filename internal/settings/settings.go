@@ -25,6 +25,7 @@ type Settings struct {
 
 	Retention     time.Duration
 	ScheduledRuns int
+	ScheduleFloor time.Duration
 	ReconnectFor  time.Duration
 	// Heartbeat is how soon a dead worker's steps go to another.
 	Heartbeat time.Duration
@@ -53,6 +54,7 @@ func (s *Settings) variables() []variable {
 		{"XDG_STATE_HOME", "", text(&s.StateHome)},
 		{"RIVET_RETENTION", "30d", duration(&s.Retention, 0)},
 		{"RIVET_KEEP_SCHEDULED_RUNS", "50", count(&s.ScheduledRuns)},
+		{"RIVET_SCHEDULE_FLOOR", "15s", duration(&s.ScheduleFloor, time.Nanosecond)},
 		{"RIVET_RECONNECT_TIMEOUT", "3m", duration(&s.ReconnectFor, 0)},
 		{"RIVET_HEARTBEAT_TIMEOUT", "10s", duration(&s.Heartbeat, time.Nanosecond)},
 		{"RIVET_RUBY", "", text(&s.Ruby)},

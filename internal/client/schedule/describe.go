@@ -51,9 +51,9 @@ func (s Schedules) describe(ctx context.Context, name string, latestRuns int) (D
 	if err != nil {
 		return Description{}, s.explain(name, err)
 	}
-	defined, info := definitionOf(described), described.Info
+	timing, info := timingOf(*described.Schedule.Spec, definitionOf(described).Timing.Cron), described.Info
 	description := Description{
-		Name: name, Action: defined.Action, Timing: defined.Timing, Paused: described.Schedule.State.Paused,
+		Name: name, Action: workOf(described).String(), Timing: timing, Paused: described.Schedule.State.Paused,
 		NextTimes: []time.Time{}, Running: []string{}, Skipped: info.NumActionsSkippedOverlap, Missed: info.NumActionsMissedCatchupWindow,
 	}
 	if !description.Paused {

@@ -39,7 +39,8 @@ const (
 	Unchanged Outcome = "unchanged"
 )
 
-// definition is what Rivet notes in a schedule's action, to recognise and describe it later.
+// definition is what Rivet notes in a schedule's action. An edit elsewhere leaves it stale, so only
+// the spelling of its cron line is read back. The rest is for earlier releases.
 type definition struct {
 	Timing      Timing `json:"timing"`
 	Action      string `json:"action"`
@@ -74,11 +75,14 @@ func (s Schedules) Create(ctx context.Context, name string, timing Timing, order
 	timing = timing.normal()
 	wanted := definition{Timing: timing, Action: string(order.Command) + " " + order.Subject, Fingerprint: fingerprint}
 	existing, err := s.handle(ctx, name).Describe(ctx)
-	exists := err == nil
+	exists, same := err == nil, false
+	if exists {
+		same, err = s.matches(ctx, existing, timing, order)
+	}
 	switch {
-	case !exists && !isNotFound(err):
+	case err != nil && !isNotFound(err):
 		return "", err
-	case exists && definitionOf(existing) == wanted:
+	case same:
 		return Unchanged, nil
 	case exists && !replace:
 		return "", fault.New(KindExists, "The schedule %s already exists, with other settings. Add --replace to change it.", name)
@@ -106,11 +110,21 @@ func (s Schedules) Create(ctx context.Context, name string, timing Timing, order
 	return outcome, s.Store.ReleaseRequests(ctx, s.id(name), request)
 }
 
+func (s Schedules) matches(ctx context.Context, existing *sdk.ScheduleDescription, timing Timing, order client.Order) (bool, error) {
+	if timingOf(*existing.Schedule.Spec, timing.Cron) != timing || *existing.Schedule.Policy != policyFor(timing) {
+		return false, nil
+	}
+	return s.does(ctx, workOf(existing), order)
+}
+
+// policyFor skips overlaps: ticks missed in an outage all come due at once, and that leaves one of
+// them. So the window only has to reach back to the last.
+func policyFor(timing Timing) sdk.SchedulePolicies {
+	return sdk.SchedulePolicies{Overlap: enumspb.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: timing.catchupWindow()}
+}
+
 func (s Schedules) put(ctx context.Context, name string, timing Timing, action sdk.ScheduleAction, exists bool) (Outcome, error) {
-	spec := timing.spec()
-	// Ticks missed in an outage all come due at once, so skipping overlaps leaves one of them. The
-	// window only has to reach back to the last.
-	policy := sdk.SchedulePolicies{Overlap: enumspb.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: timing.catchupWindow()}
+	spec, policy := timing.spec(), policyFor(timing)
 	if !exists {
 		_, err := s.Engine.Schedules().Create(ctx, sdk.ScheduleOptions{
 			ID: s.id(name), Spec: spec, Action: action, Overlap: policy.Overlap, CatchupWindow: policy.CatchupWindow,

@@ -58,6 +58,7 @@ func TestTemporalTicksWhenCronWould(t *testing.T) {
 	for i, timing := range []Timing{
 		{Cron: "15 3 * * *"}, {Cron: " 15  3 * * ? "}, {Cron: "@weekly"}, {Cron: "0 6 * * MON-fri", TimeZone: "Asia/Kolkata"},
 		{Cron: "0 12 1 jan,jul *", TimeZone: "America/New_York"}, {Cron: "0 0 * * 7"}, {Cron: "0 0 * * 5-7"}, {Cron: "0 0 * * 1-7/2"},
+		{Cron: "*/10 2/5 */2 * *"}, {Cron: "0 0 * * */2"},
 		{Cron: "0 0 13 * 5"}, // The 13th, and also every Friday.
 	} {
 		require.NoError(t, timing.Check())
@@ -89,6 +90,10 @@ func nextTimes(t *testing.T, all Schedules, name string, timing Timing) []time.T
 	described, err := all.Describe(t.Context(), name)
 	require.NoError(t, err)
 	require.Len(t, described.NextTimes, timesShown)
+	assert.Equal(t, timing.normal(), described.Timing, "it reads back from Temporal's calendars")
+	outcome, err := all.Create(t.Context(), name, timing, refresh("all"), false)
+	require.NoError(t, err, timing)
+	assert.Equal(t, Unchanged, outcome)
 	return described.NextTimes
 }
 

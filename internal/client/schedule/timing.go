@@ -20,6 +20,8 @@ type Timing struct {
 	Cron     string             `json:"cron,omitempty"`
 	TimeZone string             `json:"time_zone,omitempty"`
 	Jitter   workflows.Duration `json:"jitter,omitempty"`
+	// Also describes what an edit in Temporal has added, and Rivet's flags cannot say.
+	Also string `json:"also,omitempty"`
 }
 
 // Check refuses a timing that Temporal would refuse or misread.
@@ -67,13 +69,15 @@ func (t Timing) normal() Timing {
 
 func (t Timing) String() string {
 	text := t.Cron + " (" + cmp.Or(t.TimeZone, "UTC") + ")"
-	if t.Cron == "" {
+	if t.Cron == "" && t.Every == 0 {
+		text = "only when triggered"
+	} else if t.Cron == "" {
 		text = "every " + brief(t.Every)
 	}
 	if t.Jitter > 0 {
 		text += ", jitter " + brief(t.Jitter)
 	}
-	return text
+	return text + clause(", ", t.Also)
 }
 
 // brief writes 1h, not 1h0m0s.
@@ -116,15 +120,15 @@ func (t Timing) catchupWindow() time.Duration {
 }
 
 // Limits returns how long a tick may spend on one target, and on all of them, so that hung hosts
-// do not hold up the next tick. Very short intervals still leave a healthy host time to answer.
-func (t Timing) Limits() (perTarget, whole workflows.Duration) {
-	const leastPerTarget, mostPerTarget, leastWhole = 15 * time.Second, 10 * time.Minute, 20 * time.Second
+// do not hold up the next tick. With a very short interval, the floor leaves a healthy host time to answer.
+func (t Timing) Limits(floor time.Duration) (perTarget, whole workflows.Duration) {
+	const mostPerTarget = 10 * time.Minute
 	shortest, _ := t.gaps()
-	return workflows.Duration(min(max(shortest/2, leastPerTarget), mostPerTarget)), workflows.Duration(max(shortest/10*9, leastWhole))
+	return workflows.Duration(max(min(shortest/2, mostPerTarget), floor)), workflows.Duration(max(shortest/10*9, floor/3*4))
 }
 
 // LongStepLimit bounds an install or a plan. Cutting one short costs more than a skipped tick.
 func (t Timing) LongStepLimit() workflows.Duration {
-	_, whole := t.Limits()
+	_, whole := t.Limits(0)
 	return max(whole, workflows.Duration(30*time.Minute))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/workflows"
 )
 
@@ -47,9 +48,14 @@ func TestLimitsFitBetweenTicks(t *testing.T) {
 		{Cron: "0 0 * * 1-7/2"}:   {10 * minute, 24 * hour / 10 * 9},
 		{Cron: "*/10 * 29 feb *"}: {5 * minute, 9 * minute},
 	} {
-		perTarget, whole := timing.Limits()
+		perTarget, whole := timing.Limits(settings.Defaults().ScheduleFloor)
 		assert.Equal(t, want, [2]workflows.Duration{perTarget, whole}, timing)
 	}
+}
+
+func TestTheFloorCanBeLowered(t *testing.T) {
+	perTarget, whole := Timing{Every: second}.Limits(3 * time.Second)
+	assert.Equal(t, [2]workflows.Duration{3 * second, 4 * second}, [2]workflows.Duration{perTarget, whole})
 }
 
 func TestCatchingUpReachesTheLastTick(t *testing.T) {

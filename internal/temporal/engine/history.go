@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
@@ -44,8 +45,10 @@ func callsFrom(first Ref, open func(Ref) client.HistoryEventIterator) (calls []C
 		scheduledBy := map[int64]int{} // An event's ID, to its call's index.
 		for events := open(unread[0]); events.HasNext(); {
 			event, err := events.Next()
-			if err != nil {
-				return nil, classify(err)
+			if err = classify(err); errors.Is(err, ErrNoExecution) && unread[0] != first {
+				break // A run may outlive the retention of its first children.
+			} else if err != nil {
+				return nil, err
 			}
 			switch what := event.GetAttributes().(type) {
 			case *history.HistoryEvent_ActivityTaskScheduledEventAttributes:

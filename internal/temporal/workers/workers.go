@@ -2,6 +2,7 @@
 package workers
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/rivet/rivet/activities"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/reconcile"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/transport"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
@@ -32,6 +35,9 @@ type Config struct {
 	RunQueue string
 }
 
+// Queue is where the workflows that these workers serve are started.
+func (c Config) Queue() string { return cmp.Or(c.RunQueue, workflows.TaskQueue(c.Site.Name)) }
+
 // Set is a running set of workers.
 type Set struct {
 	queues      []string
@@ -46,12 +52,13 @@ func Start(ctx context.Context, temporal *engine.Engine, config Config) (*Set, e
 	// Otherwise the SDK names the build by hashing the executable, which takes a third of a second.
 	worker.SetBinaryChecksum(version.String())
 
-	s := &Set{queues: []string{config.RunQueue}, failed: make(chan error, 2)}
+	s := &Set{queues: []string{config.Queue()}, failed: make(chan error, 2)}
 	if config.RunQueue == "" {
-		s.queues = []string{workflows.TaskQueue(config.Site.Name), homeQueue(config.Site)}
+		s.queues = append(s.queues, homeQueue(config.Site))
+		reconcile.OpenRuns(ctx, config.Store, temporal, func(run record.Run, problem string) { config.Logger.Warn(problem, "run", run.ID) })
 	}
 	s.activities = activities.New(activities.Config{
-		Site: config.Site, Store: config.Store, Client: temporal.Client, Logger: config.Logger,
+		Site: config.Site, Store: config.Store, Client: temporal.Client, History: temporal, Logger: config.Logger,
 		HomeQueue: s.queues[len(s.queues)-1], SearchAttributes: temporal.EnsureSearchAttributes(ctx), ReconnectFor: config.Site.Settings.ReconnectFor,
 	})
 	pruning, stopPruning := context.WithCancel(context.WithoutCancel(ctx))
@@ -96,7 +103,7 @@ func (s *Set) options() worker.Options {
 		// A busy controller is not a deadlocked one.
 		DeadlockDetectionTimeout: time.Minute,
 		OnFatalError: func(err error) {
-			s.failed <- fault.New(fault.Engine, "The worker has stopped, as Temporal refuses it: %v.", err)
+			s.failed <- fault.New(fault.Engine, "The worker has stopped, as Temporal refuses it: %v", err)
 		},
 	}
 }

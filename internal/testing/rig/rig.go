@@ -120,18 +120,21 @@ type Execution struct {
 // Prepare sets up a worker for the workflow with this ID. Timers fire at once whenever no
 // activity is running.
 func (r *Rig) Prepare(id string) *Execution {
-	quiet := slog.New(slog.DiscardHandler)
+	steps := activities.New(activities.Config{Site: r.Site, Store: r.Store, Client: allRunning{}, Logger: slog.New(slog.DiscardHandler)})
+	r.t.Cleanup(steps.Close)
+	return &Execution{Env: environment(id, steps), ID: id, rig: r, ended: make(chan struct{})}
+}
+
+func environment(id string, steps *activities.Activities) *testsuite.TestWorkflowEnvironment {
 	suite := &testsuite.WorkflowTestSuite{}
-	suite.SetLogger(log.NewStructuredLogger(quiet))
+	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	env := suite.NewTestWorkflowEnvironment().SetTestTimeout(Patience).SetDataConverter(engine.DataConverter()).
 		SetStartWorkflowOptions(client.StartWorkflowOptions{ID: id})
 	env.SetStartTime(time.Now())
 	env.SetWorkerOptions(workerOptions())
-	steps := activities.New(activities.Config{Site: r.Site, Store: r.Store, Client: allRunning{}, Logger: quiet})
-	r.t.Cleanup(steps.Close)
 	workflows.Register(env)
 	steps.Register(env)
-	return &Execution{Env: env, ID: id, rig: r, ended: make(chan struct{})}
+	return env
 }
 
 // Start begins the workflow, and returns at once.

@@ -1,0 +1,88 @@
+package reconcile_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rivet/rivet/internal/bolt/target"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/reconcile"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/temporal/engine"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+type history []engine.Call
+
+func (h history) Calls(context.Context, engine.Ref) ([]engine.Call, error) { return h, nil }
+
+// openRun stores the run "r", whose first of two targets has the first try of its apply.
+func openRun(t *testing.T) (*store.Store, record.Run) {
+	records, err := store.Open(t.Context(), store.Config{Project: "demo", Dir: t.TempDir()})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = records.Close() })
+	run, err := records.CreateRun(t.Context(), record.Run{ID: "r", Root: "r", Command: wire.Apply})
+	require.NoError(t, err)
+	require.NoError(t, records.FixTargets(t.Context(), "r", []record.Entry{
+		{Member: wire.Member{Name: "a"}, Target: &target.Target{}}, {Member: wire.Member{Position: 1, Name: "b"}, Target: &target.Target{}},
+	}))
+	require.NoError(t, records.SaveSteps(t.Context(), "r", store.StepResult{Step: wire.StepApply, Result: record.Result{Status: wire.Success}}))
+	return records, run
+}
+
+func TestWhatCountsAsBehind(t *testing.T) {
+	for name, test := range map[string]struct {
+		call     engine.Call
+		kind     fault.Kind
+		stranded bool
+	}{
+		"a stored result":  {call: engine.Call{Run: "r", Step: wire.StepApply, Reported: true}},
+		"a step in flight": {call: engine.Call{Run: "r", Step: wire.StepApply, Position: 1}},
+		"a lost result":    {call: engine.Call{Run: "r", Step: wire.StepApply, Position: 1, Reported: true}, kind: reconcile.KindBehind},
+		"a lost later try": {call: engine.Call{Run: "r", Step: wire.StepApply, Try: 1, Reported: true}, kind: reconcile.KindBehind},
+		"a lost plan":      {call: engine.Call{Run: "r", Step: wire.StepPlan, Reported: true}, kind: reconcile.KindBehind, stranded: true},
+		"a lost part":      {call: engine.Call{Run: "r.apply", Step: wire.StepApply}, kind: fault.OutcomeUnknown, stranded: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			records, run := openRun(t)
+			finding, err := reconcile.Run(t.Context(), records, history{test.call}, run)
+			require.NoError(t, err)
+			assert.Equal(t, test.stranded, finding.Stranded)
+			if test.kind == "" {
+				assert.Nil(t, finding.Problem)
+				return
+			}
+			assert.Equal(t, test.kind, finding.Problem.Kind)
+
+			run, err = records.Run(t.Context(), "r")
+			require.NoError(t, err)
+			closing, err := reconcile.Closing(t.Context(), records, history{test.call}, run, wire.Closing{Status: wire.Completed})
+			require.NoError(t, err)
+			assert.Equal(t, wire.Failed, closing.Status, "the finding outlasts the gap that it filled")
+			assert.Equal(t, test.kind, closing.Error.Kind)
+		})
+	}
+}
+
+func TestAChangeInFlightCanBeCollectedButNotCalledUnstarted(t *testing.T) {
+	records, run := openRun(t)
+	_, err := reconcile.Run(t.Context(), records, history{
+		{Run: "r", Step: wire.StepFacts, Reported: true}, {Run: "r", Step: wire.StepApply, Position: 1},
+	}, run)
+	require.NoError(t, err)
+
+	ledger := store.Ledger{Store: records, Run: "r", Position: 1, Step: wire.StepApply}
+	claim, err := ledger.Confirm(t.Context(), string(journal.Abandoned))
+	require.NoError(t, err)
+	assert.NotEqual(t, string(journal.Abandoned), claim.Token)
+	for _, offered := range []string{"the target's", "a later one"} {
+		claim, err = ledger.Confirm(t.Context(), offered)
+		require.NoError(t, err)
+		assert.Equal(t, "the target's", claim.Token)
+	}
+}
