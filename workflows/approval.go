@@ -42,7 +42,7 @@ func (r *terraformRun) reviewPlan() string {
 	}
 	r.label(wire.Running)
 	if _, err := bookkeep[nothing](r.ctx, wire.NoteAnswer, review); r.accept(err, nil) && !review.Approved {
-		r.stop(wire.Cancelled, &wire.Brief{Kind: kindRejected, Reason: "The plan was rejected, so nothing was changed."})
+		r.stop(wire.Cancelled, &wire.Brief{Kind: kindRejected, Reason: r.rejection()})
 	}
 	r.awaitTurn()
 	return plan.Digest

@@ -22,6 +22,8 @@ type terraformRun struct {
 	settings Terraform
 	place    wire.Workplace
 	tries    int
+	// failedChanges are the tries of the apply or destroy that failed, and were tried again.
+	failedChanges []wire.TerraformReport
 }
 
 func openTerraform(ctx workflow.Context, command wire.Command, in TerraformInput) *terraformRun {
@@ -86,8 +88,25 @@ func (r *terraformRun) change(step wire.Step, reviewed bool) {
 			r.note(report)
 			return
 		}
+		r.failedChanges = append(r.failedChanges, report)
 		r.pause(r.settings.ApplyRetries - retriesLeft)
 	}
+}
+
+// rejection says what stands after a Terraform plan was rejected.
+func (r *terraformRun) rejection() string {
+	if len(r.failedChanges) == 0 {
+		return "The plan was rejected, so nothing was changed."
+	}
+	const maxListed = 5
+	text := "The new plan was rejected, but what was done before it stands."
+	for i, failed := range r.failedChanges[:min(len(r.failedChanges), maxListed)] {
+		text += fmt.Sprintf(" Attempt %d ended with %s: %s.", i+1, cmp.Or(failed.Did, "some changes perhaps made"), failed.Error.Reason)
+	}
+	if len(r.failedChanges) > maxListed {
+		text += " The run's log has the other attempts."
+	}
+	return text
 }
 
 // try takes a step that is safe to repeat.
@@ -138,7 +157,7 @@ func (r *terraformRun) persist(step wire.TerraformCall, retries int) wire.Terraf
 
 func (r *terraformRun) once(step wire.TerraformCall) wire.TerraformReport {
 	r.tries++
-	step.Run, step.Try = r.Run, r.tries
+	step.Run, step.Try, step.AfterFailedChange = r.Run, r.tries, len(r.failedChanges) > 0
 	r.describe(fmt.Sprintf("Running Terraform's **%s** in %s", step.Step, plain(cmp.Or(r.settings.Dir, "the project"))))
 	report, err := execute[wire.TerraformReport](r.ctx,
 		call{activity: step.Step.TerraformActivity(), summary: "terraform " + string(step.Step), queue: r.place.HomeQueue}, step)

@@ -148,10 +148,3 @@ func TestMistakesShowBeforeTerraformRuns(t *testing.T) {
 	assert.Contains(t, provision(p, `["h1"]`, "--manifest", "site.pp").Wait().Run().Expect("failed").Error.Msg, "site.pp")
 	assert.Empty(t, p.Read("tf/terraform.tfstate"))
 }
-
-func TestAStateThatTheInventoryDoesNotReadIsPointedOut(t *testing.T) {
-	t.Parallel()
-	run := provision(newProject(t), `["h1"]`, "--state", "other.tfstate").Wait().Run().Expect("completed")
-	assert.Empty(t, run.Items)
-	assert.Contains(t, run.Stderr, "The hosts come from the state that the inventory names")
-}

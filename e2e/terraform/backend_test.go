@@ -22,6 +22,8 @@ type backend struct {
 	refusals    atomic.Int32
 	// Holding writes keeps Terraform waiting to save its state.
 	writes sync.Mutex
+	// Holding unlocks keeps it from ending.
+	unlocks sync.Mutex
 }
 
 func newBackend(t testing.TB) *backend {
@@ -50,6 +52,8 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 			_, _ = io.WriteString(w, b.lock.Load().(string))
 		}
 	case "UNLOCK":
+		b.unlocks.Lock()
+		defer b.unlocks.Unlock()
 		b.lock.Store("")
 	}
 }
@@ -94,6 +98,7 @@ func TestWorkspaceAndBackendConfig(t *testing.T) {
 
 		assert.Equal(p, "first", p.stateIn("first.tfstate").outputs["s"])
 		assert.Equal(p, "staged", p.stateIn("terraform.tfstate.d/staging/terraform.tfstate").outputs["s"])
-		assert.Equal(p, "second", output(p.terraform("output").Expect("completed"), "s"), "the workspace served one run")
+		assert.Equal(p, "second", output(p.terraform("output", "--backend-config", "second.tfbackend").Expect("completed"), "s"))
+		assert.Nil(p, output(p.terraform("output").Expect("completed"), "s"), "each choice served one run")
 	})
 }

@@ -156,9 +156,10 @@ func (p *project) filesHolding(text string) (paths []string) {
 	return paths
 }
 
+const inEverySavedPlan = "tfconfig/modules.json"
+
 func (p *project) assertNoSavedPlan() {
 	p.Helper()
-	const inEverySavedPlan = "tfconfig/modules.json"
 	assert.Empty(p, p.filesHolding(inEverySavedPlan))
 }
 

@@ -103,3 +103,18 @@ func TestSecretsStayWithTerraform(t *testing.T) {
 		}
 	})
 }
+
+func TestATerminatedRunLeavesNoSavedPlan(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "terraform", plain+overHTTP)
+	remote := newBackend(p)
+	remote.unlocks.Lock()
+	defer remote.unlocks.Unlock()
+	doomed := p.begin("plan", remote.flags("--run-id", "r")...)
+	harness.Eventually(p, "the plan is saved", func() bool { return len(p.filesHolding(inEverySavedPlan)) > 0 })
+	doomed.Kill()
+
+	p.temporal("workflow", "terminate", "--workflow-id", "r")
+	p.steer("attach", "r").Expect("failed")
+	p.assertNoSavedPlan()
+}

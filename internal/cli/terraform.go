@@ -161,9 +161,6 @@ func provisionCommand(a *app) *cobra.Command {
 			if err != nil {
 				return order, err
 			}
-			if given := terraform.settings; cmp.Or(given.Workspace, given.State, given.StateOut) != "" {
-				a.warn("The hosts come from the state that the inventory names, whatever --workspace, --state and --state-out say. Check that it is the same one.")
-			}
 			flags.runAsCallOption()
 			input.Terraform, input.Fleet, input.Options = terraform.settings, flags.fleet, flags.options
 			return withInput(order, input)

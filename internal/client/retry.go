@@ -48,6 +48,11 @@ func (c *Client) PlanRetry(ctx context.Context, run record.Run, withUnknown bool
 		return retry, err
 	}
 	retry.Targets, retry.Unknown = len(unfinished), unknown
+	for _, part := range append(parts, run) {
+		if part.Command.IsTerraform() && part.Resolved {
+			retry.Request.SameStateAs = part.ID
+		}
+	}
 	// A run that never had targets is simply repeated. So is a provision that got no further than
 	// Terraform: the steps after it have yet to choose theirs.
 	if source.Resolved && !source.Command.IsTerraform() {

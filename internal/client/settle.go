@@ -14,6 +14,7 @@ import (
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/temporal/engine"
+	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
 )
@@ -164,6 +165,9 @@ func (c *Client) close(ctx context.Context, run record.Run, status wire.RunStatu
 		if err := c.Store.FinishRun(ctx, open.ID, status, open.TargetCount, record.Ending{Error: problem}); err != nil {
 			return run, err
 		}
+	}
+	if err := terraform.PlanFilesIn(c.Site.StateDir).Sweep(func(id string) bool { return c.Store.MayNeedPlanFile(ctx, id) }); err != nil {
+		c.Logger.Warn("A saved Terraform plan, which may hold secrets, could not be removed", "error", err)
 	}
 	return c.Store.Run(ctx, run.ID)
 }

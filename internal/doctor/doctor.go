@@ -4,12 +4,12 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/puppet"
 	"github.com/rivet/rivet/internal/remote/job"
+	"github.com/rivet/rivet/internal/terraform"
 )
 
 // Severity says whether a finding stands in the way.
@@ -54,21 +54,18 @@ func Puppet(ctx context.Context, ruby []string) Finding {
 // Terraform checks that this machine has Terraform or OpenTofu.
 func Terraform(ctx context.Context) Finding {
 	const remedy = "`terraform` and `provision` need it where their worker runs. Install Terraform or OpenTofu on PATH, or use --binary."
-	for _, name := range []string{"terraform", "tofu"} {
-		path, err := exec.LookPath(name)
-		if err != nil {
-			continue
-		}
-		const maxAnswer = 1 << 20
-		outcome, err := job.RunHere(ctx, job.Job{Argv: []string{path, "version"}, Env: map[string]string{"CHECKPOINT_DISABLE": "1"}}, maxAnswer)
-		if err == nil && outcome.ExitCode != 0 {
-			err = fmt.Errorf("`%s version` ended with exit code %d: %s", path, outcome.ExitCode, outcome.Stderr)
-		}
-		if err != nil {
-			return Faulty("terraform", Warning, err, remedy)
-		}
-		version, _, _ := strings.Cut(string(outcome.Stdout), "\n")
-		return Fine("terraform", "%s, at %s.", version, path)
+	path, err := terraform.Find("")
+	if err != nil {
+		return Finding{Check: "terraform", Severity: Warning, Message: "Neither terraform nor tofu is on PATH.", Remedy: remedy}
 	}
-	return Finding{Check: "terraform", Severity: Warning, Message: "Neither terraform nor tofu is on PATH.", Remedy: remedy}
+	const maxAnswer = 1 << 20
+	outcome, err := job.RunHere(ctx, job.Job{Argv: []string{path, "version"}, Env: map[string]string{"CHECKPOINT_DISABLE": "1"}}, maxAnswer)
+	if err == nil && outcome.ExitCode != 0 {
+		err = fmt.Errorf("`%s version` ended with exit code %d: %s", path, outcome.ExitCode, outcome.Stderr)
+	}
+	if err != nil {
+		return Faulty("terraform", Warning, err, remedy)
+	}
+	version, _, _ := strings.Cut(string(outcome.Stdout), "\n")
+	return Fine("terraform", "%s, at %s.", version, path)
 }

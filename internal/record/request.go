@@ -40,6 +40,8 @@ type Request struct {
 	RetrySucceeded bool `json:"retry_succeeded,omitempty"`
 	// TerraformBy names the run that has already applied a provision's configuration.
 	TerraformBy string `json:"terraform_by,omitempty"`
+	// SameStateAs names the Terraform run whose state a retry must act on.
+	SameStateAs string `json:"same_state_as,omitempty"`
 }
 
 // Retrying says which targets a retry takes besides those that failed or were skipped.

@@ -71,6 +71,11 @@ func (r *Root) Inventory(ctx context.Context) (*inventory.Inventory, error) {
 		if err != nil {
 			return nil, err
 		}
+		applied, err := r.provisioned(ctx)
+		if err != nil {
+			return nil, err
+		}
+		content.Plugins.Follow(applied)
 		hosts, err := content.Inventory(ctx)
 		if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx) // Another attempt may get further.

@@ -2,11 +2,7 @@ package step
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"os"
-	"path"
-	"strings"
+	"path/filepath"
 	"time"
 
 	"github.com/rivet/rivet/internal/data"
@@ -14,7 +10,6 @@ import (
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/journal"
-	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -25,7 +20,10 @@ const progressLag = 500 * time.Millisecond
 type terraformVisit struct {
 	*visit
 	call   wire.TerraformCall
-	config terraform.Config
+	pinned terraform.Pinned
+	// resuming says that an earlier attempt may have started Terraform. All that is left is to
+	// collect it, whatever has become of the directory since.
+	resuming bool
 }
 
 // Terraform takes a step. The workflow decides from the report's cause whether to try again.
@@ -34,11 +32,11 @@ func (r *Runner) Terraform(ctx context.Context, at Attempt, call wire.TerraformC
 	v.try, v.action, v.object = call.Try, "task", "terraform::"+string(call.Step)
 	t := &terraformVisit{visit: v, call: call}
 	result, err := v.make(ctx, 0, func(ctx context.Context, _ *visit) error { return t.take(ctx) })
+	if call.Step == wire.StepPlan || call.Plan != "" {
+		t.removePlanFile(ctx, err == nil)
+	}
 	if err != nil {
 		return wire.TerraformReport{}, err
-	}
-	if call.Step == wire.StepPlan {
-		_ = os.Remove(t.planFile()) // It is in the store by now, or was never made.
 	}
 	if result.Terraform == nil {
 		return wire.TerraformReport{Report: reportOf(result), Cause: wire.CauseFinal}, nil
@@ -47,36 +45,83 @@ func (r *Runner) Terraform(ctx context.Context, at Attempt, call wire.TerraformC
 }
 
 func (t *terraformVisit) take(ctx context.Context) (err error) {
-	if t.config, err = terraformConfig(t.part); err != nil {
+	if t.attempt.Number > 1 {
+		if t.resuming, err = t.ledger().MayHaveStarted(ctx); err != nil {
+			return err
+		}
+	}
+	// A refusal that comes with the settings is too late for a Terraform that has started.
+	if t.pinned, err = t.runner.pinned(ctx, t.part); err != nil && (!t.resuming || t.pinned.Dir == "") {
 		return err
 	}
 	if t.call.AfterChange {
-		t.config = t.config.AfterChange()
+		t.pinned = t.pinned.AfterChange()
 	}
 	switch {
+	case t.call.Step == wire.StepInit:
+		return t.initialise(ctx)
 	case t.call.Step == wire.StepOutput:
 		return t.readOutputs(ctx)
 	case t.call.Step == wire.StepPlan:
-		return t.savePlan(ctx)
+		return t.saveTerraformPlan(ctx)
 	case t.call.Plan != "":
-		return t.applyPlan(ctx)
+		return t.applyTerraformPlan(ctx)
 	}
-	step := terraform.Step(t.call.Step)
-	process, err := t.config.Job(step, "")
+	return t.journalled(ctx, terraformJob{Invocation: t.invoke(terraform.Step(t.call.Step), "")})
+}
+
+func (t *terraformVisit) invoke(step terraform.Step, planFile string) terraform.Invocation {
+	invocation := t.pinned.Invoke(step)
+	invocation.PlanFile, invocation.MayHaveChanged = planFile, t.call.AfterChange || t.call.AfterFailedChange
+	return invocation
+}
+
+func (t *terraformVisit) initialise(ctx context.Context) error {
+	waiting, stop := t.part.UntilCancelled(ctx)
+	defer stop()
+	defer t.pinned.LockInit(waiting)()
+
+	setup := t.invoke(terraform.Init, "")
+	if setup.NeedsGet() && !t.resuming {
+		if _, failure, err := t.read(ctx, t.invoke(terraform.Get, "")); err != nil {
+			return err
+		} else if failure != nil {
+			return t.keep(ctx, t.failed(nil, failure))
+		}
+	}
+	return t.journalled(ctx, terraformJob{Invocation: setup, refine: func(stdout string) (record.Result, error) {
+		t.pinned.ShareInit()
+		return t.succeeded(data.Map{"stdout": stdout}, wire.TerraformReport{}), nil
+	}})
+}
+
+// terraformJob is a step for the journal.
+type terraformJob struct {
+	terraform.Invocation
+	// savedPlan, if set, is at PlanFile for just as long as Terraform runs.
+	savedPlan []byte
+	// refine, if set, makes the result of a success.
+	refine func(stdout string) (record.Result, error)
+}
+
+// journalled runs Terraform apart from the worker.
+func (t *terraformVisit) journalled(ctx context.Context, work terraformJob) error {
+	if err := work.Prepare(); err != nil && !t.resuming {
+		return err
+	}
+	process, err := work.Job()
 	if err != nil {
 		return err
 	}
-	return t.journalled(ctx, step, process, nil)
-}
-
-// journalled runs Terraform apart from the worker. After a success, refine may add to the result.
-func (t *terraformVisit) journalled(ctx context.Context, step terraform.Step, process job.Job, refine func(stdout string) (record.Result, error)) error {
+	if work.savedPlan != nil {
+		process.WorkDir, process.Files = filepath.Dir(work.PlanFile), []job.File{{Path: filepath.Base(work.PlanFile), Content: work.savedPlan}}
+	}
 	op := t.operation(process)
 	op.Graceful, op.Output, op.OutputLag = true, t.logOutput, progressLag
 	op.Keep = func(ended journal.Result) (err error) {
-		result := t.interpret(step, ended)
-		if result.Status == wire.Success && refine != nil {
-			if result, err = refine(string(ended.Stdout)); err != nil {
+		result := t.interpret(work.Invocation, ended)
+		if result.Status == wire.Success && work.refine != nil {
+			if result, err = work.refine(string(ended.Stdout)); err != nil {
 				return err
 			}
 		}
@@ -85,7 +130,7 @@ func (t *terraformVisit) journalled(ctx context.Context, step terraform.Step, pr
 	return t.runner.Journal.Run(ctx, op)
 }
 
-func (t *terraformVisit) interpret(step terraform.Step, ended journal.Result) record.Result {
+func (t *terraformVisit) interpret(invocation terraform.Invocation, ended journal.Result) record.Result {
 	value := data.Map{"stdout": string(ended.Stdout)}
 	if ended.Truncated {
 		value["_truncated"] = true
@@ -94,14 +139,18 @@ func (t *terraformVisit) interpret(step terraform.Step, ended journal.Result) re
 		result, _ := t.abnormalResult(ended)
 		return result
 	}
-	failure := terraform.Diagnose(step, t.config, ended.Outcome)
+	failure := invocation.Diagnose(ended.Outcome)
 	switch {
 	case failure == nil: // An interrupt that came too late to matter leaves a success.
 		return t.succeeded(value, wire.TerraformReport{})
 	case ended.Stopped != "":
 		return t.stoppedResult(ended.Stopped, value)
 	}
-	return t.failed(value, failure)
+	result := t.failed(value, failure)
+	if t.call.Step == wire.StepApply || t.call.Step == wire.StepDestroy {
+		result.Terraform.Did = terraform.Account(ended.Outcome)
+	}
+	return result
 }
 
 func (t *terraformVisit) succeeded(value data.Map, report wire.TerraformReport) record.Result {
@@ -126,91 +175,14 @@ func (t *terraformVisit) failed(value data.Map, failure *terraform.Failure) reco
 	return result
 }
 
-// read runs a step that changes nothing. It bypasses the journal, whose spool would put
+// read runs a step that changes no state. It bypasses the journal, whose spool would put
 // sensitive values on disk.
-func (t *terraformVisit) read(ctx context.Context, step terraform.Step, planFile string) ([]byte, *terraform.Failure, error) {
+func (t *terraformVisit) read(ctx context.Context, invocation terraform.Invocation) ([]byte, *terraform.Failure, error) {
 	const maxAnswer = 1 << 30
-	process, err := t.config.Job(step, planFile)
-	if err != nil {
-		return nil, nil, err
-	}
 	ctx, stop := t.bounded(ctx, t.part.Spec.Timeout)
 	defer stop()
-	outcome, err := job.RunHere(ctx, process, maxAnswer)
-	if err != nil {
-		return nil, nil, fault.CauseOr(ctx, err)
-	}
-	return outcome.Stdout, terraform.Diagnose(step, t.config, outcome), nil
-}
-
-func (t *terraformVisit) readOutputs(ctx context.Context) error {
-	stdout, failure, err := t.read(ctx, terraform.Output, "")
-	if err != nil {
-		return err
-	} else if failure != nil {
-		return t.keep(ctx, t.failed(nil, failure))
-	}
-	outputs, err := terraform.ParseOutputs(stdout)
-	if err != nil {
-		return fault.From(err)
-	}
-	// The item shows them redacted. The whole ones are for a caller who asks to see them.
-	if err := t.store.PutBlob(ctx, store.OfRun(t.part.Run.ID), store.OutputsBlob, stdout); err != nil {
-		return err
-	}
-	result := t.succeeded(nil, wire.TerraformReport{Outputs: t.fitForHistory(outputs)})
-	if result.Value, err = data.Encode(outputs.Redacted()); err != nil {
-		return err
-	}
-	return t.keep(ctx, result)
-}
-
-// fitForHistory leaves out sensitive outputs, and those that repeat a variable kept out of history.
-func (t *terraformVisit) fitForHistory(outputs terraform.Outputs) map[string]json.RawMessage {
-	const maxSize = 128 << 10
-	fit, size := map[string]json.RawMessage{}, 0
-	for name, output := range outputs.Public() {
-		if encoded, err := data.Encode(output); err == nil && !t.repeatsPrivateVariable(output.Value) {
-			fit[name] = encoded
-			size += len(name) + len(encoded)
-		}
-	}
-	if size > maxSize {
-		return nil
-	}
-	return fit
-}
-
-func (t *terraformVisit) repeatsPrivateVariable(output json.RawMessage) bool {
-	const shortest = 4 // Shorter text turns up by chance.
-	var value any
-	if err := data.Decode(output, &value); err != nil {
-		return true
-	}
-	for text := range data.Texts(value) {
-		for _, variable := range t.part.Request.Vars {
-			given := fmt.Sprint(variable)
-			if min(len(text), len(given)) >= shortest && (strings.Contains(text, given) || strings.Contains(given, text)) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// applyPlan hands Terraform exactly the plan that was reviewed.
-func (t *terraformVisit) applyPlan(ctx context.Context) error {
-	plan, err := t.store.Blob(ctx, store.Scratch(t.part.Run.ID), "plan/"+t.call.Plan)
-	if err != nil {
-		return err
-	}
-	options := t.host.Options
-	options.Tmpdir = t.part.Root.Site.StateDir
-	workDir := job.NewWorkDir(options)
-	process, err := t.config.Job(terraform.ApplyPlan, path.Join(workDir, "plan"))
-	if err != nil {
-		return err
-	}
-	process.WorkDir, process.Files = workDir, []job.File{{Path: "plan", Content: plan}}
-	return t.journalled(ctx, terraform.ApplyPlan, process, nil)
+	stdout, failure, err := invocation.Run(ctx, func(ctx context.Context, process job.Job) (job.Outcome, error) {
+		return job.RunHere(ctx, process, maxAnswer)
+	})
+	return stdout, failure, fault.CauseOr(ctx, err)
 }

@@ -6,55 +6,62 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/wire"
 )
 
-// planFile is where Terraform writes a plan. It holds the variables in clear, so it is there only
-// until it has been sealed in the store.
-func (t *terraformVisit) planFile() string {
-	return filepath.Join(t.part.Root.Site.StateDir, t.part.OperationID(wire.StepPlan, 0, t.try)+".tfplan")
+func (t *terraformVisit) planFiles() terraform.PlanFiles {
+	return terraform.PlanFilesIn(t.part.Root.Site.StateDir)
 }
 
-func (t *terraformVisit) savePlan(ctx context.Context) error {
+func (t *terraformVisit) operationID() string { return t.part.OperationID(t.call.Step, 0, t.try) }
+
+// saveTerraformPlan has Terraform write a plan, and moves that to the store.
+func (t *terraformVisit) saveTerraformPlan(ctx context.Context) error {
 	step := terraform.Plan
 	if t.part.Spec.Command == wire.TerraformDestroy {
 		step = terraform.PlanDestroy
 	}
-	process, err := t.config.Job(step, t.planFile())
-	if err != nil {
+	if err := t.planFiles().Make(t.operationID(), t.part.Run.ID); err != nil {
 		return err
 	}
-	return t.journalled(ctx, step, process, func(stdout string) (record.Result, error) {
-		result, err := t.sealPlan(ctx, stdout)
+	file := t.planFiles().Output(t.operationID())
+	return t.journalled(ctx, terraformJob{Invocation: t.invoke(step, file), refine: func(stdout string) (record.Result, error) {
+		result, err := t.sealTerraformPlan(ctx, file, stdout)
 		if reason, stopped := errors.AsType[journal.Reason](err); stopped {
 			return t.stoppedResult(reason, nil), nil
+		} else if problem, isFault := errors.AsType[*fault.Error](err); isFault && ctx.Err() == nil {
+			return t.failure(problem), nil
 		}
 		return result, err
-	})
+	}})
 }
 
-func (t *terraformVisit) sealPlan(ctx context.Context, stdout string) (record.Result, error) {
-	shown, failure, err := t.read(ctx, terraform.Show, t.planFile())
+func (t *terraformVisit) sealTerraformPlan(ctx context.Context, file, stdout string) (record.Result, error) {
+	shown, failure, err := t.read(ctx, t.invoke(terraform.Show, file))
 	if err != nil {
 		return record.Result{}, err
 	} else if failure != nil {
-		failure.Cause = terraform.Other // Whatever spoiled this plan, a fresh one may do.
+		failure.Cause = terraform.Other // Whatever spoiled this one, a fresh one may do.
 		return t.failed(nil, failure), nil
 	}
 	summary, err := terraform.ParsePlan(shown)
 	if err != nil {
-		return t.failure(fault.From(err)), nil
-	}
-	saved, err := os.ReadFile(t.planFile())
-	if err != nil {
 		return record.Result{}, err
+	}
+	saved, err := os.ReadFile(file)
+	if err != nil {
+		return record.Result{}, fault.New(fault.File, "Could not read the saved Terraform plan: %v.", err)
 	}
 	plan := briefPlan(summary, t.store.Fingerprint(saved))
 	if err := t.store.PutBlob(ctx, store.Scratch(t.part.Run.ID), "plan/"+plan.Digest, saved); err != nil {
@@ -64,6 +71,48 @@ func (t *terraformVisit) sealPlan(ctx context.Context, stdout string) (record.Re
 		"stdout": stdout, "has_changes": plan.HasChanges, "changes": summary.Changes,
 		"add": plan.Add, "change": plan.Change, "destroy": plan.Destroy,
 	}, wire.TerraformReport{Plan: &plan}), nil
+}
+
+// applyTerraformPlan hands Terraform exactly what was reviewed.
+func (t *terraformVisit) applyTerraformPlan(ctx context.Context) error {
+	saved, err := t.store.Blob(ctx, store.Scratch(t.part.Run.ID), "plan/"+t.call.Plan)
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged) {
+		return fault.New(terraform.KindValidation, "The approved Terraform plan is missing from the store, or is damaged. Start a new run.")
+	} else if err != nil {
+		return err
+	}
+	if err := t.planFiles().Make(t.operationID(), t.part.Run.ID); err != nil {
+		return err
+	}
+	file := filepath.Join(job.NewWorkDir(target.Options{Tmpdir: t.planFiles().Dir(t.operationID())}), "plan")
+	return t.journalled(ctx, terraformJob{Invocation: t.invoke(terraform.ApplyPlan, file), savedPlan: saved})
+}
+
+// removePlanFile keeps the file only if another attempt will come for it. None does if the
+// workflow was terminated.
+func (t *terraformVisit) removePlanFile(ctx context.Context, stepIsOver bool) {
+	const patience = 2 * time.Second // The worker may be stopping.
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer stop()
+	if stepIsOver || t.runner.HasEnded(ctx, t.part.Run) {
+		warnOfPlanFiles(t.part, t.planFiles().Remove(t.operationID()))
+	}
+}
+
+// sweepTerraformPlans removes what runs left that were terminated while they had no worker.
+func (r *Runner) sweepTerraformPlans(ctx context.Context, part *scope.Part) {
+	warnOfPlanFiles(part, terraform.PlanFilesIn(part.Root.Site.StateDir).Sweep(func(id string) bool {
+		if run, err := r.Store.Run(ctx, id); err == nil && run.Status.IsOpen() {
+			return !r.HasEnded(ctx, run)
+		}
+		return r.Store.MayNeedPlanFile(ctx, id)
+	}))
+}
+
+func warnOfPlanFiles(part *scope.Part, err error) {
+	if err != nil {
+		part.Root.Warn(fmt.Sprintf("A saved Terraform plan, which may hold secrets, could not be removed: %v.", err))
+	}
 }
 
 func briefPlan(summary terraform.PlanSummary, digest string) wire.Plan {

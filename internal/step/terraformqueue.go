@@ -9,28 +9,16 @@ import (
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/wire"
 )
 
 const turnPoll = 500 * time.Millisecond
 
-func terraformConfig(part *scope.Part) (terraform.Config, error) {
-	vars, err := terraform.VarsFromData(part.Spec.Vars)
-	if err != nil {
-		return terraform.Config{}, err
-	}
-	given := part.Spec.Terraform
-	return terraform.Config{
-		Binary: given.Binary, Dir: given.Dir, State: given.State, StateOut: given.StateOut, Workspace: given.Workspace,
-		Targets: given.Targets, VarFiles: given.VarFiles, BackendConfig: part.Spec.BackendConfig, Vars: vars,
-	}.Resolve(part.Root.Site.Project.Dir)
-}
-
-// ResolveTerraform checks the settings, ties the run to this machine, and joins the state's queue.
+// ResolveTerraform checks the settings, ties the run to this machine and to a state, and joins the state's queue.
 func (r *Runner) ResolveTerraform(ctx context.Context, at Attempt, run string) (place wire.Workplace, err error) {
 	part := at.Part
-	config, err := terraformConfig(part)
+	r.sweepTerraformPlans(ctx, part)
+	pinned, err := r.beginPinned(ctx, part)
 	if err != nil {
 		place.Refusal, err = part.Refuse(ctx, err)
 		return place, err
@@ -40,12 +28,12 @@ func (r *Runner) ResolveTerraform(ctx context.Context, at Attempt, run string) (
 	if err := r.Store.FixTargets(ctx, run, []record.Entry{entry}); err != nil {
 		return place, err
 	}
-	place = wire.Workplace{HomeQueue: r.HomeQueue, HasTurn: true, NeedsInit: config.NeedsInit()}
+	place = wire.Workplace{HomeQueue: r.HomeQueue, HasTurn: true, NeedsInit: pinned.NeedsInit()}
 	// Reading outputs changes nothing, and need not wait for an apply.
 	if part.Spec.Command == wire.TerraformOutput {
 		return place, nil
 	}
-	head, err := r.Store.JoinQueue(ctx, config.StateKey(), run)
+	head, err := r.Store.JoinQueue(ctx, pinned.StateKey, run)
 	place.HasTurn = head == run
 	return place, err
 }
@@ -53,20 +41,16 @@ func (r *Runner) ResolveTerraform(ctx context.Context, at Attempt, run string) (
 // AwaitTurn returns when the turn has come, or when another run than before is ahead.
 func (r *Runner) AwaitTurn(ctx context.Context, at Attempt, turn wire.Turn) (wire.Turn, error) {
 	part := at.Part
-	config, err := terraformConfig(part)
+	pinned, err := r.pinned(ctx, part)
 	for err == nil && !part.IsCancelled() {
-		head, err := r.Store.JoinQueue(ctx, config.StateKey(), turn.Run)
-		if errors.Is(err, store.ErrNotFound) {
-			// The state moved while the run waited, as when another workspace is selected.
-			if err = r.Store.LeaveQueue(ctx, turn.Run); err == nil {
-				head, err = r.Store.JoinQueue(ctx, config.StateKey(), turn.Run)
-			}
-		}
+		head, err := r.Store.JoinQueue(ctx, pinned.StateKey, turn.Run)
 		if err != nil || head == turn.Run {
 			return wire.Turn{Run: turn.Run}, err
 		}
 		ahead, err := r.Store.Run(ctx, head)
-		if err != nil {
+		if errors.Is(err, store.ErrNotFound) {
+			continue // It was pruned just now, and its place with it.
+		} else if err != nil {
 			return turn, err
 		}
 		if r.HasEnded(ctx, ahead) {
@@ -84,5 +68,5 @@ func (r *Runner) AwaitTurn(ctx context.Context, at Attempt, turn wire.Turn) (wir
 			return turn, err
 		}
 	}
-	return wire.Turn{Run: turn.Run}, nil // The next step reports the cancel, or the faulty settings.
+	return wire.Turn{Run: turn.Run}, err // The next step reports a cancel.
 }

@@ -1,14 +1,10 @@
 package terraform
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -17,16 +13,17 @@ import (
 	"github.com/rivet/rivet/internal/data"
 )
 
-const defaultWorkspace = "default"
-
-// backend says where state is kept. Its kind is empty when none is declared.
+// backend says where state is kept. Its Kind is empty when none is declared.
 type backend struct {
-	kind     string
-	settings settings
+	Kind     string   `json:"kind,omitempty"`
+	Settings settings `json:"settings,omitempty"`
 }
 
-// settings holds a backend's simple values as text, with those of its workspaces block among them.
+// settings holds a backend's values as text, with those of its workspaces block among them.
 type settings map[string]string
+
+// opaque stands for a value that only Terraform can work out, such as an object or a variable.
+const opaque = "\x00"
 
 // locates tells the settings that say which state is meant from credentials and tuning.
 func locates(name string) bool {
@@ -36,77 +33,59 @@ func locates(name string) bool {
 	}, name)
 }
 
-func (b backend) hosted() bool { return b.kind == "cloud" || b.kind == "remote" }
+// locatingVariables lists the environment variables with which a backend finds its state.
+func locatingVariables(kind string) []string {
+	return map[string][]string{
+		"http":       {"TF_HTTP_ADDRESS", "TF_HTTP_LOCK_ADDRESS", "TF_HTTP_UNLOCK_ADDRESS"},
+		"pg":         {"PG_CONN_STR", "PG_SCHEMA_NAME"},
+		"cloud":      {"TF_CLOUD_HOSTNAME", "TF_CLOUD_ORGANIZATION", "TF_CLOUD_PROJECT"},
+		"consul":     {"CONSUL_HTTP_ADDR"},
+		"kubernetes": {"KUBE_NAMESPACE", "KUBE_CTX"},
+	}[kind]
+}
 
-func (b backend) has(kind string, wanted settings) bool {
-	for name, value := range wanted {
-		if b.settings[name] != value {
+// location merges settings, later ones winning, and keeps those that say which state is meant.
+func location(layers ...settings) settings {
+	merged := settings{}
+	for _, layer := range layers {
+		for name, value := range layer {
+			if locates(name) && value != opaque {
+				merged[name] = value
+			}
+		}
+	}
+	maps.DeleteFunc(merged, func(_, value string) bool { return value == "" })
+	return merged
+}
+
+func (b backend) local() bool  { return b.Kind == "" || b.Kind == "local" }
+func (b backend) hosted() bool { return b.Kind == "cloud" || b.Kind == "remote" }
+
+// follows reports whether init set b up from a block that kept the state where declared does.
+func (b backend) follows(declared backend, overrides settings) bool {
+	for name, value := range location(declared.Settings) {
+		if _, overridden := overrides[name]; !overridden && b.Settings[name] != value {
 			return false
 		}
 	}
-	return b.kind == kind
+	return b.Kind == declared.Kind
 }
 
-// StateKey is a digest that is the same for any two runs on this machine that change the same
-// state, whether or not their directories have been initialised.
-func (c Config) StateKey() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(c.stateLocation())))[:32]
-}
-
-func (c Config) stateLocation() string {
-	declared, location := c.readModule().backend, settings{}
-	if saved := c.savedBackend(); saved.kind == declared.kind {
-		maps.Copy(location, saved.settings)
-	}
-	maps.Copy(location, declared.settings)
-	maps.Copy(location, c.backendOverrides())
-	maps.DeleteFunc(location, func(name, value string) bool { return !locates(name) || value == "" })
-
-	selected, _ := os.ReadFile(c.dataPath("environment"))
-	workspace := cmp.Or(c.Workspace, os.Getenv("TF_WORKSPACE"), strings.TrimSpace(string(selected)), defaultWorkspace)
-	if declared.kind == "" || declared.kind == "local" {
-		file := cmp.Or(location["path"], "terraform.tfstate")
-		if workspace != defaultWorkspace {
-			file = filepath.Join(cmp.Or(location["workspace_dir"], "terraform.tfstate.d"), workspace, "terraform.tfstate")
-		}
-		return realPath(absolute(c.Dir, cmp.Or(c.StateOut, c.State, file)))
-	}
-	if len(location) == 0 {
-		// The backend is set up by its own environment variables.
-		location["dir"] = realPath(c.Dir)
-	}
-	return fmt.Sprintf("%q %q %q", declared.kind, workspace, location)
-}
-
-// realPath resolves the symbolic links in a path whose end may not exist yet.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-		return cmp.Or(resolved, path)
-	}
-	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
-}
-
-// redirectsBackend reports whether init should follow BackendConfig to wherever it points. If
-// the configuration itself has moved the state, that takes a migration, which is the user's call.
-func (c Config) redirectsBackend() bool {
-	declared, overrides := c.readModule().backend, c.backendOverrides()
-	maps.DeleteFunc(declared.settings, func(name, _ string) bool {
-		_, overridden := overrides[name]
-		return overridden || !locates(name)
-	})
-	return len(overrides) > 0 && declared.kind != "" && c.savedBackend().has(declared.kind, declared.settings)
-}
-
-func (c Config) backendOverrides() settings {
-	overrides := settings{}
-	for _, setting := range c.BackendConfig {
-		if name, value, isPair := strings.Cut(setting, "="); isPair {
-			overrides[strings.TrimSpace(name)] = value
-		} else {
-			maps.Copy(overrides, backendSettings(parse(setting)))
+// madeFrom reports whether init set b up from just these overrides. One setting more, such as an
+// endpoint or a prefix, could mean another state.
+func (b backend) madeFrom(declared backend, overrides settings) bool {
+	for name, value := range overrides {
+		if b.Settings[name] != value {
+			return false
 		}
 	}
-	return overrides
+	for name := range b.Settings {
+		_, inBlock := declared.Settings[name]
+		if _, overridden := overrides[name]; !inBlock && !overridden {
+			return false
+		}
+	}
+	return b.follows(declared, overrides)
 }
 
 func backendSettings(body hcl.Body) settings {
@@ -115,7 +94,9 @@ func backendSettings(body hcl.Body) settings {
 	all, _ := body.JustAttributes()
 	for name, attribute := range all {
 		value, _ := attribute.Expr.Value(nil)
-		if text, err := convert.Convert(value, cty.String); err == nil && text.IsKnown() && !text.IsNull() {
+		if text, err := convert.Convert(value, cty.String); err != nil || !text.IsKnown() {
+			found[name] = opaque
+		} else if !text.IsNull() {
 			found[name] = text.AsString()
 		}
 	}
@@ -125,24 +106,35 @@ func backendSettings(body hcl.Body) settings {
 	return found
 }
 
-// savedBackend is the backend as init last set it up.
-func (c Config) savedBackend() backend {
+// recordName is the file in a data directory where init records the backend. It is not a state.
+const recordName = "terraform.tfstate"
+
+// recordedBackend reads such a record. A missing or damaged one names no backend.
+func recordedBackend(record []byte) backend {
 	var file struct {
 		Backend struct {
 			Type   string   `json:"type"`
 			Config data.Map `json:"config"`
 		} `json:"backend"`
 	}
-	text, _ := os.ReadFile(c.dataPath("terraform.tfstate"))
-	if data.Decode(text, &file) != nil {
+	if data.Decode(record, &file) != nil {
 		return backend{}
 	}
-	saved := backend{kind: file.Backend.Type, settings: settings{}}
-	workspaces, _ := file.Backend.Config["workspaces"].(data.Map)
+	recorded := backend{Kind: file.Backend.Type, Settings: settings{}}
+	workspaces, nested := file.Backend.Config["workspaces"].(data.Map)
+	if nested {
+		delete(file.Backend.Config, "workspaces")
+	}
 	for name, value := range data.DeepMerge(file.Backend.Config, workspaces) {
 		if value != nil {
-			saved.settings[name] = fmt.Sprint(value)
+			recorded.Settings[name] = fmt.Sprint(value)
 		}
 	}
-	return saved
+	return recorded
+}
+
+// contentOf returns nothing for a file that cannot be read.
+func contentOf(path string) []byte {
+	content, _ := os.ReadFile(path)
+	return content
 }

@@ -1,5 +1,5 @@
 // Package terraform knows the command line of Terraform and OpenTofu: how to ask for each step,
-// and how to read the answer. It runs nothing itself.
+// and how to read the answer. It starts no process itself.
 package terraform
 
 import (
@@ -42,7 +42,7 @@ type Config struct {
 func (c Config) Resolve(baseDir string) (Config, error) {
 	baseDir, err := filepath.Abs(baseDir)
 	if err != nil {
-		return Config{}, err
+		return Config{}, fault.New(KindValidation, "The project's directory cannot be found: %v.", err)
 	}
 	c.Dir = absolute(baseDir, cmp.Or(c.Dir, "."))
 	c.State, c.StateOut = absolute(c.Dir, c.State), absolute(c.Dir, c.StateOut)
@@ -57,17 +57,13 @@ func (c Config) Resolve(baseDir string) (Config, error) {
 	if err := c.validate(); err != nil {
 		return Config{}, err
 	}
-	if c.Binary, err = findBinary(baseDir, c.Binary); err != nil {
+	if strings.Contains(c.Binary, "/") {
+		c.Binary = absolute(baseDir, c.Binary)
+	}
+	if c.Binary, err = Find(c.Binary); err != nil {
 		return Config{}, err
 	}
 	return c, nil
-}
-
-// AfterChange returns the settings for the steps that follow a change: they read the state that
-// it wrote and, as in Bolt, are not limited to its targets.
-func (c Config) AfterChange() Config {
-	c.State, c.StateOut, c.Targets = cmp.Or(c.StateOut, c.State), "", nil
-	return c
 }
 
 func (c Config) validate() error {
@@ -110,7 +106,9 @@ func requirePath(what, path string, wantDir bool) error {
 	return nil
 }
 
-func findBinary(baseDir, name string) (string, error) {
+// Find returns the path of a program, given as a name on PATH or a path. An empty name means
+// terraform, or else tofu.
+func Find(name string) (string, error) {
 	if name == "" {
 		for _, candidate := range []string{"terraform", "tofu"} {
 			if path, err := exec.LookPath(candidate); err == nil {
@@ -118,9 +116,6 @@ func findBinary(baseDir, name string) (string, error) {
 			}
 		}
 		return "", fault.New(KindValidation, "Neither terraform nor tofu is on PATH. Install one, or name it with --binary.")
-	}
-	if strings.Contains(name, "/") {
-		name = absolute(baseDir, name)
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {

@@ -13,37 +13,6 @@ import (
 	"github.com/rivet/rivet/internal/terraform"
 )
 
-func TestArguments(t *testing.T) {
-	plan := filepath.Join(t.TempDir(), "plan")
-	config := terraform.Config{
-		Binary: "tf", Dir: t.TempDir(), State: "/s", StateOut: "/o", Workspace: "w", Targets: []string{`a.b["c"]`}, VarFiles: []string{"/f"},
-		BackendConfig: []string{"password=p"}, Vars: []terraform.Var{{Name: "k", Value: "it's"}},
-	}
-	const scope, vars = ` -target=a.b["c"] -var-file=/f`, `'-var=k=it'\''s'`
-	for step, want := range map[terraform.Step]struct{ argv, private string }{
-		terraform.Init:        {"init -no-color -input=false -var-file=/f", "'-backend-config=password=p' " + vars},
-		terraform.Plan:        {"plan -no-color -input=false -detailed-exitcode -out=" + plan + " -state=/s" + scope, vars},
-		terraform.PlanDestroy: {"plan -destroy -no-color -input=false -detailed-exitcode -out=" + plan + " -state=/s" + scope, vars},
-		terraform.Show:        {"show -no-color -json " + plan, ""},
-		terraform.Apply:       {"apply -no-color -auto-approve -input=false -state=/s -state-out=/o" + scope, vars},
-		terraform.ApplyPlan:   {"apply -no-color -auto-approve -input=false -state=/s -state-out=/o " + plan, ""},
-		terraform.Destroy:     {"destroy -no-color -auto-approve -input=false -state=/s -state-out=/o" + scope, vars},
-		terraform.Refresh:     {"refresh -no-color -input=false -state=/s -state-out=/o" + scope, vars},
-		terraform.Output:      {"output -no-color -json -state=/s", ""},
-	} {
-		process, err := config.Job(step, plan)
-		require.NoError(t, err)
-		assert.Equal(t, strings.Fields("tf "+want.argv), process.Argv)
-		assert.Equal(t, want.private, process.Env["TF_CLI_ARGS_"+process.Argv[1]], step)
-	}
-
-	_, err := config.Job(terraform.ApplyPlan, "")
-	require.ErrorContains(t, err, "plan file")
-	config.Vars[0].Value = strings.Repeat("x", 128<<10)
-	_, err = config.Job(terraform.Apply, "")
-	assert.ErrorContains(t, err, "--var-file")
-}
-
 func TestResolve(t *testing.T) {
 	base := t.TempDir()
 	t.Setenv("HOME", base)
@@ -92,17 +61,17 @@ func TestStateKey(t *testing.T) {
 		{Dir: t.TempDir(), State: link + "/terraform.tfstate"},
 		{Dir: l.Dir, State: l.path("old"), StateOut: l.path("terraform.tfstate")},
 	} {
-		assert.Equal(t, l.StateKey(), same.StateKey(), same)
+		assert.Equal(t, l.pin().StateKey, keyOf(l, same), same)
 	}
-	assert.NotEqual(t, l.StateKey(), terraform.Config{Dir: l.Dir, State: l.path("other")}.StateKey())
+	assert.NotEqual(t, l.pin().StateKey, keyOf(l, terraform.Config{Dir: l.Dir, State: l.path("other")}))
 	l.write(".terraform/environment", "staging")
-	assert.Equal(t, l.StateKey(), terraform.Config{Dir: link, Workspace: "staging"}.StateKey())
+	assert.Equal(t, l.pin().StateKey, keyOf(l, terraform.Config{Dir: link, Workspace: "staging"}))
 
 	key := func(file, source string, overrides ...string) string {
 		l := newLab(t, "terraform", basic)
 		l.write(file, source)
 		l.BackendConfig = overrides
-		return l.StateKey()
+		return l.pin().StateKey
 	}
 	const bucket = "terraform {\nbackend \"s3\" {\nbucket = \"b\"\nkey = \"k\"\n}\n}\n"
 	want := key("b.tf", bucket)

@@ -21,7 +21,7 @@ const (
 	Locked Cause = "locked"
 	// NeedsInit means that the step may be tried again after Init.
 	NeedsInit Cause = "needs-init"
-	// StalePlan means that the saved plan no longer fits the state or the providers.
+	// StalePlan means that the saved Terraform plan no longer fits the state or the providers.
 	StalePlan Cause = "stale-plan"
 	// Invalid means a mistake in the configuration or the variables, which no retry mends.
 	Invalid Cause = "invalid"
@@ -80,8 +80,9 @@ func (d diagnostic) place() (place string, inResource bool) {
 	return match[2] + " line " + match[3], match[1] != ""
 }
 
-// Diagnose explains a step's outcome, or returns nil if it succeeded.
-func Diagnose(step Step, c Config, outcome job.Outcome) *Failure {
+// Diagnose explains the step's outcome, or returns nil if it succeeded.
+func (i Invocation) Diagnose(outcome job.Outcome) *Failure {
+	step := i.Step
 	stderr := strings.ToValidUTF8(string(outcome.Stderr), "\uFFFD")
 	// A Go program that panics also exits with 2.
 	if outcome.ExitCode == 0 || outcome.ExitCode == exitHasChanges && step.command() == "plan" && !strings.Contains(stderr, "\ngoroutine ") {
@@ -98,19 +99,26 @@ func Diagnose(step Step, c Config, outcome job.Outcome) *Failure {
 		failure.Cause = classify(step, first)
 	}
 
-	failed := fmt.Sprintf("%s %s failed", filepath.Base(cmp.Or(c.Binary, "terraform")), step.command())
+	failed := fmt.Sprintf("%s %s failed", filepath.Base(cmp.Or(i.Binary, "terraform")), step.command())
 	failure.Headline = failed + summarize(first, outcome.ExitCode)
-	message := cmp.Or(c.mask(clip(strings.TrimSpace(stderr))), failure.Headline)
+	message := cmp.Or(i.mask(clip(strings.TrimSpace(stderr))), failure.Headline)
 	failure.Error = fault.New(step.errorKind(), "%s", message)
 	switch {
 	case failure.Cause == Locked:
-		failure.describeLock(failed, first)
+		failure.describeLock(failed, i.unchanged(), first)
 	case failure.Cause == StalePlan:
-		failure.Error.Msg += "\n\nNothing was changed. Make a new plan and review it."
+		failure.Error.Msg += "\n\n" + i.unchanged() + " Make a new Terraform plan and review it."
 	case step == Init && (initTitle.MatchString(string(first)) || strings.Contains(stderr, "state migration")):
-		failure.Error.Msg += fmt.Sprintf("\n\nRivet does not move state. Run init yourself in %s, with -migrate-state or -reconfigure.", c.Dir)
+		failure.Error.Msg += "\n\n" + i.migrationAdvice()
 	}
 	return failure
+}
+
+func (i Invocation) unchanged() string {
+	if i.MayHaveChanged {
+		return "This step changed nothing, but what the run did before it stands."
+	}
+	return "Nothing was changed."
 }
 
 // mayHaveChanged relies on Terraform announcing each change before it starts.
@@ -129,7 +137,7 @@ func classify(step Step, first diagnostic) Cause {
 	case initTitle.MatchString(title) && step != Init:
 		return NeedsInit
 	case initTitle.MatchString(title), invalidTitle.MatchString(title),
-		step == Init && strings.Contains(title, "problems during initiali"),
+		(step == Init || step == Get) && strings.Contains(title, "problems during initiali"),
 		place != "" && !inResource && !outsideTitle.MatchString(title):
 		return Invalid
 	}
@@ -149,7 +157,7 @@ func summarize(first diagnostic, exitCode int) string {
 	return summary
 }
 
-func (f *Failure) describeLock(failed string, first diagnostic) {
+func (f *Failure) describeLock(failed, unchanged string, first diagnostic) {
 	lock := map[string]string{}
 	for _, field := range lockField.FindAllStringSubmatch(string(first), -1) {
 		lock[field[1]] = oneLine(field[2])
@@ -167,7 +175,7 @@ func (f *Failure) describeLock(failed string, first diagnostic) {
 	if holder := lock["Who"]; holder != "" {
 		f.Error.Details["lock_holder"] = holder
 	}
-	f.Error.Msg = f.Headline + ". Nothing was changed. Wait for the holder or, if it is gone, use force-unlock yourself.\n\n" + f.Error.Msg
+	f.Error.Msg = f.Headline + ". " + unchanged + " Wait for the holder or, if it is gone, use force-unlock yourself.\n\n" + f.Error.Msg
 	f.Error.Transient = true
 }
 

@@ -30,10 +30,10 @@ func TestHeldLock(t *testing.T) {
 		defer backend.Close()
 		l.write("backend.tf", "terraform {\nbackend \"http\" {}\n}")
 		l.BackendConfig = []string{"address=" + backend.URL, "lock_address=" + backend.URL, "unlock_address=" + backend.URL}
-		key := l.StateKey()
+		key := l.pin().StateKey
 		l.succeed(terraform.Init)
-		assert.False(l, l.NeedsInit())
-		assert.Equal(l, key, terraform.Config{Dir: l.Dir}.StateKey())
+		assert.False(l, l.pin().NeedsInit())
+		assert.Equal(l, key, l.pin().StateKey)
 
 		held.Store(true)
 		failure := l.fail(terraform.Apply, terraform.Locked)
@@ -60,7 +60,6 @@ func TestLockOnLocalState(t *testing.T) {
 func TestAnErrorComesBeforeWarningsAboutTheCLIConfiguration(t *testing.T) {
 	t.Setenv("TF_CLI_CONFIG_FILE", t.TempDir()+"/absent")
 	l := newLab(t, "terraform", `variable "needed" {}`)
-	require.Contains(t, string(l.run(terraform.Apply).Stderr), "CLI configuration")
 	assert.Regexp(t, `^Error: No value for required variable`, l.fail(terraform.Apply, terraform.Invalid).Error.Msg)
 }
 
@@ -81,7 +80,7 @@ resource "terraform_data" "bad" {
 
 func TestMistakesAreInvalid(t *testing.T) {
 	withBoth(t, `resource "terraform_data" {`, func(l *lab) {
-		assert.False(l, l.NeedsInit())
+		assert.False(l, l.pin().NeedsInit())
 		assert.Contains(l, l.fail(terraform.Apply, terraform.Invalid).Headline, "main.tf line 1")
 		assert.Contains(l, l.fail(terraform.Init, terraform.Invalid).Error.Msg, "main.tf line 1")
 
@@ -113,7 +112,7 @@ func TestDoubtfulOutcomesAreNeverSafeToRepeat(t *testing.T) {
 		"silent":         {ExitCode: 2},
 		"huge":           {ExitCode: 1, Stderr: []byte(strings.Repeat("noise\n", 1<<20))},
 	} {
-		failure := terraform.Diagnose(terraform.Apply, terraform.Config{}, outcome)
+		failure := terraform.Invocation{Step: terraform.Apply}.Diagnose(outcome)
 		require.NotNil(t, failure, name)
 		assert.Equal(t, terraform.Other, failure.Cause, name)
 		assert.NotEmpty(t, failure.Error.Msg, name)
@@ -143,5 +142,15 @@ func TestUnreadableJSON(t *testing.T) {
 		assert.True(t, fault.Is(err, "terraform/output-error"), text)
 		_, err = terraform.ParsePlan([]byte(text))
 		assert.True(t, fault.Is(err, "terraform/show-error"), text)
+	}
+}
+
+func TestOnlyARunThatChangedNothingSaysSo(t *testing.T) {
+	for _, title := range []string{"Error acquiring the state lock", "Saved plan is stale"} {
+		outcome := job.Outcome{ExitCode: 1, Stderr: []byte("\nError: " + title + "\n")}
+		invocation := terraform.Invocation{Step: terraform.ApplyPlan}
+		assert.Contains(t, invocation.Diagnose(outcome).Error.Msg, "Nothing was changed")
+		invocation.MayHaveChanged = true
+		assert.NotContains(t, invocation.Diagnose(outcome).Error.Msg, "Nothing was changed")
 	}
 }

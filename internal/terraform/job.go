@@ -1,10 +1,8 @@
 package terraform
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,11 +11,12 @@ import (
 	"github.com/rivet/rivet/internal/remote/shellquote"
 )
 
-// Step is one invocation of Terraform.
+// Step is one of the things that Terraform is run for.
 type Step string
 
-// The steps. Plan and PlanDestroy save to a plan file if given one; Show and ApplyPlan read it.
+// The steps. Get installs modules, and Pull prints the state.
 const (
+	Get         Step = "get"
 	Init        Step = "init"
 	Plan        Step = "plan"
 	PlanDestroy Step = "plan-destroy"
@@ -27,10 +26,14 @@ const (
 	Destroy     Step = "destroy"
 	Refresh     Step = "refresh"
 	Output      Step = "output"
+	Pull        Step = "state-pull"
 )
 
-// maxVariable is Linux's limit on one environment variable, less room for its name.
-const maxVariable = 128<<10 - 64
+const (
+	generalArguments = "TF_CLI_ARGS"
+	// maxVariable is Linux's limit on one environment variable, less room for its name.
+	maxVariable = 128<<10 - 64
+)
 
 // command is Terraform's name for the step.
 func (s Step) command() string {
@@ -38,95 +41,126 @@ func (s Step) command() string {
 	return command
 }
 
-func (s Step) errorKind() fault.Kind { return fault.Kind("terraform/" + s.command() + "-error") }
+func (s Step) errorKind() fault.Kind {
+	if s == Get {
+		s = Init
+	}
+	return fault.Kind("terraform/" + s.command() + "-error")
+}
 
-// Job describes the process for a step, to be run with the caller's environment. For a step that
-// saves a plan it first creates planFile as private, a mode that Terraform then keeps.
-func (c Config) Job(step Step, planFile string) (job.Job, error) {
-	if planFile == "" && (step == Show || step == ApplyPlan) {
-		return job.Job{}, fmt.Errorf("the Terraform step %q needs a plan file", step)
-	}
-	planFile = absolute(c.Dir, planFile)
-	arguments, private, err := c.arguments(step, planFile)
-	if err != nil {
-		return job.Job{}, err
-	}
-	env, err := privateArguments(step.command(), private)
-	if err != nil {
-		return job.Job{}, err
-	}
-	env["TF_IN_AUTOMATION"] = "1"
-	// Each step selects the workspace for itself alone, and Terraform creates it on first use.
-	// Init refuses a workspace that does not exist yet, but HCP Terraform may have no default one.
-	if c.Workspace != "" && (step != Init || c.readModule().backend.hosted()) {
-		env["TF_WORKSPACE"] = c.Workspace
-	}
-	if step.command() == "plan" && planFile != "" {
-		if err := createPrivate(planFile); err != nil {
-			return job.Job{}, fault.New(fault.File, "Could not create the plan file: %v.", err)
+// Job describes the step's process, to be run with the caller's environment. Nothing in this file
+// reads the disk or the environment.
+func (i Invocation) Job() (job.Job, error) {
+	public, private := i.arguments()
+	env := i.environment()
+	if len(private) > 0 {
+		// Putting the inherited arguments first lets ours win, as they would on a command line.
+		value := strings.TrimSpace(i.inherited + " " + shellquote.Join(private...))
+		if len(value) > maxVariable {
+			return job.Job{}, fault.New(KindValidation,
+				"The values for 'terraform %s' come to %d KiB, and must stay under 128 KiB. Put the large ones in a file, given with --var-file or --backend-config.",
+				i.Step.command(), (len(value)+1023)>>10)
 		}
+		own := generalArguments + "_" + i.Step.command()
+		if i.Step == Pull {
+			own += "_pull"
+		}
+		env[own], env[generalArguments] = value, ""
 	}
-	return job.Job{Argv: append([]string{c.Binary, step.command()}, arguments...), Env: env, Dir: c.Dir}, nil
+	return job.Job{Argv: append([]string{i.Binary, i.Step.command()}, public...), Env: env, Dir: i.Dir}, nil
+}
+
+// environment names the run's backend and workspace, whatever the directory or the worker have.
+func (i Invocation) environment() map[string]string {
+	env := map[string]string{"TF_IN_AUTOMATION": "1", "TF_DATA_DIR": i.SharedData, "TF_WORKSPACE": i.Workspace}
+	maps.Copy(env, i.Env)
+	if i.OwnData != "" && i.Step != Get {
+		env["TF_DATA_DIR"] = i.OwnData
+	}
+	switch {
+	case i.OwnData == "":
+		env["TF_WORKSPACE"] = cmp.Or(i.Workspace, defaultWorkspace)
+	case i.Step == Init && !i.Declared.hosted():
+		// Terraform creates a workspace on first use, and init refuses one that does not exist yet.
+		// But HCP Terraform may have no default one.
+		env["TF_WORKSPACE"] = ""
+	}
+	return env
 }
 
 // arguments returns those that may show in a process list, and those that may not.
-func (c Config) arguments(step Step, planFile string) (public, private []string, err error) {
+func (i Invocation) arguments() (public, private []string) {
 	quiet := []string{"-no-color", "-input=false"}
 	change := []string{"-no-color", "-auto-approve", "-input=false"}
 	asJSON := []string{"-no-color", "-json"}
-	state := flags("-state", c.State)
-	states := slices.Concat(state, flags("-state-out", c.StateOut))
-	vars, varFiles := c.variableArguments(step)
-	scope := slices.Concat(flags("-target", c.Targets...), varFiles)
-	plan := slices.Concat(quiet, []string{"-detailed-exitcode"}, flags("-out", planFile), state, scope)
+	state := flags("-state", i.State)
+	states := slices.Concat(state, flags("-state-out", i.StateOut))
+	vars, varFiles := i.variableArguments()
+	scope := slices.Concat(flags("-target", i.Targets...), varFiles)
+	plan := slices.Concat(quiet, []string{"-detailed-exitcode"}, flags("-out", i.PlanFile), state, scope)
 
-	switch step {
-	case Init:
-		if c.redirectsBackend() {
-			quiet = append(quiet, "-reconfigure")
-		}
-		return append(quiet, varFiles...), append(flags("-backend-config", c.BackendConfig...), vars...), nil
-	case Plan:
-		return plan, vars, nil
-	case PlanDestroy:
-		return append([]string{"-destroy"}, plan...), vars, nil
-	case Show:
-		return slices.Concat(asJSON, varFiles, []string{planFile}), vars, nil
-	case Apply, Destroy:
-		return slices.Concat(change, states, scope), vars, nil
-	case ApplyPlan:
-		return slices.Concat(change, states, varFiles, []string{planFile}), vars, nil
-	case Refresh:
-		return slices.Concat(quiet, states, scope), vars, nil
-	case Output:
-		return slices.Concat(asJSON, state, varFiles), vars, nil
+	if i.Step == Init {
+		return slices.Concat(quiet, i.initFlags(), varFiles), append(i.backendArguments(), vars...)
 	}
-	return nil, nil, fmt.Errorf("unknown Terraform step %q", step)
+	return map[Step][]string{
+		Get:         append([]string{"-no-color"}, varFiles...),
+		Plan:        plan,
+		PlanDestroy: append([]string{"-destroy"}, plan...),
+		Show:        slices.Concat(asJSON, varFiles, []string{i.PlanFile}),
+		Apply:       slices.Concat(change, states, scope),
+		ApplyPlan:   slices.Concat(change, states, varFiles, []string{i.PlanFile}),
+		Destroy:     slices.Concat(change, states, scope),
+		Refresh:     slices.Concat(quiet, states, scope),
+		Output:      slices.Concat(asJSON, state, varFiles),
+		Pull:        append([]string{"pull", "-no-color"}, varFiles...),
+	}[i.Step], vars
+}
+
+func (i Invocation) initFlags() (found []string) {
+	if i.NeedsGet() {
+		found = append(found, "-get=false")
+	}
+	// Unless the run follows the directory's record, one that an earlier run left counts for nothing.
+	if i.Declared.Kind != "" && i.Declared.Kind != "cloud" && (len(i.BackendConfig) > 0 || len(i.Record) == 0) {
+		found = append(found, "-reconfigure")
+	}
+	return found
+}
+
+func (i Invocation) backendArguments() []string {
+	given := slices.Clone(i.BackendConfig)
+	for index, setting := range given {
+		if _, isFile := i.BackendFiles[setting]; isFile {
+			given[index] = i.backendFile(index)
+		}
+	}
+	return flags("-backend-config", given...)
 }
 
 // variableArguments returns a step's -var and -var-file. Terraform puts private arguments first,
 // so a variable file beats a variable.
-func (c Config) variableArguments(step Step) (private, public []string) {
-	if !c.takesVariables(step) {
+func (i Invocation) variableArguments() (private, public []string) {
+	if !i.takesVariables() {
 		return nil, nil
 	}
-	for _, variable := range c.Vars {
+	for _, variable := range i.Vars {
 		private = append(private, "-var="+variable.Name+"="+variable.Value)
 	}
-	return private, flags("-var-file", c.VarFiles...)
+	return private, flags("-var-file", i.VarFiles...)
 }
 
-// takesVariables is careful because older releases refuse variables on the steps that read a plan
-// or a state. A configuration that needs them there does not work with those releases anyway.
-func (c Config) takesVariables(step Step) bool {
-	switch step {
+// takesVariables is careful because older releases refuse variables on the steps that read a
+// Terraform plan or a state. A configuration that needs them there does not work with those anyway.
+func (i Invocation) takesVariables() bool {
+	switch i.Step {
+	case Get:
+		return i.module.earlyVariables || i.module.openTofu
 	case Show:
-		return c.readModule().earlyVariables
-	case Output:
-		return c.isOpenTofu() && c.readModule().earlyVariables
+		return i.module.earlyVariables
+	case Output, Pull:
+		return i.module.openTofu && i.module.earlyVariables
 	case ApplyPlan:
-		module := c.readModule()
-		return module.earlyVariables || module.ephemeralVariables
+		return i.module.earlyVariables || i.module.ephemeralVariables
 	}
 	return true
 }
@@ -138,34 +172,4 @@ func flags(name string, values ...string) (arguments []string) {
 		}
 	}
 	return arguments
-}
-
-// privateArguments returns the environment that adds arguments to a command.
-func privateArguments(command string, arguments []string) (map[string]string, error) {
-	if len(arguments) == 0 {
-		return map[string]string{}, nil
-	}
-	// Terraform reads the general variable after the command's own. Moving it ahead of our
-	// arguments lets them win, as they would on a command line.
-	const general = "TF_CLI_ARGS"
-	own := general + "_" + command
-	value := strings.TrimSpace(os.Getenv(own) + " " + os.Getenv(general) + " " + shellquote.Join(arguments...))
-	if len(value) > maxVariable {
-		return nil, fault.New(KindValidation,
-			"The values for 'terraform %s' come to %d KiB, and must stay under 128 KiB. Put the large ones in a file, given with --var-file or --backend-config.",
-			command, (len(value)+1023)>>10)
-	}
-	return map[string]string{own: value, general: ""}, nil
-}
-
-// createPrivate does not truncate, since a retry may find Terraform already writing the file.
-func createPrivate(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Chmod(0o600), file.Close())
 }

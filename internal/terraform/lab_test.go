@@ -1,9 +1,9 @@
 package terraform_test
 
 import (
-	"bytes"
+	"context"
+	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -46,6 +46,8 @@ type lab struct {
 	*testing.T
 	terraform.Config
 	plan string
+	// held, if set, is a run that began earlier. Otherwise each step is a run of its own.
+	held *terraform.Pinned
 }
 
 func newLab(t *testing.T, binary, source string) *lab {
@@ -53,7 +55,7 @@ func newLab(t *testing.T, binary, source string) *lab {
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	config, err := terraform.Config{Binary: binary, Dir: dir}.Resolve("/")
 	require.NoError(t, err)
-	l := &lab{T: t, Config: config, plan: filepath.Join(t.TempDir(), "plans", "saved")}
+	l := &lab{T: t, Config: config, plan: filepath.Join(t.TempDir(), "saved")}
 	l.write("main.tf", source)
 	return l
 }
@@ -71,31 +73,65 @@ func (l *lab) write(name, content string) {
 	require.NoError(l, os.WriteFile(l.path(name), []byte(content), 0o600))
 }
 
-func (l *lab) run(step terraform.Step) job.Outcome {
-	process, err := l.Job(step, l.plan)
-	require.NoError(l, err)
-	command := exec.CommandContext(l.Context(), process.Argv[0], process.Argv[1:]...)
-	command.Dir, command.Env = process.Dir, os.Environ()
-	for name, value := range process.Env {
-		command.Env = append(command.Env, name+"="+value)
+func (l *lab) pin() terraform.Pinned {
+	l.Helper()
+	if l.held != nil {
+		return *l.held
 	}
-	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
-	err = command.Run()
-	require.NotNil(l, command.ProcessState, err)
-	return job.Outcome{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: command.ProcessState.ExitCode()}
+	pinned, err := l.Pin("")
+	require.NoError(l, err)
+	return pinned
+}
+
+// begin returns a run that has begun with these settings, as the store would give it back.
+func (l *lab) begin(workspace string, backendConfig ...string) *lab {
+	run := *l
+	run.Workspace, run.BackendConfig = workspace, backendConfig
+	stored, err := json.Marshal(run.pin())
+	require.NoError(l, err)
+	require.NoError(l, json.Unmarshal(stored, &run.held))
+	return &run
+}
+
+func runHere(ctx context.Context, process job.Job) (job.Outcome, error) {
+	return job.RunHere(ctx, process, job.MaxOutput)
+}
+
+// byHand runs Terraform as a person would.
+func (l *lab) byHand(arguments ...string) string {
+	l.Helper()
+	outcome, err := runHere(l.Context(), job.Job{Argv: append([]string{l.Binary}, arguments...), Dir: l.Dir})
+	require.NoError(l, err)
+	require.Zero(l, outcome.ExitCode, "%s", outcome.Stderr)
+	return string(outcome.Stdout)
+}
+
+func (l *lab) run(step terraform.Step) ([]byte, *terraform.Failure) {
+	l.Helper()
+	invocation := l.pin().Invoke(step)
+	if invocation.PlanFile = l.plan; invocation.NeedsGet() {
+		l.succeed(terraform.Get)
+	}
+	stdout, failure, err := invocation.Run(l.Context(), runHere)
+	require.NoError(l, err)
+	if step == terraform.Init && failure == nil {
+		invocation.ShareInit()
+	}
+	return stdout, failure
 }
 
 func (l *lab) succeed(step terraform.Step) []byte {
 	l.Helper()
-	outcome := l.run(step)
-	require.Nil(l, terraform.Diagnose(step, l.Config, outcome), "%s", outcome.Stderr)
-	return outcome.Stdout
+	stdout, failure := l.run(step)
+	if failure != nil {
+		l.Fatal(failure.Error)
+	}
+	return stdout
 }
 
 func (l *lab) fail(step terraform.Step, cause terraform.Cause) *terraform.Failure {
 	l.Helper()
-	failure := terraform.Diagnose(step, l.Config, l.run(step))
+	_, failure := l.run(step)
 	require.NotNil(l, failure)
 	require.Equal(l, cause, failure.Cause, failure.Error.Msg)
 	return failure
@@ -117,3 +153,9 @@ func (l *lab) review(step terraform.Step) terraform.PlanSummary {
 }
 
 func (l *lab) set(name, value string) { l.Vars = []terraform.Var{{Name: name, Value: value}} }
+
+func keyOf(t testing.TB, config terraform.Config) string {
+	pinned, err := config.Pin("")
+	require.NoError(t, err)
+	return pinned.StateKey
+}

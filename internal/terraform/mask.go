@@ -22,8 +22,8 @@ var (
 )
 
 // mask hides the values that were passed privately, except in the lines that place an error.
-func (c Config) mask(text string) string {
-	patterns := mapped(c.privateValues(), func(value string) string {
+func (p Pinned) mask(text string) string {
+	patterns := mapped(p.privateValues(), func(value string) string {
 		// Terraform wraps long lines.
 		return strings.Join(mapped(strings.Fields(value), regexp.QuoteMeta), `\s+`)
 	})
@@ -43,9 +43,9 @@ func (c Config) mask(text string) string {
 }
 
 // privateValues lists each value in the forms that Terraform may print, longest first.
-func (c Config) privateValues() []string {
+func (p Pinned) privateValues() []string {
 	var values []string
-	for _, variable := range c.Vars {
+	for _, variable := range p.Vars {
 		values = append(values, variable.Value)
 		for _, member := range quoted.FindAllString(variable.Value, -1) {
 			if text, err := strconv.Unquote(member); err == nil {
@@ -53,7 +53,7 @@ func (c Config) privateValues() []string {
 			}
 		}
 	}
-	for name, value := range c.backendOverrides() {
+	for name, value := range p.Overrides {
 		if !locates(name) || name == "conn_str" {
 			values = append(values, value)
 		}

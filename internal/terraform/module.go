@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,43 +14,29 @@ import (
 // rootModule is the little that Rivet reads of a configuration. Mistakes in the files are left
 // for Terraform to report.
 type rootModule struct {
+	// sound is false if a file has a mistake that may hide some of the rest.
+	sound         bool
+	openTofu      bool
 	backend       backend
 	usesModules   bool
 	usesProviders bool
 	// earlyVariables are needed to load the configuration or the state at all.
 	earlyVariables bool
-	// ephemeralVariables are left out of a saved plan.
+	// ephemeralVariables are left out of a saved Terraform plan.
 	ephemeralVariables bool
 }
 
-// NeedsInit reports whether the directory plainly lacks something that init supplies. Finer
-// cases, such as one more module, show as the cause NeedsInit when a step fails.
-func (c Config) NeedsInit() bool {
-	module := c.readModule()
-	return module.usesModules && !exists(c.dataPath("modules")) ||
-		module.usesProviders && !exists(c.dataPath("providers")) ||
-		module.backend.kind != "" && !c.savedBackend().has(module.backend.kind, c.backendOverrides())
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// dataPath names a file in the directory that init fills.
-func (c Config) dataPath(name string) string {
-	return filepath.Join(absolute(c.Dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")), name)
-}
-
-func (c Config) readModule() (module rootModule) {
+func (c Config) readModule() rootModule {
+	module := rootModule{sound: true, openTofu: c.isOpenTofu()}
 	for _, path := range c.sourceFiles() {
-		body := parse(path)
+		body, sound := parse(path, contentOf(path))
+		module.sound = module.sound && sound
 		for _, block := range blocks(body, "terraform") {
 			for _, declared := range blocks(block.Body, "backend", "type") {
-				module.backend = backend{kind: declared.Labels[0], settings: backendSettings(declared.Body)}
+				module.backend = backend{Kind: declared.Labels[0], Settings: backendSettings(declared.Body)}
 			}
 			for _, declared := range blocks(block.Body, "cloud") {
-				module.backend = backend{kind: "cloud", settings: backendSettings(declared.Body)}
+				module.backend = backend{Kind: "cloud", Settings: backendSettings(declared.Body)}
 			}
 			module.usesProviders = module.usesProviders || len(blocks(block.Body, "required_providers")) > 0
 		}
@@ -106,15 +91,15 @@ func (c Config) sourceFiles() []string {
 	return append(plain, overrides...)
 }
 
-func parse(path string) hcl.Body {
-	read := hclparse.NewParser().ParseHCLFile
+func parse(path string, content []byte) (body hcl.Body, sound bool) {
+	read := hclparse.NewParser().ParseHCL
 	if filepath.Ext(path) == ".json" {
-		read = hclparse.NewParser().ParseJSONFile
+		read = hclparse.NewParser().ParseJSON
 	}
-	if file, _ := read(path); file != nil && file.Body != nil {
-		return file.Body
+	if file, problems := read(content, path); file != nil && file.Body != nil {
+		return file.Body, !problems.HasErrors()
 	}
-	return hcl.EmptyBody()
+	return hcl.EmptyBody(), false
 }
 
 func blocks(body hcl.Body, kind string, labels ...string) hcl.Blocks {

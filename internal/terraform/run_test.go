@@ -15,7 +15,7 @@ import (
 
 func TestApplyRefreshDestroy(t *testing.T) {
 	withBoth(t, basic, func(l *lab) {
-		assert.False(l, l.NeedsInit())
+		assert.False(l, l.pin().NeedsInit())
 		assert.Equal(l, terraform.Outputs{}, l.outputs())
 		var shown []string
 		for line := range strings.Lines(string(l.succeed(terraform.Apply))) {
@@ -97,16 +97,13 @@ func TestSavedPlan(t *testing.T) {
 		assert.Equal(l, terraform.PlanSummary{Add: 1, Change: 1, OutputsChanged: true, Changes: []terraform.Change{
 			{Address: "terraform_data.a", Action: terraform.Update}, {Address: `terraform_data.web["a"]`, Action: terraform.Create},
 		}}, l.review(terraform.Plan))
-		info, err := os.Stat(l.plan)
-		require.NoError(l, err)
-		assert.Equal(l, os.FileMode(0o600), info.Mode())
 
 		l.set("s", "changed since")
 		l.succeed(terraform.ApplyPlan)
 		after, err := os.ReadFile(l.State)
 		require.NoError(l, err)
 		assert.Equal(l, before, after)
-		l.Config = l.AfterChange()
+		l.Config = l.pin().AfterChange().Config
 		assert.Equal(l, `"reviewed"`, l.output("s"))
 		assert.Contains(l, l.fail(terraform.ApplyPlan, terraform.StalePlan).Headline, "Saved plan is stale")
 	})
@@ -117,7 +114,7 @@ func TestUnchangedApplyStillWritesStateOut(t *testing.T) {
 		l.succeed(terraform.Apply)
 		l.StateOut = l.path("new.tfstate")
 		l.succeed(terraform.Apply)
-		l.Config = l.AfterChange()
+		l.Config = l.pin().AfterChange().Config
 		assert.Equal(l, `"default"`, l.output("s"))
 	})
 }
@@ -146,15 +143,15 @@ moved {
 func TestWorkspaceLeavesSelectionAlone(t *testing.T) {
 	withBoth(t, `output "w" { value = terraform.workspace }`+"\nterraform {\nbackend \"local\" {}\n}", func(l *lab) {
 		l.Workspace = "staging"
-		key := l.StateKey()
+		key := l.pin().StateKey
 		for _, step := range []terraform.Step{terraform.Init, terraform.Plan, terraform.ApplyPlan} {
 			l.succeed(step)
 		}
 		assert.Equal(l, `"staging"`, l.output("w"))
-		assert.Equal(l, key, terraform.Config{Dir: l.Dir, State: l.path("terraform.tfstate.d/staging/terraform.tfstate")}.StateKey())
+		assert.Equal(l, key, keyOf(l, terraform.Config{Dir: l.Dir, State: l.path("terraform.tfstate.d/staging/terraform.tfstate")}))
 
 		l.Workspace = ""
-		assert.NotEqual(l, key, l.StateKey())
+		assert.NotEqual(l, key, l.pin().StateKey)
 		l.succeed(terraform.Apply)
 		assert.Equal(l, `"default"`, l.output("w"))
 	})
@@ -199,10 +196,10 @@ func TestOpenTofuSeesVariablesEarly(t *testing.T) {
 func TestInitWhenNeeded(t *testing.T) {
 	withBoth(t, `module "a" { source = "./m" }`, func(l *lab) {
 		l.write("m/main.tf", `resource "terraform_data" "a" {}`)
-		assert.True(l, l.NeedsInit())
+		assert.True(l, l.pin().NeedsInit())
 		l.fail(terraform.Apply, terraform.NeedsInit)
 		l.succeed(terraform.Init)
-		assert.False(l, l.NeedsInit())
+		assert.False(l, l.pin().NeedsInit())
 
 		l.write("more.tf.json", `{"module": {"b": {"source": "./m"}}}`)
 		l.fail(terraform.Plan, terraform.NeedsInit)
@@ -210,31 +207,7 @@ func TestInitWhenNeeded(t *testing.T) {
 		l.succeed(terraform.Plan)
 
 		l.write("provider.tf", `resource "null_resource" "a" {}`)
-		assert.True(l, l.NeedsInit())
+		assert.True(l, l.pin().NeedsInit())
 		l.fail(terraform.Plan, terraform.NeedsInit)
-	})
-}
-
-func TestBackendChanges(t *testing.T) {
-	withBoth(t, basic, func(l *lab) {
-		l.write("backend.tf", "terraform {\nbackend \"local\" {}\n}")
-		l.write("b.hcl", `path = "b.tfstate"`)
-		l.fail(terraform.Apply, terraform.NeedsInit)
-		for _, use := range [][2]string{{"path=a's.tfstate", "a's.tfstate"}, {l.path("b.hcl"), "b.tfstate"}} {
-			l.BackendConfig = use[:1]
-			key := l.StateKey()
-			assert.True(l, l.NeedsInit())
-			l.succeed(terraform.Init)
-			assert.False(l, l.NeedsInit())
-			assert.Contains(l, string(l.succeed(terraform.Apply)), "3 added")
-			assert.FileExists(l, l.path(use[1]))
-			l.BackendConfig = nil
-			assert.Equal(l, key, l.StateKey(), "init remembers the settings")
-		}
-
-		l.write("backend.tf", "terraform {\nbackend \"local\" { path = \"c.tfstate\" }\n}")
-		l.fail(terraform.Apply, terraform.NeedsInit)
-		l.BackendConfig = []string{"workspace_dir=elsewhere"}
-		assert.Contains(l, l.fail(terraform.Init, terraform.Invalid).Error.Msg, "Rivet does not move state")
 	})
 }

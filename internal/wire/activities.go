@@ -253,6 +253,8 @@ type TerraformCall struct {
 	Plan string `json:"plan,omitempty"`
 	// AfterChange says that the state to read is the one that this run wrote.
 	AfterChange bool `json:"after_change,omitempty"`
+	// AfterFailedChange says that an earlier try may have changed something before it failed.
+	AfterFailedChange bool `json:"after_failed_change,omitempty"`
 }
 
 // TerraformCause says whether trying a failed Terraform step again is safe and could help.
@@ -271,6 +273,8 @@ type TerraformReport struct {
 	Report
 	Cause TerraformCause `json:"cause,omitempty"`
 	Plan  *Plan          `json:"plan,omitempty"`
+	// Did counts what a failed apply or destroy had done.
+	Did string `json:"did,omitempty"`
 	// Outputs leaves out what is sensitive, and is absent if it would be large.
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
 }

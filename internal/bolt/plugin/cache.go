@@ -54,6 +54,9 @@ func (r *Resolver) askCached(ctx context.Context, asked request) (any, error) {
 	if list, isList := value.([]any); err != nil || value == nil || isList && len(list) == 0 {
 		return value, err // an empty answer is asked for again, so that its warning is repeated
 	}
+	if asked.plugin == "terraform" && r.redirected {
+		return value, nil // Other runs mean another state by the same reference.
+	}
 	entries := r.readCache()
 	entries[key] = cacheEntry{Result: value, Saved: r.now().Unix(), TTL: ttl}
 	if err = makeRoom(entries, key); err == nil {

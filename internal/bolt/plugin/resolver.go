@@ -14,6 +14,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/terraform"
 )
 
 // The kinds of error that only this package raises.
@@ -55,7 +56,11 @@ type Resolver struct {
 	turn     chan struct{}
 	answers  map[string]answer
 	unshared map[string]answer
-	states   map[stateSource][]resource
+	states   map[string][]resource
+	// applied is the state that the run has applied, if any. redirected says that a reference has
+	// read it in place of another.
+	applied    *terraform.Pinned
+	redirected bool
 
 	secrets secrets
 }
@@ -80,7 +85,7 @@ func NewResolver(config Config) *Resolver {
 		turn:     make(chan struct{}, 1),
 		answers:  map[string]answer{},
 		unshared: map[string]answer{},
-		states:   map[stateSource][]resource{},
+		states:   map[string][]resource{},
 	}
 }
 

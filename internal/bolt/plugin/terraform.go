@@ -1,54 +1,36 @@
 package plugin
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rivet/rivet/internal/bolt/puppettype"
 	"github.com/rivet/rivet/internal/data"
-	"github.com/rivet/rivet/internal/remote/job"
 )
-
-// maxState bounds a Terraform state, which is read whole.
-const maxState = 512 << 20
-
-// errNoState is a configuration that was never applied, which warns instead of failing.
-var errNoState = errors.New("there is no state")
-
-// stateSource is a state file, or with no file the backend that dir is configured for.
-type stateSource struct{ dir, file string }
-
-func (s stateSource) String() string {
-	if s.file == "" {
-		return "the state of " + s.dir
-	}
-	return s.file
-}
 
 type terraformArguments struct {
 	Dir           string   `json:"dir"`
 	State         string   `json:"state"`
 	Backend       string   `json:"backend"`
+	Workspace     string   `json:"workspace"`
+	BackendConfig []string `json:"backend_config"`
 	ResourceType  string   `json:"resource_type"`
 	TargetMapping data.Map `json:"target_mapping"`
 }
 
 func (a *terraformArguments) read(asked request) error {
-	a.State = "terraform.tfstate"
 	switch err := asked.decode(a); {
 	case err != nil:
 		return err
 	case a.Dir == "":
 		return asked.lacks("dir")
+	case a.Backend != "remote" && (a.Workspace != "" || len(a.BackendConfig) > 0):
+		return asked.failed("workspace and backend_config need `backend: remote`")
 	case a.ResourceType == "":
 		return asked.lacks("resource_type")
 	case a.TargetMapping == nil:
@@ -68,10 +50,7 @@ func (r *Resolver) terraform(ctx context.Context, asked request) (any, error) {
 	if err != nil {
 		return nil, asked.failed("resource_type is not a valid regular expression: %v", err)
 	}
-	source := stateSource{dir: r.projectPath(args.Dir)}
-	if args.Backend != "remote" {
-		source.file = under(source.dir, args.State)
-	}
+	source := r.stateSource(args)
 	resources, err := r.state(ctx, source)
 	if errors.Is(err, errNoState) {
 		r.config.Warn(fmt.Sprintf("The terraform plugin found no targets, because %v.", err))
@@ -89,64 +68,6 @@ func (r *Resolver) terraform(ctx context.Context, asked request) (any, error) {
 			args.ResourceType, len(resources), source))
 	}
 	return targets, nil
-}
-
-// state reads each state once, so that all groups see the same one.
-func (r *Resolver) state(ctx context.Context, source stateSource) ([]resource, error) {
-	if resources, ok := r.states[source]; ok {
-		return resources, nil
-	}
-	text, err := source.read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	resources, err := parseState(text)
-	if err == nil {
-		r.states[source] = resources
-	}
-	return resources, err
-}
-
-func (s stateSource) read(ctx context.Context) ([]byte, error) {
-	if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: the directory %s does not exist. Check `dir`, which is relative to the project", errNoState, s.dir)
-	}
-	if s.file == "" {
-		return s.pull(ctx)
-	}
-	info, err := os.Stat(s.file)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0:
-		return nil, fmt.Errorf("%w in %s. Apply the configuration first, or set `backend: remote` if its state is kept elsewhere", errNoState, s.file)
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular() || info.Size() > maxState:
-		return nil, fmt.Errorf("it must be a regular file of at most %d MiB", maxState>>20)
-	}
-	return os.ReadFile(s.file)
-}
-
-func (s stateSource) pull(ctx context.Context) ([]byte, error) {
-	program, err := exec.LookPath("terraform")
-	if err != nil {
-		if program, err = exec.LookPath("tofu"); err != nil {
-			return nil, errors.New("`backend: remote` needs terraform or tofu on PATH")
-		}
-	}
-	outcome, err := runLocally(ctx, job.Job{
-		Argv: []string{program, "state", "pull", "-no-color"},
-		Env:  map[string]string{"CHECKPOINT_DISABLE": "1"},
-		Dir:  s.dir,
-	}, maxState)
-	switch {
-	case err != nil:
-		return nil, err
-	case outcome.ExitCode != 0:
-		return nil, fmt.Errorf("`%s state pull` exited with %d:\n%s", program, outcome.ExitCode, strings.TrimSpace(string(outcome.Stderr)))
-	case len(bytes.TrimSpace(outcome.Stdout)) == 0:
-		return nil, fmt.Errorf("%w in the backend of %s. Apply the configuration first", errNoState, s.dir)
-	}
-	return outcome.Stdout, nil
 }
 
 func mapResources(resources []resource, wanted *puppettype.Regexp, mapping data.Map) ([]any, error) {

@@ -48,6 +48,10 @@ func TestTerraformState(t *testing.T) {
 			p.gives(remote, `[{name: web0, vars: {ports: [2200]}}, {name: web1, vars: {ports: [2201]}}, {name: blue, vars: {ports: [22]}}]`)
 			p.gives(start+`state: kept.tfstate, resource_type: 'web\.0\z'}`, `[{name: web0, vars: {ports: [2200]}}]`)
 			assert.Len(t, p.warnings, 1)
+
+			p.run("", name, "-chdir=tf", "init", "-reconfigure", "-backend-config=path=other.tfstate")
+			p.gives(start+`backend: remote, backend_config: [path=kept.tfstate], resource_type: db}`, `[{name: db, vars: {ports: [db]}}]`)
+			p.gives(start+`backend: remote, backend_config: [path=kept.tfstate], workspace: new, resource_type: db}`, `[]`)
 		})
 	}
 }
@@ -86,6 +90,7 @@ func TestBadTerraformReferences(t *testing.T) {
 		`target_mapping: {uri: ip, port: 22}`: "constants",
 		`target_mapping: {vars: ip}`:          "a name or a uri",
 		`resource_type: "("`:                  "regular expression",
+		`workspace: w`:                        "backend: remote",
 		`state: cut`:                          "not a Terraform state",
 		`state: sealed`:                       "encrypted",
 		`state: .`:                            "regular file",

@@ -131,6 +131,7 @@ func environment(id string, steps *activities.Activities) *testsuite.TestWorkflo
 	env := suite.NewTestWorkflowEnvironment().SetTestTimeout(Patience).SetDataConverter(engine.DataConverter()).
 		SetStartWorkflowOptions(client.StartWorkflowOptions{ID: id})
 	env.SetStartTime(time.Now())
+	env.SetWorkflowRunTimeout(0) // It too would fire at once, on a run that waits for an answer.
 	env.SetWorkerOptions(workerOptions())
 	workflows.Register(env)
 	steps.Register(env)
