@@ -52,6 +52,9 @@ func (a *app) follow(ctx context.Context, run record.Run, view viewFlags, act fu
 	}
 	signals, release := catchSignals()
 	defer release()
+	if a.keyboard != nil {
+		suspendBetweenWrites(a.client.Store)
+	}
 
 	left, err := f.attend(ctx, signals, act)
 	f.progress.Clear()

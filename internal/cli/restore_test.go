@@ -61,6 +61,17 @@ func TestAStoreThatLacksOnlyTheEndingGetsIt(t *testing.T) {
 	assert.Equal(t, "a:success", shown.outcomes())
 }
 
+func TestARunThatTheStoreNeverSawIsNotStartedAgain(t *testing.T) {
+	d := newDesk(t)
+	restore := d.backUp()
+	command := []string{"command", "run", "echo x >>'" + d.Path("changes") + "'", "-t", "a", "--run-id", "later"}
+	d.starter(command...)
+	restore()
+	assert.Contains(t, d.starter("run", "attach", "later").run().Error.Msg, "Temporal has a workflow")
+	assert.Contains(t, d.starter(command...).run().Error.Msg, "If the store has been restored")
+	assert.Equal(t, 1, d.changes())
+}
+
 func TestARunWithoutItsTargetsIsNotSimplyRepeated(t *testing.T) {
 	d := newDesk(t)
 	d.starter("command", "run", "echo x >>'"+d.Path("changes")+"'", "-t", "a", "--run-id", "early")

@@ -93,6 +93,12 @@ func runShowCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		// With no worker, nothing else would notice a store that has been restored.
+		if a.client != nil && a.resumeCommand(run) != "" {
+			if _, err := a.client.Reconcile(ctx, run); err != nil {
+				a.warn(fmt.Sprintf("Could not check the store against Temporal: %v", err))
+			}
+		}
 		shown, err := report.Load(ctx, a.records, run)
 		if err != nil {
 			return err

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/markdown"
 	"github.com/rivet/rivet/internal/record"
@@ -24,61 +22,6 @@ import (
 )
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:@+=-]{0,127}$`)
-
-// Order is a workflow with its input, for a run or a schedule.
-type Order struct {
-	Command wire.Command
-	// Input is the workflow's, less its request, which is filled in when the order is placed.
-	Input   json.RawMessage
-	Request record.Request
-	// Subject says what the work is done to, for the Web UI. It holds no secret.
-	Subject string
-	// Arguments is the command line, less its secrets.
-	Arguments []string
-}
-
-// Workflow names the workflow that carries out the order.
-func (o Order) Workflow() string {
-	return map[wire.Command]string{
-		wire.ApplyPrep: "ApplyPrep", wire.FactRefresh: "FactRefresh", wire.Apply: "Apply",
-		wire.RunCommand: "RunCommand", wire.RunScript: "RunScript", wire.RunTask: "RunTask",
-		wire.Upload: "UploadFile", wire.Download: "DownloadFile", wire.Provision: "Provision",
-		wire.TerraformApply: "TerraformApply", wire.TerraformPlan: "TerraformPlan", wire.TerraformRefresh: "TerraformRefresh",
-		wire.TerraformOutput: "TerraformOutput", wire.TerraformDestroy: "TerraformDestroy",
-	}[o.Command]
-}
-
-// Summary is one line of Markdown for the Web UI.
-func (o Order) Summary() string {
-	const maxSummary = 90
-	return markdown.Escape(wire.Shorten(string(o.Command)+" "+o.Subject, maxSummary))
-}
-
-// Fingerprint is the same for two orders that ask for the same work.
-func (o Order) Fingerprint(records *store.Store) (string, error) {
-	request := o.Request
-	request.Interactive, request.Detached, request.FilesOwner = false, false, ""
-	request.Files = withoutVersions(request.Files)
-	text, err := data.Encode(request)
-	return records.Fingerprint(fmt.Appendf(nil, "%s\n%s\n%s", o.Command, o.Input, text)), err
-}
-
-// Place stores the order's request, and returns its ID with the input that refers to it.
-func (o Order) Place(ctx context.Context, records *store.Store, schedule string) (id string, input json.RawMessage, err error) {
-	// An upload's files are stored under their first request, and a retry shares them.
-	if id = o.Request.FilesOwner; id == "" || o.Request.RetryOf != "" {
-		id = store.NewRequestID()
-	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(o.Input, &fields); err != nil {
-		return "", nil, err
-	}
-	fields["request"] = json.RawMessage(`"` + id + `"`)
-	if input, err = data.Encode(fields); err != nil {
-		return "", nil, err
-	}
-	return id, input, records.PutRequest(ctx, id, schedule, o.Request)
-}
 
 // CheckID refuses an ID that would not do as a file name or in a link.
 func CheckID(id string) error {
@@ -157,7 +100,8 @@ func (c *Client) checkOurs(ctx context.Context, run record.Run) error {
 	if found, err := c.Engine.Describe(ctx, refOf(run)); err != nil || found.Request == run.Request {
 		return err
 	}
-	taken := fault.New(fault.Usage, "Temporal already has another workflow with the ID %s. Choose another --run-id.", run.ID)
+	taken := fault.New(fault.Usage, "Temporal already has another workflow with the ID %s. Choose another --run-id. "+
+		"If the store has been restored, that may be this same work, so check its targets first.", run.ID)
 	return errors.Join(taken, c.Store.FinishRun(ctx, run.ID, wire.Failed, 0, record.Ending{Error: taken}))
 }
 

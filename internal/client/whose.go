@@ -22,7 +22,7 @@ func (c *Client) CheckTemporal(ctx context.Context, run record.Run) error {
 	// The run may be on this Temporal under another name, or have been recorded without one.
 	found, err := c.Engine.Describe(ctx, refOf(run))
 	switch {
-	case err == nil && (run.Execution != "" || found.Request == run.Request):
+	case err == nil && isOf(found, run):
 		return nil
 	case err != nil && !errors.Is(err, engine.ErrNoExecution):
 		return err
@@ -40,6 +40,11 @@ func (c *Client) CheckTemporal(ctx context.Context, run record.Run) error {
 	}
 	return fault.New(KindOtherTemporal, "The run %s was started on %s, and %s does not have it. %s. "+
 		"If that Temporal is gone for good, close the run with: starter run abandon %[1]s", run.ID, home, here, remedy)
+}
+
+// isOf tells a run's own workflow from a namesake. Until a worker opens it, only its request can.
+func isOf(found engine.Execution, run record.Run) bool {
+	return run.Execution != "" || found.Request == run.Request
 }
 
 func (c *Client) startedHere(run record.Run) bool {

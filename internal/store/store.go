@@ -36,6 +36,15 @@ func (s *Store) Ping(ctx context.Context) error {
 	return err
 }
 
+// BetweenWrites calls pause at a moment when this process holds no write lock on SQLite.
+func (s *Store) BetweenWrites(ctx context.Context, pause func()) {
+	// SQLite has one writing connection. If it cannot be had, it is not writing either.
+	if writer, err := s.writer.Conn(ctx); err == nil {
+		defer writer.Close()
+	}
+	pause()
+}
+
 func (s *Store) transact(ctx context.Context, change func(*sql.Tx) error) error {
 	tx, err := s.writer.BeginTx(ctx, nil)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/gofrs/flock"
 
 	"github.com/rivet/rivet/internal/temporal/localserver/internal/home"
@@ -59,18 +60,18 @@ func Ensure(ctx context.Context, stateDir string, idle time.Duration) (*Server, 
 // Dial connects to this server or its successor, on whatever port. It replaces a server that
 // died, but not one that was stopped or whose directory is gone.
 func (s *Server) Dial(ctx context.Context) (net.Conn, error) {
-	for attempt := 1; ; attempt++ {
+	return backoff.Retry(ctx, func() (net.Conn, error) {
 		current, err := s.revive(ctx)
 		if err != nil {
-			return nil, err
+			return nil, backoff.Permanent(err)
 		}
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", current.Address)
 		// A dying process closes its ports just before it drops its locks.
-		if !errors.Is(err, syscall.ECONNREFUSED) || attempt == dialAttempts {
-			return conn, err
+		if !errors.Is(err, syscall.ECONNREFUSED) {
+			err = backoff.Permanent(err)
 		}
-		time.Sleep(redialPause)
-	}
+		return conn, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(redialPause)), backoff.WithMaxTries(dialAttempts))
 }
 
 func (s *Server) revive(ctx context.Context) (current *Server, err error) {
