@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -18,23 +19,34 @@ import (
 var (
 	wantedFaults = flag.Int("faults", 0, "inject at least this many faults (default: each kind once)")
 	seed         = flag.Uint64("seed", 1, "decides every round's faults, victims, moments and lengths")
+	onlyWork     = flag.String("work", "", "play only this kind of work in TestChaos")
 	rigCount     = flag.Int("rigs", 6, "with -faults, how many rigs run side by side")
 )
 
+func isLong() bool { return *wantedFaults > 0 }
+
 // rigs alternate between the topologies.
 func rigs() int {
-	if *wantedFaults == 0 {
+	if !isLong() {
 		return 2
 	}
 	return *rigCount
 }
 
-// spareRig has hosts that TestChaos does not use.
-func spareRig() int { return rigs() }
+// The other tests each have hosts that TestChaos does not use.
+const (
+	mutantRig = iota
+	cancelRig
+	outageRig
+	restoreRig
+	spareRigs
+)
+
+func spareRig(slot int) int { return rigs() + slot }
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	harness.Main(m, (rigs()+1)*hostsPerRig, 0)
+	harness.Main(m, (rigs()+spareRigs)*hostsPerRig, 0)
 }
 
 func TestChaos(t *testing.T) {
@@ -54,21 +66,35 @@ func TestChaos(t *testing.T) {
 	t.Logf("seed %d, %d rigs, %s\n%s", *seed, rigs(), time.Since(began).Round(time.Second), total)
 }
 
-// torment plays rounds until the rig has had every kind of fault, and all rigs together enough.
+// worksFor starts with commands, which every fault can meet. A short run shares the rest between its two rigs.
+func worksFor(r *rig) (due []*work) {
+	if *onlyWork != "" {
+		return slices.DeleteFunc(slices.Clone(works), func(w *work) bool { return w.name != *onlyWork })
+	}
+	for i, w := range slices.DeleteFunc(slices.Clone(works), func(w *work) bool { return w == commands }) {
+		if isLong() || i%2 == r.index%2 {
+			due = append(due, w)
+		}
+	}
+	return slices.Insert(due, 0, commands)
+}
+
+// torment plays rounds until the rig has had every kind of fault and of work, and all rigs together enough faults.
 func torment(t *testing.T, r *rig, total *tally) {
-	const terraformEvery, mostIdleRounds = 3, 10
-	unseen := map[kind]bool{}
-	for _, k := range kindsFor(r.topology, fleet) {
+	const mostIdleRounds = 10
+	due, unseen := worksFor(r), map[kind]bool{}
+	require.NotEmpty(t, due, "there is no such work")
+	for _, k := range kindsFor(r.topology, due[0]) {
 		unseen[k] = true
 	}
-	hitTerraform := false
-	for number, idle := 0, 0; len(unseen) > 0 || !hitTerraform || total.faults() < *wantedFaults; number++ {
-		work := fleet
-		if number%terraformEvery == 1 {
-			work = terraform
+	unhit := slices.Clone(due)
+	for number, idle := 0, 0; len(unseen) > 0 || len(unhit) > 0 || total.faults() < *wantedFaults; number++ {
+		w := due[number%len(due)]
+		if !isLong() {
+			w = append(unhit, due[0])[0]
 		}
 		random := rand.New(rand.NewPCG(*seed, uint64(r.index)<<32|uint64(number)))
-		played := r.play(draw(random, r, number, work, unseen))
+		played := r.play(draw(random, r, number, w, unseen))
 		total.add(played)
 		t.Log(played.summary())
 		if len(played.violations) > 0 {
@@ -76,7 +102,7 @@ func torment(t *testing.T, r *rig, total *tally) {
 		}
 		for _, hit := range played.hits {
 			delete(unseen, hit.kind)
-			hitTerraform = hitTerraform || work == terraform
+			unhit = slices.DeleteFunc(unhit, func(other *work) bool { return other == w })
 		}
 		if idle++; len(played.hits) > 0 {
 			idle = 0

@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
 	"github.com/rivet/rivet/internal/fault"
@@ -28,6 +26,8 @@ const (
 	runEnds        rule = "the run ends, with the status that its targets give it"
 	storeIsWhole   rule = "the store is whole"
 	stateIsWhole   rule = "Terraform's state is whole and unlocked"
+	filesAreWhole  rule = "a file arrives whole or not at all"
+	cancelHolds    rule = "nothing starts once a cancel is accepted"
 	programsEndure rule = "no program crashes"
 )
 
@@ -42,70 +42,83 @@ func (o *round) violate(broken rule, format string, args ...any) {
 
 // check compares what Rivet reported with what the witness saw. Every fault has been undone by now.
 func (o *round) check() {
-	o.changed = o.rig.changes(o.id)
-	hosts := map[string]string{terraformTarget: terraformTarget}
-	if o.work == fleet {
-		clear(hosts)
-		for _, each := range o.rig.targets() {
-			hosts[each.name] = each.host
-		}
+	if o.work.inspect != nil {
+		o.work.inspect(o)
 	}
-	var reported []string
-	for _, item := range o.printed.Items {
-		reported = append(reported, item.Target)
-		o.checkItem(item, hosts[item.Target])
-	}
-	if slices.Sort(reported); !slices.Equal(reported, slices.Sorted(maps.Keys(hosts))) {
-		o.violate(storeIsWhole, "the run's targets are %v; its error is %v", reported, o.printed.Error)
-	}
-	for _, name := range o.changed {
-		require.Contains(o.rig.t, hosts, name, "the witness names a stranger")
-	}
+	o.changed = o.rig.witness.changes(o.id)
+	o.checkChanges()
+	o.checkItems(o.work.targets(o))
 	o.checkStatus()
-	if o.work == terraform {
-		o.checkState()
-	}
+	o.checkNeighbours()
 	// A frozen worker or a detached process could still act after its run has ended.
 	for _, earlier := range o.rig.history {
-		if now := o.rig.changes(earlier.id); !slices.Equal(now, earlier.changed) {
+		if now := o.rig.witness.changes(earlier.id); !slices.Equal(now, earlier.changed) {
 			o.violate(atMostOnce, "%s ended with the changes %v, and now has %v", earlier.id, earlier.changed, now)
 		}
 	}
 	o.checkStore()
 }
 
-func (o *round) timesChanged(target string) int {
-	return len(slices.DeleteFunc(slices.Clone(o.changed), func(name string) bool { return name != target }))
+func (o *round) checkChanges() {
+	for _, change := range slices.Compact(slices.Sorted(slices.Values(o.changed))) {
+		if times := count(o.changed, change); times > 1 {
+			o.violate(atMostOnce, "%s ran %d times", change, times)
+		}
+	}
+	if cancel := o.cancel.Load(); cancel != nil && len(o.changed) > cancel.mostChanges {
+		o.violate(cancelHolds, "%v began after it", o.changed[cancel.mostChanges:])
+	}
+}
+
+// checkItems takes the hosts of the targets that the run must report.
+func (o *round) checkItems(hosts map[string]string) {
+	var reported []string
+	for _, item := range o.printed.Items {
+		reported = append(reported, item.Target)
+		o.checkItem(item, hosts[item.Target])
+	}
+	untouched := !slices.ContainsFunc(o.changed, func(change string) bool { return hosts[change] != "" })
+	if o.wasCancelled() && len(reported) == 0 && untouched {
+		return // It had not got as far as its targets.
+	}
+	if slices.Sort(reported); !slices.Equal(reported, slices.Sorted(maps.Keys(hosts))) {
+		o.violate(storeIsWhole, "the run's targets are %v; its error is %v", reported, o.printed.Error)
+	}
 }
 
 func (o *round) checkItem(item harness.Item, host string) {
-	times, problem := o.timesChanged(item.Target), item.Problem()
+	times, problem := count(o.changed, item.Target), item.Problem()
 	breaks := func(broken rule) {
 		o.violate(broken, "%s ran %d times, and is reported as %s %s %s", item.Target, times, item.Status, problem.Kind, problem.Msg)
 	}
-	if times > 1 {
-		breaks(atMostOnce)
+	if item.Status == "success" && o.work.finalStep != "" && o.printed.Status != "completed" && !slices.Contains(item.CompletedSteps, o.work.finalStep) {
+		item.Status = "skipped" // It succeeded in a part that came before the change.
 	}
 	switch {
 	case item.Status == "success":
 		if times == 0 {
 			breaks(successRan)
-		} else if o.work == fleet && item.Value["stdout"] != wholeOutput() && !o.suffered(host, kind.destroysOutput) {
-			o.violate(successRan, "%s has the output %q", item.Target, item.Value["stdout"])
+		} else if o.work.hasOutput != nil && !o.work.hasOutput(item) && !o.suffered(host, kind.destroysOutput) {
+			o.violate(successRan, "%s has the value %.500v", item.Target, item.Value)
 		}
 	case problem.Kind == fault.OutcomeUnknown:
-		if !o.suffered(host, kind.destroysEvidence) {
+		if !o.suffered(host, kind.destroysEvidence) && !o.had(restoreStore) {
 			breaks(unknownIsRare)
 		}
-	case problem.Kind == fault.Command:
+	case problem.Kind == fault.Cancelled:
+		if !o.wasCancelled() {
+			breaks(failureIsFair)
+		}
+	case times > 0 && slices.Contains(o.work.killedAs, problem.Kind):
 		// The change never fails, but its runner may live just long enough to see a reboot kill it.
-		if !o.suffered(host, func(k kind) bool { return k == rebootHost }) {
+		// Puppet's verdict is in its output, so that can be lost too.
+		if !o.suffered(host, func(k kind) bool { return k == rebootHost || (k.destroysOutput() && problem.Kind != fault.Command) }) {
 			breaks(failureIsFair)
 		}
 	case times > 0:
 		breaks(unstartedIdle)
 	case item.Status == "skipped":
-		if !o.strict {
+		if !o.hadCauseToStop() {
 			breaks(failureIsFair)
 		}
 	case !o.suffered(host, func(kind) bool { return true }):
@@ -113,12 +126,9 @@ func (o *round) checkItem(item harness.Item, host string) {
 	}
 }
 
-func wholeOutput() string {
-	var text strings.Builder
-	for i := range 1000 {
-		fmt.Fprintln(&text, i+1)
-	}
-	return text.String()
+func (o *round) hadCauseToStop() bool {
+	anyFailed := slices.ContainsFunc(o.printed.Items, func(item harness.Item) bool { return item.Status == "failure" })
+	return o.wasCancelled() || o.had(restoreStore) || (anyFailed && (o.strict || o.work.stopsEarly))
 }
 
 func (o *round) checkStatus() {
@@ -126,30 +136,27 @@ func (o *round) checkStatus() {
 	if slices.ContainsFunc(o.printed.Items, func(item harness.Item) bool { return item.Status != "success" }) {
 		status, exit = "failed", 1
 	}
+	// A run that does not stand still may be over before the cancel reaches it.
+	if o.wasCancelled() && (o.at != nil || o.printed.Status == "cancelled") {
+		status, exit = "cancelled", 130
+	}
 	const killed = -1 // just after it had printed
 	if o.printed.Status != status || (o.printed.Exit != exit && o.printed.Exit != killed) {
 		o.violate(runEnds, "it is %s with exit code %d, for %v: %v", o.printed.Status, o.printed.Exit, o.printed.Statuses(), o.printed.Error)
 	}
 }
 
-func (o *round) checkState() {
-	if locks, _ := filepath.Glob(filepath.Join(o.rig.project.Dir, "infra", ".*.lock.info")); len(locks) > 0 {
-		o.violate(stateIsWhole, "%v is left", locks)
-	}
-	if len(o.changed) == 0 {
-		return
-	}
-	var state struct {
-		Outputs   struct{ Run struct{ Value string } }
-		Resources []struct{ Instances []struct{ Status string } }
-	}
-	text := o.rig.project.Read("infra/terraform.tfstate")
-	if json.Unmarshal([]byte(text), &state) != nil || state.Outputs.Run.Value != o.id ||
-		len(state.Resources) != 1 || len(state.Resources[0].Instances) != 1 || state.Resources[0].Instances[0].Status != "" {
-		o.violate(stateIsWhole, "it is %s", text)
-	}
-	if output, _ := o.printed.Value["run"].(map[string]any); o.printed.Status == "completed" && output["value"] != o.id {
-		o.violate(successRan, "the outputs are %v", o.printed.Value)
+// checkNeighbours expects one change of each, on the controller.
+func (o *round) checkNeighbours() {
+	for _, run := range o.neighbours {
+		switch times := len(o.rig.witness.changes(run.ID)); {
+		case times > 1:
+			o.violate(atMostOnce, "%s ran %d times", run.ID, times)
+		case run.Status == "completed" && times == 0:
+			o.violate(successRan, "%s changed nothing", run.ID)
+		case run.Status != "completed" && !o.suffered(terraformTarget, func(kind) bool { return true }):
+			o.violate(failureIsFair, "%s is %q: %s%s", run.ID, run.Status, run.Stdout, run.Stderr)
+		}
 	}
 }
 

@@ -27,14 +27,21 @@ const (
 	wipeJournal    kind = "wipe journal"
 	fillTargetDisk kind = "fill target's disk"
 	fillStoreDisk  kind = "fill store's disk"
+
+	// These are not among those that every rig must meet.
+	storeOutage      kind = "store down for minutes"
+	restoreStore     kind = "restore store"
+	cancelRun        kind = "cancel"
+	cancelUnserved   kind = "cancel without a worker"
+	cancelInTemporal kind = "cancel in Temporal"
 )
 
-func kindsFor(where topology, work workload) []kind {
+func kindsFor(where topology, w *work) []kind {
 	kinds := []kind{killStarter, killTemporal, freezeWorker, fillStoreDisk, fillTargetDisk}
 	if where == cluster {
 		kinds = append(kinds, killWorker, killPostgres)
 	}
-	if work == fleet {
+	if w.onHosts {
 		kinds = append(kinds, cutSSH, blackholeSSH, rebootHost, wipeJournal)
 	}
 	return kinds
@@ -47,6 +54,8 @@ func (k kind) lengths() (least, most time.Duration) {
 		return 11 * time.Second, 16 * time.Second
 	case blackholeSSH: // Keepalives give up a connection after 18 s, so some survive and some do not.
 		return 2 * time.Second, 26 * time.Second
+	case storeOutage: // Each try of a local activity has a minute.
+		return 70 * time.Second, 3 * time.Minute
 	case fillTargetDisk, fillStoreDisk, cutSSH:
 		return time.Second, 8 * time.Second
 	}
@@ -67,7 +76,8 @@ type injection struct {
 	inject func() (heal func())
 }
 
-func (r *rig) prepare(s strike, work workload) injection {
+func (o *round) prepare(s strike) injection {
+	r := o.rig
 	h := r.hosts[s.victim%len(r.hosts)]
 	onHost := func(part string, inject func() func()) injection {
 		return injection{part: h.name() + part, host: h.name(), inject: inject}
@@ -93,8 +103,18 @@ func (r *rig) prepare(s strike, work workload) injection {
 		return injection{part: "store", inject: r.killPostgres}
 	case fillStoreDisk:
 		return injection{part: "store", inject: r.storeDisk.fill}
+	case storeOutage:
+		return injection{part: "store", inject: r.stopStore}
+	case restoreStore:
+		return injection{part: "store", inject: o.restoreStore}
+	case cancelRun:
+		return injection{part: "run", inject: o.cancelRun}
+	case cancelUnserved:
+		return injection{part: "run", inject: o.cancelUnserved}
+	case cancelInTemporal:
+		return injection{part: "run", inject: o.cancelInTemporal}
 	case fillTargetDisk:
-		if work == terraform {
+		if !o.work.onHosts || (o.work.onController && s.victim%2 == 0) {
 			return injection{part: "journal", host: terraformTarget, inject: r.ownJournal.fill}
 		}
 		return onHost(" disk", h.journals.fill)

@@ -32,23 +32,28 @@ type host struct {
 func homes() map[string]string { return map[string]string{"root": "/root", "deploy": "/home/deploy"} }
 
 func newHost(t testing.TB, number int, witness string) *host {
-	h := &host{Host: labtest.Host(fmt.Sprint("h", number)), t: t, journals: mountDisk(t, t.TempDir(), 4), witness: witness}
-	labtest.Run(t, h.name(), "mkdir -p /witness /root/.rivet-state /home/deploy/.rivet-state")
+	h := &host{Host: labtest.Host(fmt.Sprint("h", number)), t: t, journals: mountDisk(t, t.TempDir(), 64), witness: witness}
+	labtest.Run(t, h.name(), "mkdir -p /witness /landing /root/.rivet-state /home/deploy/.rivet-state")
 	for user := range homes() {
 		uid, err := strconv.Atoi(labtest.Run(t, h.name(), "id -u "+user))
 		require.NoError(t, err)
 		require.NoError(t, os.Mkdir(filepath.Join(h.journals.dir, user), 0o700))
 		require.NoError(t, os.Chown(filepath.Join(h.journals.dir, user), uid, -1))
 	}
+	require.NoError(t, os.Mkdir(h.landing(), 0o755))
 	h.mountAll()
 	return h
 }
 
 func (h *host) name() string { return string(h.Host) }
 
+// landing is /landing on the host. It shares the journals' disk, so an upload there may find it full.
+func (h *host) landing() string { return filepath.Join(h.journals.dir, "landing") }
+
 func (h *host) mountAll() {
 	namespace := fmt.Sprintf("/proc/%d/ns/mnt", numbersIn(h.t, filepath.Join(labtest.Dir(), "run", h.name()+".pid"))[0])
 	require.NoError(h.t, lend(h.witness, namespace, "/witness"))
+	require.NoError(h.t, lend(h.landing(), namespace, "/landing"))
 	for user, home := range homes() {
 		require.NoError(h.t, lend(filepath.Join(h.journals.dir, user), namespace, home+"/.rivet-state"))
 	}
@@ -99,6 +104,17 @@ func (h *host) blackhole() (heal func()) {
 		chain leaving { type filter hook output priority 0; ip daddr %[2]s drop; }
 	}`, h.name(), addresses[0]))
 	return func() { h.nft("delete table ip " + h.name()) }
+}
+
+// throttle slows the host's link both ways, until undo or a reboot.
+func (h *host) throttle(rate string) (undo func()) {
+	shape := func(queue string) {
+		labtest.Run(h.t, h.name(), "tc qdisc replace dev eth0 root "+queue)
+		output, err := exec.Command("/usr/sbin/tc", strings.Fields("qdisc replace dev v"+h.name()+" root "+queue)...).CombinedOutput()
+		require.NoError(h.t, err, "%s", output)
+	}
+	shape("tbf burst 64kb latency 200ms rate " + rate)
+	return func() { shape("pfifo") }
 }
 
 func (h *host) nft(rules string) {

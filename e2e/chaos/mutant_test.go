@@ -5,6 +5,7 @@ package chaos
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,12 +22,12 @@ import (
 
 func TestChaosCatchesABuildWithoutTheJournal(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, spareRig(), local, buildMutant(t))
+	r := newRig(t, spareRig(mutantRig), local, buildMutant(t))
 	// On a busy machine, a kill can come too late to meet a change in flight.
 	const tries = 3
 	for try := range tries {
-		played := r.play(plan{
-			id: fmt.Sprint("mutant-", try), work: fleet, length: time.Second << try,
+		played := r.play(recipe{
+			id: fmt.Sprint("mutant-", try), work: commands, length: time.Second << try,
 			strikes: []strike{{kind: killStarter, afterChanges: 1}},
 		})
 		if at := slices.IndexFunc(played.violations, func(v violation) bool { return v.rule == atMostOnce }); at >= 0 {
@@ -41,17 +42,14 @@ func TestChaosCatchesABuildWithoutTheJournal(t *testing.T) {
 // ledger that would tell them so. The source tree is left as it is.
 func buildMutant(t *testing.T) string {
 	scratch, replacements := t.TempDir(), map[string]string{}
-	for _, mutation := range []struct{ file, from, to string }{
-		{"activities/session.go", "s.run.Execution, position, try)", "time.Now().String(), position, try)"},
-		{"internal/remote/journal/attempt.go", "case token != found.token:", "case false:"},
+	for from, to := range map[string]string{
+		"Execution, position, try)":  "Execution+mutant.Text(), position, try)",
+		"case token != found.token:": `case mutant.Text() == token:`,
 	} {
-		original := filepath.Join(labtest.Root(), mutation.file)
-		source, err := os.ReadFile(original)
-		require.NoError(t, err)
-		require.Equal(t, 1, strings.Count(string(source), mutation.from),
-			"%s must hold %q once. Change the mutation to match the code.", mutation.file, mutation.from)
-		replacements[original] = filepath.Join(scratch, filepath.Base(original))
-		require.NoError(t, os.WriteFile(replacements[original], []byte(strings.Replace(string(source), mutation.from, mutation.to, 1)), 0o600))
+		original, source := sourceWith(t, from)
+		source = strings.Replace(strings.Replace(source, from, to, 1), "\nimport (", "\nimport (\nmutant \"crypto/rand\"", 1)
+		replacements[original] = filepath.Join(scratch, fmt.Sprint(len(replacements), ".go"))
+		require.NoError(t, os.WriteFile(replacements[original], []byte(source), 0o600))
 	}
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replacements})
 	require.NoError(t, err)
@@ -61,4 +59,21 @@ func buildMutant(t *testing.T) string {
 	require.NoError(t, built.Compile(labtest.Root(), scratch, []string{"GOFLAGS=-overlay=" + overlayFile}, "starter"))
 	require.NoError(t, os.Symlink(harness.Program("worker"), filepath.Join(scratch, "worker")))
 	return mutant
+}
+
+// sourceWith finds the one file of the product that holds some text.
+func sourceWith(t *testing.T, text string) (path, source string) {
+	found := 0
+	require.NoError(t, filepath.WalkDir(filepath.Join(labtest.Root(), "internal"), func(each string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(each) != ".go" || strings.HasSuffix(each, "_test.go") {
+			return err
+		}
+		content, err := os.ReadFile(each)
+		if times := strings.Count(string(content), text); times > 0 {
+			path, source, found = each, string(content), found+times
+		}
+		return err
+	}))
+	require.Equal(t, 1, found, "the code must hold %q once. Change the mutation to match it.", text)
+	return path, source
 }

@@ -4,8 +4,6 @@ package chaos
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -20,7 +18,7 @@ import (
 // other worker has collected that change and begun the next target's.
 func BenchmarkResume(b *testing.B) {
 	const promised = 20 * time.Second
-	r := newRig(b, spareRig(), cluster, harness.Program("starter"))
+	r := newRig(b, spareRig(mutantRig), cluster, harness.Program("starter"))
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		b.Run(signal.String(), func(b *testing.B) {
 			var times []time.Duration
@@ -40,15 +38,15 @@ func BenchmarkResume(b *testing.B) {
 func (r *rig) timeResume(b *testing.B, id string, signal syscall.Signal) time.Duration {
 	r.awaitWorkers()
 	victim, other := r.workers[0], r.workers[1]
-	lines, release := filepath.Join(r.witness, id), filepath.Join(r.witness, id+".go")
-	require.NoError(b, os.WriteFile(lines, nil, 0o600))
+	r.witness.expect(id)
+	release := r.witness.hold(id, "command")
 
 	// The other worker comes late, so that the victim has both the workflow and the activity.
 	comeBack := other.kill()
-	change := fmt.Sprintf("uname -n >>/witness/%s; until [ -e /witness/%[1]s.go ]; do sleep 0.1; done", id)
-	targets := r.targets()
+	change := "/witness/note " + id + " command $(uname -n)"
+	targets := r.ways()
 	starter := harness.Launch(b, r.command("command", "run", change, "--concurrency", "1", "--targets", targets[0].name+","+targets[1].name))
-	harness.Eventually(b, "the first change begins", func() bool { return len(r.changes(id)) == 1 })
+	harness.Eventually(b, "the first change begins", func() bool { return len(r.witness.changes(id)) == 1 })
 	comeBack()
 	r.awaitWorkers()
 
@@ -57,11 +55,11 @@ func (r *rig) timeResume(b *testing.B, id string, signal syscall.Signal) time.Du
 	victim.current().Signal(signal)
 	began := time.Now()
 	harness.Eventually(b, "the worker has ended", func() bool { return victim.current() == nil })
-	require.NoError(b, os.WriteFile(release, nil, 0o600))
-	harness.Eventually(b, "the second change begins", func() bool { return len(r.changes(id)) > 1 })
+	release()
+	harness.Eventually(b, "the second change begins", func() bool { return len(r.witness.changes(id)) > 1 })
 	took := time.Since(began)
 
 	starter.Wait().Run().Expect("completed")
-	require.Equal(b, []string{targets[0].host, targets[1].host}, r.changes(id))
+	require.Equal(b, []string{targets[0].host, targets[1].host}, r.witness.changes(id))
 	return took
 }

@@ -4,10 +4,8 @@ package chaos
 
 import (
 	"crypto/rand"
-	"embed"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -20,15 +18,11 @@ import (
 	"github.com/rivet/rivet/internal/testing/pgtest"
 )
 
-//go:embed testdata
-var testdata embed.FS
-
 const (
-	hostsPerRig, workersPerRig = 3, 2
+	hostsPerRig, waysPerHost, workersPerRig = 3, 4, 2
 	// window is how many targets change at once. It is small so that a run has many beginnings and ends.
-	window          = 3
-	terraformTarget = "localhost"
-	storeMegabytes  = 256
+	window         = 3
+	storeMegabytes = 256
 )
 
 type topology string
@@ -46,8 +40,7 @@ type rig struct {
 	project  *harness.Project
 	program  string
 
-	// witness has a file for each run, to which each change appends its target's name.
-	witness string
+	witness witness
 	hosts   []*host
 	// ownJournal is the controller's, where Terraform is journalled.
 	ownJournal, storeDisk disk
@@ -61,19 +54,17 @@ type rig struct {
 }
 
 func newRig(t testing.TB, index int, where topology, program string) *rig {
-	r := &rig{t: t, index: index, topology: where, program: program, witness: t.TempDir(), starter: &slot{t: t, name: "starter"}}
-	require.NoError(t, os.Chmod(r.witness, 0o777))
+	r := &rig{t: t, index: index, topology: where, program: program, witness: newWitness(t), starter: &slot{t: t, name: "starter"}}
 	for i := range hostsPerRig {
-		r.hosts = append(r.hosts, newHost(t, index*hostsPerRig+i+1, r.witness))
+		r.hosts = append(r.hosts, newHost(t, index*hostsPerRig+i+1, r.witness.dir))
 	}
 	home := t.TempDir()
 	r.ownJournal = mountDisk(t, filepath.Join(home, ".rivet-state"), 4)
 	if where == local {
 		r.storeDisk = mountDisk(t, t.TempDir(), storeMegabytes)
 	}
-	r.project = harness.NewProject(t, harness.Files{
-		"inventory.yaml": r.inventory(), "change.sh": fixture(t, "change.sh"), "infra/main.tf": fixture(t, "main.tf"),
-	})
+	r.project = harness.NewProject(t, harness.Files{"inventory.yaml": r.inventory()})
+	r.project.Copy("testdata/project")
 	r.project.Env = append(r.project.Env, "HOME="+home)
 	if where == local {
 		r.project.Env = append(r.project.Env, "RIVET_STATE_DIR="+r.storeDisk.dir)
@@ -85,16 +76,10 @@ func newRig(t testing.TB, index int, where topology, program string) *rig {
 	return r
 }
 
-func fixture(t testing.TB, name string) string {
-	content, err := testdata.ReadFile("testdata/" + name)
-	require.NoError(t, err)
-	return string(content)
-}
-
 // target is one way into a host. Half of them go through sudo.
 type target struct{ name, host, user, runAs string }
 
-func (r *rig) targets() (targets []target) {
+func (r *rig) ways() (targets []target) {
 	for _, way := range []target{
 		{name: "root", user: "root"}, {name: "root-by-deploy", user: "deploy", runAs: "root"},
 		{name: "deploy", user: "deploy"}, {name: "deploy-by-root", user: "root", runAs: "deploy"},
@@ -107,13 +92,17 @@ func (r *rig) targets() (targets []target) {
 }
 
 func (r *rig) inventory() string {
-	text := "targets:\n"
-	for _, each := range r.targets() {
+	text := "plugin_hooks: {puppet_library: {plugin: task, task: demo::install}}\ngroups:\n- name: ways\n  targets:\n"
+	for _, each := range r.ways() {
 		settings := "user: " + each.user
 		if each.runAs != "" {
 			settings += ", run-as: " + each.runAs
 		}
 		text += fmt.Sprintf("  - {name: %s, uri: %s, config: {ssh: {%s}}}\n", each.name, each.host, settings)
+	}
+	text += "- name: hosts\n  targets:\n"
+	for _, h := range r.hosts {
+		text += "  - " + h.name() + "\n"
 	}
 	return text
 }
@@ -184,11 +173,4 @@ func (r *rig) command(arguments ...string) *exec.Cmd {
 
 func (r *rig) show(id string) harness.Outcome {
 	return harness.Launch(r.t, r.command("run", "show", id)).Wait()
-}
-
-// changes returns a target's name for each time that the change began on it.
-func (r *rig) changes(run string) []string {
-	content, err := os.ReadFile(filepath.Join(r.witness, run))
-	require.NoError(r.t, err)
-	return strings.Fields(string(content))
 }

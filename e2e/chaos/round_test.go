@@ -6,39 +6,47 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
 	"github.com/rivet/rivet/internal/client"
-	"github.com/rivet/rivet/internal/remote/shellquote"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const (
-	// roundPatience is longer than Rivet's own wait for a lost host.
-	roundPatience = 6 * time.Minute
+	// roundPatience is longer than Rivet's own wait for a lost host, and an outage of the store besides.
+	roundPatience = 8 * time.Minute
 	glance        = 50 * time.Millisecond
 )
 
 // round is one run, with what was done to it and what came of it.
 type round struct {
-	plan
+	recipe
 
 	rig   *rig
 	began time.Time
 	took  time.Duration
+	// patience ends when the round has taken too long.
+	patience context.Context
+	// release lets the run go on from the state at which it stands.
+	release func()
+	// undo is called once the run has ended.
+	undo []func()
+	// company is whatever goes on beside the run. The checks wait for it.
+	company sync.WaitGroup
+	cancel  atomic.Pointer[cancellation]
 
 	mutex sync.Mutex
 	parts map[string]*sync.Mutex
 	// hits are the faults that were injected. The check drops those that missed the open run.
 	hits []hit
+	// neighbours are the other runs of the round, as they ended.
+	neighbours []harness.Run
 
 	printed harness.Run
 	// changed and stored are the witness's lines and the store's rows, as the run left them.
@@ -54,20 +62,25 @@ type hit struct {
 	from, to   time.Time // The injection began and was complete.
 }
 
-func (r *rig) play(p plan) *round {
-	o := &round{plan: p, rig: r, began: time.Now(), parts: map[string]*sync.Mutex{}}
-	require.NoError(r.t, os.WriteFile(filepath.Join(r.witness, p.id), nil, 0o600))
-	require.NoError(r.t, os.Chmod(filepath.Join(r.witness, p.id), 0o666))
+func (r *rig) play(decided recipe) *round {
+	patience, giveUp := context.WithTimeout(r.t.Context(), roundPatience)
+	defer giveUp()
+	o := &round{recipe: decided, rig: r, began: time.Now(), patience: patience, release: func() {}, parts: map[string]*sync.Mutex{}}
+	arguments := o.arrange()
 
-	open, end := context.WithTimeout(r.t.Context(), roundPatience)
-	defer end()
+	open, end := context.WithCancel(patience)
 	var faults sync.WaitGroup
-	for _, s := range p.strikes {
+	for _, s := range o.strikes {
 		faults.Go(func() { o.strike(open, s) })
 	}
-	ended := o.operate(open)
+	var ended bool
+	o.printed, ended = r.operate(open, r.starter, o.id, arguments)
 	end()
 	faults.Wait()
+	for _, undo := range append(o.undo, o.release) {
+		undo()
+	}
+	o.company.Wait()
 	o.took = time.Since(o.began)
 
 	if o.checkProcesses(); ended {
@@ -79,50 +92,83 @@ func (r *rig) play(p plan) *round {
 	return o
 }
 
-func (o *round) arguments() []string {
-	seconds := fmt.Sprint(o.length.Seconds())
-	if o.work == terraform {
-		return []string{
-			"terraform", "apply", "--run-id", o.id, "--dir", "infra", "--return-output",
-			"--var", "run=" + o.id, "--var", "seconds=" + seconds, "--var", "witness=" + o.rig.witness,
-		}
+// arrange prepares the round, and returns the run's command line.
+func (o *round) arrange() []string {
+	o.rig.witness.expect(o.id)
+	o.rig.witness.write("current", o.id)
+	arguments := o.work.begin(o)
+	if o.at == nil {
+		return arguments
 	}
-	words := []string{"command", "run", shellquote.Join("sh", "-c", fixture(o.rig.t, "change.sh"), "change.sh", o.id, seconds)}
-	if o.asScript {
-		words = []string{"script", "run", "./change.sh", o.id, seconds}
+	if o.at.step != "" {
+		o.release = o.rig.witness.hold(o.id, o.at.step)
+	} else if o.at.arrange != nil {
+		o.release = sync.OnceFunc(o.at.arrange(o))
 	}
-	if o.strict {
-		words = append(words, "--max-failures", "0")
+	return append(arguments, o.at.flags...)
+}
+
+// window is one for a run that stands still, so that there is always a next target that must wait.
+func (o *round) window() int {
+	if o.at != nil {
+		return 1
 	}
-	return append(words, "--run-id", o.id, "--targets", "all", "--concurrency", strconv.Itoa(window))
+	return window
+}
+
+// hosts are those that the round uses. Two are enough to show that a run has stopped.
+func (o *round) hosts() []*host {
+	if o.at != nil {
+		return o.rig.hosts[:2]
+	}
+	return o.rig.hosts
+}
+
+// hostFlags take the hosts one at a time.
+func (o *round) hostFlags() []string {
+	return []string{"--concurrency", "1", "--targets", strings.Join(slices.Sorted(maps.Keys(eachHost(o))), ",")}
 }
 
 // operate does what the manual tells an operator to: start the run, and attach to it whenever the
 // starter ends without its result.
-func (o *round) operate(open context.Context) (ended bool) {
-	for arguments := o.arguments(); ; time.Sleep(restartPause) {
-		process := o.rig.starter.launch(o.rig.command(arguments...))
+func (r *rig) operate(open context.Context, starter *slot, id string, command []string) (printed harness.Run, ended bool) {
+	command = append(command, "--run-id", id)
+	for arguments := command; ; time.Sleep(restartPause) {
+		process := starter.launch(r.command(arguments...))
 		if !until(open, process.HasEnded) {
-			return false
+			return harness.Run{ID: id}, false
 		}
 		run := harness.Run{Outcome: process.Wait()}
 		_ = json.Unmarshal([]byte(run.Stdout), &run) // A killed starter prints nothing, or a part.
-		if run.ID == o.id && run.Status != "running" {
-			o.printed = run
-			return true
+		if run.ID == id && !wire.RunStatus(run.Status).IsOpen() {
+			return run, true
 		}
-		if arguments = []string{"run", "attach", o.id}; run.Error != nil && run.Error.Kind == client.KindUnknownRun {
-			arguments = o.arguments()
+		if arguments = []string{"run", "attach", id}; run.Error != nil && run.Error.Kind == client.KindUnknownRun {
+			arguments = command
 		}
 	}
 }
 
+// alongside starts another run, whose starter no fault aims at.
+func (o *round) alongside(id string, command []string) (hasEnded func() bool) {
+	var ended atomic.Bool
+	o.rig.witness.expect(id)
+	o.company.Go(func() {
+		defer ended.Store(true)
+		printed, _ := o.rig.operate(o.patience, &slot{t: o.rig.t, name: id}, id, command)
+		o.mutex.Lock()
+		defer o.mutex.Unlock()
+		o.neighbours = append(o.neighbours, printed)
+	})
+	return ended.Load
+}
+
 func (o *round) strike(open context.Context, s strike) {
-	if !until(open, func() bool { return o.hasReached(s.afterChanges) }) {
+	if !until(open, func() bool { return o.isDue(s) }) {
 		return
 	}
 	time.Sleep(s.delay)
-	fault := o.rig.prepare(s, o.work)
+	fault := o.prepare(s)
 	part := o.part(fault.part)
 	part.Lock()
 	defer part.Unlock()
@@ -147,17 +193,27 @@ func (o *round) strike(open context.Context, s strike) {
 	}
 }
 
-func (o *round) hasReached(changes int) bool {
-	if begun := len(o.rig.changes(o.id)); begun > 0 || changes > 0 {
-		return begun >= changes
+func (o *round) isDue(s strike) bool {
+	switch begun := len(o.rig.witness.changes(o.id)); {
+	case o.at != nil && o.at.step != "":
+		return o.rig.witness.hasReached(o.id, o.at.step)
+	case o.at != nil:
+		return o.shows(o.at.shows)
+	case begun > 0 || s.afterChanges > 0:
+		return begun >= s.afterChanges
 	}
 	// Before the first change, only the starter's first line shows that the run is open.
+	return o.shows("Run " + o.id)
+}
+
+// shows reports whether the starter that is running has printed something.
+func (o *round) shows(text string) bool {
 	starter := o.rig.starter.current()
 	if starter == nil {
 		return false
 	}
 	_, stderr := starter.Output()
-	return strings.Contains(stderr, "Run "+o.id)
+	return strings.Contains(stderr, text)
 }
 
 func (o *round) part(name string) *sync.Mutex {
@@ -184,9 +240,13 @@ func (o *round) suffered(host string, sort func(kind) bool) bool {
 	return slices.ContainsFunc(o.hits, func(h hit) bool { return h.host == host && sort(h.kind) })
 }
 
+func (o *round) had(k kind) bool {
+	return slices.ContainsFunc(o.hits, func(h hit) bool { return h.kind == k })
+}
+
 func (o *round) summary() string {
 	return fmt.Sprintf("%s (%s): %d faults, %d changes, %s in %s",
-		o.id, o.work, len(o.hits), len(o.changed), o.printed.Status, o.took.Round(time.Second))
+		o.id, o.work.name, len(o.hits), len(o.changed), o.printed.Status, o.took.Round(time.Second))
 }
 
 func (o *round) report() string {
@@ -194,7 +254,7 @@ func (o *round) report() string {
 	for _, v := range o.violations {
 		fmt.Fprintf(&text, "VIOLATION in %s, seed %d, of %q: %s\n", o.id, *seed, v.rule, v.detail)
 	}
-	fmt.Fprintf(&text, "began at %s; changes: %v\n", o.began.Format(time.StampMilli), o.rig.changes(o.id))
+	fmt.Fprintf(&text, "began at %s; changes: %v\n", o.began.Format(time.StampMilli), o.rig.witness.changes(o.id))
 	for _, h := range o.hits {
 		fmt.Fprintf(&text, "%s  %s (%s) for %s\n", h.from.Format(time.StampMilli), h.kind, h.part, h.length)
 	}

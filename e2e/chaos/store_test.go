@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"database/sql"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,12 +14,7 @@ import (
 
 // checkStore reads the database directly, so that it does not depend on the code under test.
 func (o *round) checkStore() {
-	driver, source := "sqlite", "file:"+filepath.Join(o.rig.storeDisk.dir, "store.db")+"?_pragma=busy_timeout(30000)"
-	if o.rig.topology == cluster {
-		driver, source = "pgx", o.rig.postgres.URL
-	}
-	db, err := sql.Open(driver, source)
-	require.NoError(o.rig.t, err)
+	db := o.rig.openStore()
 	defer db.Close()
 
 	for _, query := range damageQueries(o.rig.topology) {
@@ -39,7 +33,9 @@ func (o *round) checkStore() {
 	var created, finished int64
 	require.NoError(o.rig.t, db.QueryRow(`SELECT created_at, finished_at FROM runs WHERE id = $1`, o.id).Scan(&created, &finished))
 	o.hits = slices.DeleteFunc(o.hits, func(h hit) bool {
-		return h.from.Before(time.UnixMicro(created)) || h.to.After(time.UnixMicro(finished))
+		// A cancel may well end the run before its own command returns.
+		return h.from.Before(time.UnixMicro(created)) || h.from.After(time.UnixMicro(finished)) ||
+			(h.part != "run" && h.to.After(time.UnixMicro(finished)))
 	})
 }
 
@@ -63,9 +59,9 @@ func damageQueries(where topology) []string {
 		`SELECT relname FROM (SELECT oid, relname FROM pg_class`+ours+`'i' OFFSET 0) indexes WHERE bt_index_check(oid, true)::text <> ''`)
 }
 
-// results returns a run's sealed results.
+// results returns the sealed results of a run and its parts.
 func (o *round) results(db *sql.DB, run string) []string {
-	return o.query(db, `SELECT result FROM steps WHERE run = $1 ORDER BY position, step`, run)
+	return o.query(db, `SELECT result FROM steps WHERE run IN (SELECT id FROM runs WHERE root = $1) ORDER BY run, position, step`, run)
 }
 
 func (o *round) query(db *sql.DB, query string, args ...any) (values []string) {

@@ -37,23 +37,23 @@ func (t *tally) faults() (count int) {
 func (t *tally) String() string {
 	rows := map[string]map[topology]int{}
 	for _, played := range t.rounds {
-		count := func(row string, n int) {
+		add := func(row string, n int) {
 			if rows[row] == nil {
 				rows[row] = map[topology]int{}
 			}
 			rows[row][played.rig.topology] += n
 		}
-		count("rounds: "+string(played.work), 1)
-		count("changes", len(played.changed))
-		count("violations", len(played.violations))
-		count("faults", len(played.hits))
-		count("faults during "+string(played.work), len(played.hits))
+		add("rounds: "+played.work.name, 1)
+		add("changes", len(played.changed))
+		add("violations", len(played.violations))
+		add("faults", len(played.hits))
+		add("faults during "+played.work.name, len(played.hits))
 		for _, h := range played.hits {
-			count("faults: "+string(h.kind), 1)
+			add("faults: "+string(h.kind), 1)
 		}
 		for _, item := range played.printed.Items {
 			outcome := cmp.Or(string(item.Problem().Kind), item.Status)
-			count(fmt.Sprintf("targets: %s, ran %d", outcome, played.timesChanged(item.Target)), 1)
+			add(fmt.Sprintf("targets: %s, ran %d", outcome, count(played.changed, item.Target)), 1)
 		}
 	}
 	var text strings.Builder

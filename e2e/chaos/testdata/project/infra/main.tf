@@ -8,8 +8,7 @@ resource "terraform_data" "change" {
   triggers_replace = uuid()
 
   provisioner "local-exec" {
-    command     = "echo localhost >>\"$FILE\"; sleep ${var.seconds}"
-    environment = { FILE = "${var.witness}/${var.run}" }
+    command = "'${var.witness}/note' ${var.run} terraform localhost ${var.seconds}"
   }
 }
 

@@ -1,0 +1,1 @@
+Facter.add(:witness) { setcode { system('/witness/note', 'current', 'facts').to_s } }
