@@ -30,7 +30,7 @@ test:
 
 chaos:
 	scripts/install-deps test
-	go test ./e2e/chaos -run Chaos -timeout 0 -v -args -faults=500
+	go test ./e2e/chaos -timeout 0 -v -args -faults=500
 
 bench:
 	scripts/install-deps bench

@@ -245,8 +245,12 @@ func (o *round) had(k kind) bool {
 }
 
 func (o *round) summary() string {
-	return fmt.Sprintf("%s (%s): %d faults, %d changes, %s in %s",
-		o.id, o.work.name, len(o.hits), len(o.changed), o.printed.Status, o.took.Round(time.Second))
+	var faults []string
+	for _, h := range o.hits {
+		faults = append(faults, string(h.kind))
+	}
+	return fmt.Sprintf("%s (%s): %d changes, %s in %s, after: %s",
+		o.id, o.work.name, len(o.changed), o.printed.Status, o.took.Round(time.Second), strings.Join(faults, ", "))
 }
 
 func (o *round) report() string {
