@@ -15,11 +15,17 @@ import (
 const Patience = 3 * time.Minute
 
 // Main builds the programs, and runs a package's tests in a lab. The last hosts are the bare ones.
-func Main(m *testing.M, hosts, bare int) {
+// Anything else to prepare is done first, outside the lab.
+func Main(m *testing.M, hosts, bare int, prepare ...func() error) {
 	remove := func() {}
 	labtest.Main(m, labtest.Options{
 		Hosts: hosts, Bare: bare,
 		Prepare: func() (err error) {
+			for _, step := range prepare {
+				if err := step(); err != nil {
+					return err
+				}
+			}
 			remove, err = built.Build()
 			return err
 		},

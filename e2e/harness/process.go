@@ -24,7 +24,7 @@ type Process struct {
 // Command prepares a program to run in the project: "starter", "worker", or any on PATH.
 func (p *Project) Command(program string, arguments ...string) *exec.Cmd {
 	if program == "starter" || program == "worker" {
-		program = Program(program)
+		program = filepath.Join(p.bin, program)
 	}
 	command := exec.Command(program, arguments...)
 	command.Dir, command.Env = p.Dir, p.Env

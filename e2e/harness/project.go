@@ -24,13 +24,14 @@ type Project struct {
 	// Env is the environment of the programs. Later entries win.
 	Env []string
 
-	t testing.TB
+	t   testing.TB
+	bin string
 }
 
 // NewProject makes a project named "demo", whose local server stops with the test.
 func NewProject(t testing.TB, files Files) *Project {
 	t.Helper()
-	p := &Project{Dir: t.TempDir(), t: t}
+	p := &Project{Dir: t.TempDir(), t: t, bin: Program("")}
 	p.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		return strings.HasPrefix(setting, "TEMPORAL_") || strings.HasPrefix(setting, "BOLT_") || strings.HasPrefix(setting, "RIVET_")
 	}), "HOME="+t.TempDir(), "CHECKPOINT_DISABLE=1", "PATH="+Program("")+":"+os.Getenv("PATH"))
@@ -40,6 +41,13 @@ func NewProject(t testing.TB, files Files) *Project {
 	}
 	t.Cleanup(func() { p.Starter("server", "stop") })
 	return p
+}
+
+// Using returns the same project, run by the programs in another directory.
+func (p *Project) Using(bin string) *Project {
+	other := *p
+	other.bin = bin
+	return &other
 }
 
 // Write adds or replaces a file.

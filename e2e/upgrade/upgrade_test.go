@@ -13,7 +13,7 @@ import (
 	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, 1, 0) }
+func TestMain(m *testing.M) { harness.Main(m, 4, 0, buildReleases) }
 
 func projectFiles() harness.Files {
 	return harness.Files{
@@ -26,6 +26,7 @@ func projectFiles() harness.Files {
 }
 
 func TestSavedStateOpens(t *testing.T) {
+	t.Parallel()
 	archives, err := filepath.Glob(filepath.Join(labtest.Root(), "e2e", "upgrade", "testdata", "*.tar.gz"))
 	require.NoError(t, err)
 	require.NotEmpty(t, archives)
