@@ -31,17 +31,15 @@ func buildAll() error {
 		return err
 	}
 	_ = os.Setenv(buildsVariable, dir)
-	_, err = run(labtest.Root(), nil, "make", "dist", "PLATFORMS=host", "VERSION="+distVersion, "DIST_DIR="+built("dist"))
-	if err = errors.Join(err, goInstall()); err != nil {
-		_ = os.RemoveAll(dir)
-	}
-	return err
+	_, err = run(labtest.Root(), nil, "make", "dist", "PLATFORMS=host", "COMPRESSION=1", "VERSION="+distVersion, "DIST_DIR="+built("dist"))
+	return errors.Join(err, goInstall())
 }
 
 // installVersion is new for each test run, so that no cached copy of the module can stand in for it.
 func installVersion() string { return "v0.0.1-" + filepath.Base(built()) }
 
-// goInstall tags the working tree in a new repository, and installs from there.
+// goInstall tags the working tree in a new repository, and installs from there. One program is enough,
+// as the packaged worker is built from the same files.
 func goInstall() error {
 	repository := built("rivet.git")
 	env := []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_DIR=" + repository, "GIT_WORK_TREE=" + labtest.Root()}
@@ -57,7 +55,7 @@ func goInstall() error {
 	_, err := run(built(), []string{
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 		"GOPRIVATE=" + module, "GOSUMDB=off", "GOBIN=" + built("gobin"), "CGO_ENABLED=0",
-	}, "go", "install", "-modcacherw", "-ldflags=-w", module+"/starter@"+installVersion(), module+"/worker@"+installVersion())
+	}, "go", "install", "-modcacherw", "-ldflags=-s -w", module+"/starter@"+installVersion())
 	return errors.Join(err, forgetModule())
 }
 

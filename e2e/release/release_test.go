@@ -23,7 +23,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	labtest.Main(m, labtest.Options{Hosts: 2, Prepare: buildAll, Cleanup: func() { _ = os.RemoveAll(built()) }})
+	labtest.Main(m, labtest.Options{Hosts: 2, Prepare: buildAll, Cleanup: func() { _ = os.RemoveAll(os.Getenv(buildsVariable)) }})
 }
 
 func built(path ...string) string {
@@ -38,10 +38,10 @@ func output(t *testing.T, dir string, argv ...string) string {
 	return text
 }
 
-// prepares runs the programs in bin on a new project.
-func prepares(t *testing.T, bin, version string) {
+// prepares runs some programs, alone in their directory, on a new project.
+func prepares(t *testing.T, bin, version string, programs ...string) {
 	t.Setenv("RIVET_TEST_BIN", bin)
-	for _, program := range []string{"starter", "worker"} {
+	for _, program := range programs {
 		assert.Contains(t, output(t, "/", filepath.Join(bin, program), "--version"), version)
 	}
 	project := harness.NewProject(t, harness.Files{
@@ -54,31 +54,20 @@ func prepares(t *testing.T, bin, version string) {
 
 func debianPackage() string { return built("dist", "rivet_1.2.3~rc.1_"+runtime.GOARCH+".deb") }
 
-func TestGoInstall(t *testing.T) { prepares(t, built("gobin"), installVersion()) }
-
-// withStarterAlone gives a project whose starter has no worker beside it.
-func withStarterAlone(t *testing.T, bin string) *harness.Project {
-	alone := t.TempDir()
-	output(t, "/", "cp", filepath.Join(bin, "starter"), alone)
-	t.Setenv("RIVET_TEST_BIN", alone)
-	return harness.NewProject(t, harness.Files{"inventory.yaml": "targets: [h1]\n"})
-}
-
-func TestStarterFromGoInstallNeedsNoWorker(t *testing.T) {
-	withStarterAlone(t, built("gobin")).Run("command", "run", "true", "-t", "h1").Expect("completed")
-}
-
-func TestPackagedStarterNamesItsMissingWorker(t *testing.T) {
-	root := t.TempDir()
-	output(t, "/", "dpkg", "-x", debianPackage(), root)
-	ended := withStarterAlone(t, filepath.Join(root, "usr", "bin")).Run("command", "run", "true", "-t", "h1").Expect("failed")
-	assert.Contains(t, ended.Stdout, "/worker, which is missing or cannot be run")
+func TestStarterFromGoInstallWorksAlone(t *testing.T) {
+	require.NoFileExists(t, built("gobin", "worker"))
+	prepares(t, built("gobin"), installVersion(), "starter")
 }
 
 func TestPackageRuns(t *testing.T) {
 	root := t.TempDir()
 	output(t, "/", "dpkg", "-x", debianPackage(), root)
-	prepares(t, filepath.Join(root, "usr", "bin"), distVersion)
+	bin := filepath.Join(root, "usr", "bin")
+	prepares(t, bin, distVersion, "starter", "worker")
+
+	require.NoError(t, os.Remove(filepath.Join(bin, "worker")))
+	ended := harness.NewProject(t, harness.Files{"inventory.yaml": "targets: [h1]\n"}).Run("command", "run", "true", "-t", "h1").Expect("failed")
+	assert.Contains(t, ended.Stdout, "/worker, which is missing or cannot be run")
 }
 
 func TestPackageInstalls(t *testing.T) {
