@@ -25,6 +25,14 @@ var (
 
 func isLong() bool { return *wantedFaults > 0 }
 
+// heartbeatTimeout is the usual one, except in a short run, which would spend most of its time on it.
+func heartbeatTimeout() time.Duration {
+	if isLong() || flag.Lookup("test.bench").Value.String() != "" {
+		return 10 * time.Second
+	}
+	return 3 * time.Second
+}
+
 // rigs alternate between the topologies.
 func rigs() int {
 	if !isLong() {

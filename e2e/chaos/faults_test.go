@@ -50,8 +50,8 @@ func kindsFor(where topology, w *work) []kind {
 // lengths bounds how long a fault lasts.
 func (k kind) lengths() (least, most time.Duration) {
 	switch k {
-	case freezeWorker: // Heartbeats time out after 10 s.
-		return 11 * time.Second, 16 * time.Second
+	case freezeWorker:
+		return heartbeatTimeout() + time.Second, heartbeatTimeout() + 6*time.Second
 	case blackholeSSH: // Keepalives give up a connection after 18 s, so some survive and some do not.
 		return 2 * time.Second, 26 * time.Second
 	case storeOutage: // Each try of a local activity has a minute.

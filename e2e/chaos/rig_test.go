@@ -65,7 +65,7 @@ func newRig(t testing.TB, index int, where topology, program string) *rig {
 	}
 	r.project = harness.NewProject(t, harness.Files{"inventory.yaml": r.inventory()})
 	r.project.Copy("testdata/project")
-	r.project.Env = append(r.project.Env, "HOME="+home)
+	r.project.Env = append(r.project.Env, "HOME="+home, "RIVET_HEARTBEAT_TIMEOUT="+heartbeatTimeout().String())
 	if where == local {
 		r.project.Env = append(r.project.Env, "RIVET_STATE_DIR="+r.storeDisk.dir)
 	} else {

@@ -3,6 +3,7 @@ package upgrade_test
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -164,9 +165,10 @@ func schedule(u *upgrade) openWork {
 			Runs []struct {
 				ID     string `json:"run_id"`
 				Status string
-			}
+			} `json:"recent_runs"`
 		}
 		harness.Eventually(u.t, "the tick has ended", func() bool {
+			time.Sleep(time.Second) // Each question starts a program.
 			u.must(u.today, "schedule", "show", "yearly", "--format", "json").Decode(&described)
 			return len(described.Runs) > 0 && described.Runs[0].Status != "running"
 		})
