@@ -63,7 +63,7 @@ type Registry interface {
 func New(config Config) *Activities {
 	pool := transport.NewPool(transport.Config{
 		Prompt: scope.AskThroughContext,
-		Warn:   func(message string) { config.Logger.Warn(message) },
+		Warn:   scope.WarnThroughContext,
 	})
 	a := &Activities{config: config, store: config.Store, scopes: &scope.Scopes{Site: config.Site, Store: config.Store}}
 	a.steps = &step.Runner{

@@ -58,7 +58,8 @@ func checkTarget(ctx context.Context, pool *transport.Pool, hosts *inventory.Inv
 	if err != nil {
 		return []Finding{Faulty("inventory", Failure, err, "Mend the target's entry in the inventory.")}
 	}
-	login, err := pool.LoginUser(host)
+	way, err := pool.Login(ctx, host)
+	login := way.User
 	if err == nil {
 		err = enter(ctx, pool, host, login)
 	}

@@ -56,3 +56,11 @@ func AskThroughContext(ctx context.Context, message string) (string, error) {
 	}
 	return root.Ask(ctx, message)
 }
+
+// WarnThroughContext warns the root that WithAsker named, once for each message.
+func WarnThroughContext(ctx context.Context, message string) {
+	type warned struct{}
+	if root, known := ctx.Value(askerKey{}).(*Root); known {
+		_, _ = Shared(root, message, func() (warned, error) { root.Warn(message); return warned{}, nil })
+	}
+}

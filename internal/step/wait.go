@@ -13,13 +13,13 @@ import (
 // waitForSSH gives a new host until the stage's deadline to accept a login.
 func waitForSSH(ctx context.Context, v *visit) error {
 	v.action = "wait_until_available"
-	login, err := v.runner.Pool.LoginUser(v.host)
+	login, err := v.runner.Pool.Login(ctx, v.host)
 	if err != nil {
 		return err
 	}
 	bounded, stop := v.bounded(ctx, 0)
 	defer stop()
-	err = v.withShell(bounded, login, func(failures int, err error) bool {
+	err = v.withShell(bounded, login.User, func(failures int, err error) bool {
 		patient := v.mayYetComeUp(err) && time.Now().Before(v.stage.Deadline)
 		if patient && failures == 0 {
 			v.part.Emit(record.Event{Kind: record.EventNotice, Step: v.stage.Step, Target: v.entry.Name, Text: "Waiting for SSH. " + fault.From(err).Msg})

@@ -14,6 +14,7 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/shellquote"
+	"github.com/rivet/rivet/internal/remote/transport"
 )
 
 // checkLaunchable refuses what a shell would silently alter.
@@ -46,19 +47,19 @@ func checkLaunchable(work job.Job) error {
 func tooLong(argument string) bool { return len(argument) >= job.MaxArgument }
 
 func (r *remote) launch(ctx context.Context, op Operation, claim string) error {
-	_, err := r.Do(ctx, "rv_launch "+shellquote.Word(runnerScript(op, r.Escalated, claim)))
+	_, err := r.Do(ctx, "rv_launch "+shellquote.Word(runnerScript(op, r.Login, r.Escalated, claim)))
 	return err
 }
 
 // runnerScript is what the detached shell runs. It holds the job's secrets, and exists only in
 // pipes and memory.
-func runnerScript(op Operation, escalated bool, claim string) string {
+func runnerScript(op Operation, login transport.Login, escalated bool, claim string) string {
 	work := op.Job
 	var script strings.Builder
 	fmt.Fprintf(&script, "rv_input() { printf %%s %s; }\nrv_job() {\n", shellquote.Word(string(work.Stdin)))
 
 	// As with ssh, a command is written for the login shell. Under sudo or locally it gets sh.
-	if op.Host.Transport == target.SSH && !escalated {
+	if login.AtHome && !escalated {
 		script.WriteString("rv_shell=${SHELL:-/bin/sh}\n")
 	} else {
 		script.WriteString("rv_shell=/bin/sh\n")

@@ -31,24 +31,23 @@ const (
 // entry is the way from a login to the shell that does the work: through sudo, a terminal, both
 // or neither.
 type entry struct {
-	host         *target.Target
-	login, runAs string
+	host  *target.Target
+	login transport.Login
+	runAs string
 }
 
-func newEntry(host *target.Target, login, runAs string) entry {
+func newEntry(host *target.Target, login transport.Login, runAs string) entry {
 	return entry{host: host, login: login, runAs: cmp.Or(runAs, host.Options.RunAs)}
 }
 
-func (e entry) escalates() bool { return e.runAs != "" && e.runAs != e.login }
-
-func (e entry) hasTerminal() bool { return e.host.Options.TTY && e.host.Transport == target.SSH }
+func (e entry) escalates() bool { return e.runAs != "" && e.runAs != e.login.User }
 
 func (e entry) command() string {
-	if !e.escalates() && !e.hasTerminal() {
+	if !e.escalates() && !e.login.Terminal {
 		return "exec /bin/sh"
 	}
 	script := announce + "; exec /bin/sh"
-	if e.hasTerminal() {
+	if e.login.Terminal {
 		// A shell that reads a terminal turns interactive, and a cooked terminal alters bytes.
 		script = "stty raw -echo; " + announce + "; cat | { /bin/sh; kill -s HUP 0; }"
 	}
@@ -56,7 +55,7 @@ func (e entry) command() string {
 	var words []string
 	if e.escalates() {
 		before, words = announceLogin, e.escalation()
-		if e.host.Transport == target.SSH {
+		if e.login.AtHome {
 			script = "cd 2>/dev/null || cd /; " + script
 		}
 	}
@@ -73,7 +72,7 @@ func (e entry) escalation() []string {
 
 // enter waits until the shell reads stdin, answering sudo's prompt at most once.
 func (e entry) enter(ctx context.Context, session *transport.Session, stderr *transcript) error {
-	if !e.escalates() && !e.hasTerminal() {
+	if !e.escalates() && !e.login.Terminal {
 		return nil
 	}
 	stdout := newTranscript()
@@ -166,7 +165,7 @@ func (e entry) refusal(session *transport.Session, said string) error {
 
 func (e entry) failure(code fault.Code, format string, args ...any) error {
 	err := fault.New(fault.Escalate, format, args...).WithCode(code)
-	err.Msg = "User " + e.login + " cannot run as " + e.runAs + " on " + e.host.Name + ": " + err.Msg
+	err.Msg = "User " + e.login.User + " cannot run as " + e.runAs + " on " + e.host.Name + ": " + err.Msg
 	return err
 }
 

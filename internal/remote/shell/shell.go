@@ -32,6 +32,8 @@ must() { say try "$1"; shift; "$@" 2>&1 || { say failed; return 1; }; }
 type Shell struct {
 	// Escalated says that the shell runs as someone other than the login user.
 	Escalated bool
+	// Login is how the transport came in.
+	Login transport.Login
 
 	name     string
 	session  *transport.Session
@@ -50,7 +52,7 @@ type Shell struct {
 
 // Open starts a shell on the host, as runAs if that is not empty.
 func Open(ctx context.Context, pool *transport.Pool, host *target.Target, runAs string) (*Shell, error) {
-	login, err := pool.LoginUser(host)
+	login, err := pool.Login(ctx, host)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +63,7 @@ func Open(ctx context.Context, pool *transport.Pool, host *target.Target, runAs 
 	}
 	s := &Shell{
 		Escalated: entry.escalates(),
+		Login:     login,
 		name:      host.Name,
 		session:   session,
 		stderr:    record(session.Stderr),

@@ -32,13 +32,13 @@ type channel struct {
 
 // openChannel opens a channel on a cached connection or a new one. Nothing has run on the target
 // yet, so it is safe to move on from a connection that turns out dead or full.
-func (p *Pool) openChannel(ctx context.Context, r *route, request channelRequest) (*channel, error) {
+func (s *builtinSSH) openChannel(ctx context.Context, r *route, request channelRequest) (*channel, error) {
 	for attempt := 1; ; attempt++ {
-		c, cached, err := p.acquire(ctx, r)
+		c, cached, err := s.acquire(ctx, r)
 		if err != nil {
 			return nil, err
 		}
-		opened, err := p.openOn(ctx, c, cached, request)
+		opened, err := s.openOn(ctx, c, cached, request)
 		if err == nil {
 			return opened, nil
 		}
@@ -46,15 +46,15 @@ func (p *Pool) openChannel(ctx context.Context, r *route, request channelRequest
 		again := false
 		switch {
 		case errors.Is(err, errStale):
-			p.connections.retire(c)
+			s.connections.retire(c)
 			again, err = cached, connectionLost(r)
 		case refused && !r.IsJump:
 			again = c.served.Load() > 0 || attempt < 3 // A sibling's session may not be counted yet.
-			p.connections.learnCapacity(c)
+			s.connections.learnCapacity(c)
 		case errors.Is(err, errOpenTimeout) && !r.IsJump:
-			p.connections.retire(c)
+			s.connections.retire(c)
 		}
-		p.connections.release(c)
+		s.connections.release(c)
 		if !again || attempt == maxOpenAttempts {
 			return nil, err
 		}
@@ -62,17 +62,17 @@ func (p *Pool) openChannel(ctx context.Context, r *route, request channelRequest
 }
 
 // acquire returns an established connection with a place reserved on it.
-func (p *Pool) acquire(ctx context.Context, r *route) (c *connection, cached bool, err error) {
-	if p.connections.closed.Err() != nil {
+func (s *builtinSSH) acquire(ctx context.Context, r *route) (c *connection, cached bool, err error) {
+	if s.connections.closed.Err() != nil {
 		return nil, false, errPoolClosed()
 	}
 	if ctx.Err() != nil {
 		return nil, false, interrupted(ctx, r)
 	}
-	c, isNew := p.connections.reserve(ctx, r)
+	c, isNew := s.connections.reserve(ctx, r)
 	cached = isClosed(c.ready)
 	if isNew {
-		go p.maintain(c)
+		go s.maintain(c)
 	}
 	switch {
 	case !awaited(c.ready, ctx.Done()):
@@ -82,20 +82,20 @@ func (p *Pool) acquire(ctx context.Context, r *route) (c *connection, cached boo
 	default:
 		return c, cached, nil
 	}
-	p.connections.release(c)
+	s.connections.release(c)
 	return nil, false, err
 }
 
-func (p *Pool) openOn(ctx context.Context, c *connection, cached bool, request channelRequest) (*channel, error) {
+func (s *builtinSSH) openOn(ctx context.Context, c *connection, cached bool, request channelRequest) (*channel, error) {
 	var probe, verdict <-chan time.Time
 	heard := c.link.wire.reads.Load()
 	if cached {
 		// known_hosts may have been edited since the handshake.
-		if trust, err := p.hostKeys.Load(c.route.Trust); err != nil || !trust.Allows(c.link.hostKey) {
+		if trust, err := s.hostKeys.Load(c.route.Trust); err != nil || !trust.Allows(c.link.hostKey) {
 			return nil, errStale
 		}
 		// A tunnel may rightly be slow to open, so a ping tells a dead server from a dead destination.
-		patience := min(p.timing.stale+c.link.setup, request.timeout*3/4)
+		patience := min(s.timing.stale+c.link.setup, request.timeout*3/4)
 		probe, verdict = time.After(patience/4), time.After(patience)
 	}
 	abandoned := make(chan struct{})

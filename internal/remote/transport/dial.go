@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os/exec"
+	"strings"
 	"syscall"
 
 	"golang.org/x/crypto/ssh"
@@ -15,10 +16,10 @@ import (
 )
 
 // dial opens the byte stream to a route's server.
-func (p *Pool) dial(ctx context.Context, r *route) (*wire, error) {
+func (s *builtinSSH) dial(ctx context.Context, r *route) (*wire, error) {
 	switch {
 	case r.Jump != nil:
-		return p.dialThroughJump(ctx, r)
+		return s.dialThroughJump(ctx, r)
 	case r.ProxyCommand != "":
 		return dialThroughCommand(r)
 	}
@@ -46,7 +47,7 @@ func dialError(r *route, err error) error {
 	return unreachable(r, "%v", err)
 }
 
-func (p *Pool) dialThroughJump(ctx context.Context, r *route) (*wire, error) {
+func (s *builtinSSH) dialThroughJump(ctx context.Context, r *route) (*wire, error) {
 	// RFC 4254, section 7.2.
 	destination := ssh.Marshal(struct {
 		Host       string
@@ -55,7 +56,7 @@ func (p *Pool) dialThroughJump(ctx context.Context, r *route) (*wire, error) {
 		OriginPort uint32
 	}{r.Host, uint32(r.Port), "127.0.0.1", 65535})
 
-	tunnel, err := p.openChannel(ctx, r.Jump, channelRequest{"direct-tcpip", destination, r.Timeout})
+	tunnel, err := s.openChannel(ctx, r.Jump, channelRequest{"direct-tcpip", destination, r.Timeout})
 	if refused, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 		if refused.Reason == ssh.Prohibited {
 			return nil, connectError(fault.CodeConnect, "The jump host %s does not allow forwarding to %s. Check its AllowTcpForwarding and PermitOpen.",
@@ -67,6 +68,9 @@ func (p *Pool) dialThroughJump(ctx context.Context, r *route) (*wire, error) {
 	} else if err != nil {
 		failure := fault.From(err)
 		failure.Msg = "Could not use the jump host for " + r.address() + ". " + failure.Msg
+		if !strings.Contains(failure.Msg, tryNative) {
+			failure.Msg += " " + tryNative
+		}
 		return nil, failure
 	}
 	go ssh.DiscardRequests(tunnel.requests)
@@ -74,7 +78,7 @@ func (p *Pool) dialThroughJump(ctx context.Context, r *route) (*wire, error) {
 	return &wire{stream: duplex{reader, writer}, hangUp: func() {
 		closeAll(reader, writer)
 		go func() { _ = tunnel.Close() }()
-		p.connections.release(tunnel.conn)
+		s.connections.release(tunnel.conn)
 	}}, nil
 }
 

@@ -20,7 +20,6 @@ import (
 
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/remote/transport/sshconfig"
 )
 
 const (
@@ -113,22 +112,30 @@ func (w *world) log(port int) string {
 
 func (w *world) logins(port int) int { return strings.Count(w.log(port), "Accepted publickey") }
 
-func (w *world) agent(keys ...string) {
+// agentSocket names a place for an agent, and makes it the user's own.
+func (w *world) agentSocket() string {
 	directory, err := os.MkdirTemp("", "agent") // Short enough for a socket.
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { _ = os.RemoveAll(directory) })
 	socket := filepath.Join(directory, "socket")
 	w.t.Setenv("SSH_AUTH_SOCK", socket)
+	return socket
+}
+
+func (w *world) agent(keys ...string) {
+	socket := w.agentSocket()
 	w.daemon(func() bool { return exec.Command("ssh-add", "-D").Run() == nil }, "ssh-agent", "-D", "-a", socket)
 	w.tool("ssh-add", keys...)
 }
 
 func (w *world) pool(config Config) *Pool {
 	pool := NewPool(config)
-	pool.router.config = sshconfig.NewReader(pool.account, w.path("system_config"))
+	pool.transports[target.SSH] = newSSH(config, currentAccount(), w.path("system_config"))
 	w.t.Cleanup(pool.Close)
 	return pool
 }
+
+func builtin(pool *Pool) *builtinSSH { return pool.transports[target.SSH].(eitherSSH).builtin }
 
 func (w *world) target(port int) *target.Target {
 	return &target.Target{Name: "web", Transport: target.SSH, Options: target.Options{Host: "127.0.0.1", Port: port, PrivateKey: w.path("id")}}

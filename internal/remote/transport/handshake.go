@@ -2,14 +2,15 @@ package transport
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/rivet/rivet/internal/fault"
@@ -44,48 +45,47 @@ func (e *turnedAwayError) Unwrap() error { return e.failure }
 
 // connect logs in to a route's server. A passphrase is asked for between two handshakes, so that
 // no deadline, ours or the server's, runs while the user types.
-func (p *Pool) connect(ctx context.Context, r *route) (*link, error) {
-	began, delay := time.Now(), firstRedialDelay
-	attempt := &login{}
-	for {
-		attempt = &login{route: r, offers: p.keys.Offers(r.Keys), passwordRefused: attempt.passwordRefused}
-		established, err := p.connectOnce(ctx, r, attempt)
+func (s *builtinSSH) connect(ctx context.Context, r *route) (*link, error) {
+	began, attempt := time.Now(), &login{}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRedialDelay, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: maxRedialDelay}
+	established, err := backoff.Retry(ctx, func() (*link, error) {
+		attempt = newLogin(r, s.keys, attempt.passwordRefused)
+		established, err := s.connectOnce(ctx, r, attempt)
 		if errors.Is(err, errNeedsUnlock) {
-			if p.keys.Unlock(ctx, *attempt.toUnlock) != nil {
-				return nil, interrupted(ctx, r)
-			}
-			continue
+			return nil, cmp.Or(s.keys.Unlock(ctx, *attempt.toUnlock), backoff.RetryAfter(0))
 		}
-		turnedAway, ok := errors.AsType[*turnedAwayError](err)
-		if !ok {
-			return established, err
+		if err != nil && time.Since(began) >= s.patienceWith(err, r) {
+			err = backoff.Permanent(err)
 		}
-		patience := p.timing.redial
-		if turnedAway.overloaded {
-			patience = overloadedTimeouts * r.Timeout
-		}
-		if time.Since(began) > patience {
-			return nil, err
-		}
-		select {
-		case <-time.After(delay/2 + rand.N(delay)):
-			delay = min(2*delay, maxRedialDelay)
-		case <-ctx.Done():
-			return nil, err
-		}
+		return established, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	if err != nil && ctx.Err() != nil {
+		return nil, interrupted(ctx, r)
 	}
+	return established, err
 }
 
-func (p *Pool) connectOnce(ctx context.Context, r *route, attempt *login) (*link, error) {
-	trust, err := p.hostKeys.Load(r.Trust)
+// patienceWith is how long to keep dialling a server that fails in this way.
+func (s *builtinSSH) patienceWith(err error, r *route) time.Duration {
+	switch turnedAway, ok := errors.AsType[*turnedAwayError](err); {
+	case !ok:
+		return 0
+	case turnedAway.overloaded:
+		return overloadedTimeouts * r.Timeout
+	}
+	return s.timing.redial
+}
+
+func (s *builtinSSH) connectOnce(ctx context.Context, r *route, attempt *login) (*link, error) {
+	trust, err := s.hostKeys.Load(r.Trust)
 	if err != nil {
 		return nil, err
 	}
-	leave, err := p.gates.enter(ctx, r)
+	leave, err := s.gates.enter(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	w, err := p.dial(ctx, r)
+	w, err := s.dial(ctx, r)
 	if err != nil {
 		leave(false)
 		return nil, err
@@ -127,22 +127,29 @@ func handshake(ctx context.Context, w *wire, trust *hostkeys.Trust, attempt *log
 		if err == nil {
 			established.client, established.setup = client, time.Since(began)
 			go ssh.DiscardRequests(requests)
-			go rejectChannels(channels)
+			go answerChannels(channels, r.ForwardedAgent)
 		}
 		done <- err
 	}()
-	select {
-	case err := <-done:
-		if err != nil {
-			return nil, handshakeError(err, w, attempt)
+	for deadline := time.NewTimer(r.Timeout); ; {
+		select {
+		case err := <-done:
+			if err != nil {
+				return nil, handshakeError(err, w, attempt)
+			}
+			return established, nil
+		case extra := <-attempt.moreTime:
+			deadline.Reset(r.Timeout + extra)
+		case <-deadline.C:
+			closeAll(w)
+			if attempt.begun.Load() {
+				return nil, unreachable(r, "timed out waiting for the login (connect-timeout sets the limit). %s", strings.TrimSuffix(tryNative, "."))
+			}
+			return nil, timedOut(r, "the SSH handshake")
+		case <-ctx.Done():
+			closeAll(w)
+			return nil, interrupted(ctx, r)
 		}
-		return established, nil
-	case <-time.After(r.Timeout):
-		closeAll(w)
-		return nil, timedOut(r, "the SSH handshake")
-	case <-ctx.Done():
-		closeAll(w)
-		return nil, interrupted(ctx, r)
 	}
 }
 
@@ -154,12 +161,6 @@ func (l *link) verifier(trust *hostkeys.Trust) ssh.HostKeyCallback {
 		}
 		l.hostKey = key
 		return trust.Verify(key)
-	}
-}
-
-func rejectChannels(channels <-chan ssh.NewChannel) {
-	for channel := range channels {
-		_ = channel.Reject(ssh.Prohibited, "not requested")
 	}
 }
 

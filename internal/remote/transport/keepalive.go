@@ -10,11 +10,11 @@ const (
 )
 
 // maintain establishes a connection, then watches it until it ends.
-func (p *Pool) maintain(c *connection) {
+func (s *builtinSSH) maintain(c *connection) {
 	defer c.end()
-	defer p.connections.retire(c)
-	if c.link, c.err = p.connect(c.life, c.route); c.err != nil {
-		p.connections.retire(c) // Before anyone sees the error, so that a retry starts afresh.
+	defer s.connections.retire(c)
+	if c.link, c.err = s.connect(c.life, c.route); c.err != nil {
+		s.connections.retire(c) // Before anyone sees the error, so that a retry starts afresh.
 		close(c.ready)
 		return
 	}
@@ -24,13 +24,13 @@ func (p *Pool) maintain(c *connection) {
 		_ = c.link.client.Wait()
 		c.end()
 	}()
-	p.keepAlive(c)
+	s.keepAlive(c)
 }
 
 // keepAlive returns when the connection has ended or stopped answering. Any data is a sign of life.
 // Idle connections are left in peace, and are tested when next used.
-func (p *Pool) keepAlive(c *connection) {
-	ticker := time.NewTicker(p.timing.tick)
+func (s *builtinSSH) keepAlive(c *connection) {
+	ticker := time.NewTicker(s.timing.tick)
 	defer ticker.Stop()
 	var heard uint64
 	for silence := 0; silence < ticksBeforeLost; {
@@ -39,7 +39,7 @@ func (p *Pool) keepAlive(c *connection) {
 			return
 		case <-ticker.C:
 		}
-		if reads := c.link.wire.reads.Load(); reads != heard || !p.connections.inUse(c) {
+		if reads := c.link.wire.reads.Load(); reads != heard || !s.connections.inUse(c) {
 			heard, silence = reads, 0
 		} else if silence++; silence >= ticksBeforePing {
 			c.ping()

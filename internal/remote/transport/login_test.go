@@ -146,7 +146,7 @@ func TestCertificatesAndEditedKeys(t *testing.T) {
 	host := w.targetWithKey(port, w.keygen("signed"))
 	requireFault(t, reach(pool, host), fault.CodeAuth, false)
 
-	w.tool("ssh-keygen", "-s", "ca", "-I", "test", "-n", pool.account.Name, "signed.pub")
+	w.tool("ssh-keygen", "-s", "ca", "-I", "test", "-n", currentAccount().Name, "signed.pub")
 	require.NoError(t, reach(pool, host))
 	require.NoError(t, os.Rename(w.path("signed-cert.pub"), w.path("elsewhere")))
 	requireFault(t, reach(pool, host), fault.CodeAuth, false)
@@ -184,13 +184,18 @@ func (w *world) passwordServer(plain, interactive bool) (*target.Target, *atomic
 			return judge(answers[0])
 		}
 	}
+	host := w.mockServer(config)
+	host.Options.Password = "right"
+	return host, guesses
+}
+
+func (w *world) mockServer(config *ssh.ServerConfig) *target.Target {
 	hostKey, err := ssh.ParsePrivateKey([]byte(w.read("host")))
 	require.NoError(w.t, err)
 	config.AddHostKey(hostKey)
 	host := w.keylessTarget(serve(w.t, func(conn net.Conn) { answerReached(conn, config) }))
 	w.trust(host.Options.Port)
-	host.Options.Password = "right"
-	return host, guesses
+	return host
 }
 
 func answerReached(conn net.Conn, config *ssh.ServerConfig) {

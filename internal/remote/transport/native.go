@@ -93,7 +93,19 @@ func nativeTrustSettings(options target.Options, pinned []string) []string {
 	return nil
 }
 
-func startNative(ctx context.Context, t *target.Target, command, user string) (*Session, error) {
+// nativeSSH runs the ssh program for each command.
+type nativeSSH struct {
+	settings *sshconfig.Reader
+	ownUser  string
+}
+
+func (nativeSSH) Close() {}
+
+func (n nativeSSH) Login(ctx context.Context, t *target.Target) (Login, error) {
+	return sshLogin(t, n.user(ctx, t.Options)), nil
+}
+
+func (nativeSSH) Start(ctx context.Context, t *target.Target, command string) (*Session, error) {
 	if t.Options.KeyData != "" {
 		return nil, fault.New(fault.Validation, "%s uses native-ssh, so its private-key must be a path, not key-data.", t.Name)
 	}
@@ -112,7 +124,7 @@ func startNative(ctx context.Context, t *target.Target, command, user string) (*
 	stderr, toCaller := io.Pipe()
 	complaints := watchStderr(p.stderr, toCaller)
 	session := &Session{
-		Stdin: p.stdin, Stdout: p.stdout, Stderr: stderr, User: user,
+		Stdin: p.stdin, Stdout: p.stdout, Stderr: stderr,
 		wait: func() (int, error) {
 			code, err := p.wait()
 			if code == nativeFailureExit {
@@ -132,22 +144,22 @@ func startNative(ctx context.Context, t *target.Target, command, user string) (*
 	return session, nil
 }
 
-// nativeUser predicts the login user. Only ssh can say what a custom ssh-command makes of it.
-func (p *Pool) nativeUser(options target.Options) string {
+// user predicts the login user. Only ssh can say what a custom ssh-command makes of it.
+func (n nativeSSH) user(ctx context.Context, options target.Options) string {
 	if options.User != "" {
 		return options.User
 	}
 	if len(options.SSHCommand) > 1 && filepath.Base(options.SSHCommand[0]) == "ssh" {
 		args := slices.Concat(options.SSHCommand[1:], []string{"-G", "--", options.Host})
-		settings, _ := exec.Command(options.SSHCommand[0], args...).Output() // The real run reports any failure.
+		settings, _ := exec.CommandContext(ctx, options.SSHCommand[0], args...).Output() // The real run reports any failure.
 		if found := nativeUserSetting.FindSubmatch(settings); found != nil {
 			return string(found[1])
 		}
 	}
-	if host, err := p.router.config.Resolve(sshconfig.Query{Host: options.Host, Port: options.Port}); err == nil {
+	if host, err := n.settings.Resolve(sshconfig.Query{Host: options.Host, Port: options.Port}); err == nil {
 		return host.User()
 	}
-	return p.account.Name
+	return n.ownUser
 }
 
 // afterRawMode skips to the command's own output. If ssh ends first, Wait tells why.

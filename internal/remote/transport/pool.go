@@ -1,22 +1,42 @@
-// Package transport starts one command on a target, over SSH or locally, with streaming input
-// and output.
+// Package transport starts one command on a target, with streaming input and output. Each way to
+// reach a target is one transport in the Pool's table, and passes the tests in contract_test.go.
 package transport
 
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"os/user"
+	"slices"
 	"strconv"
-	"sync"
-	"time"
+	"strings"
 
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
-	"github.com/rivet/rivet/internal/remote/transport/hostkeys"
-	"github.com/rivet/rivet/internal/remote/transport/keyring"
 	"github.com/rivet/rivet/internal/remote/transport/sshconfig"
 )
+
+// transport is one way to reach targets. It is safe for concurrent use. An error is a *fault.Error,
+// marked Retryable if its cause may pass.
+type transport interface {
+	// Login says how Start would run a command, and starts nothing on the target.
+	Login(ctx context.Context, t *target.Target) (Login, error)
+	// Start runs command in a shell on the target. ctx bounds only the connecting and the opening.
+	Start(ctx context.Context, t *target.Target, command string) (*Session, error)
+	// Close lets go of what is kept between sessions.
+	Close()
+}
+
+// Login is how a target's commands are run.
+type Login struct {
+	User string
+	// AtHome says that the user's own login shell reads the command, in the user's home. Otherwise
+	// /bin/sh does, wherever the transport puts it.
+	AtHome bool
+	// Terminal says that the command has a raw terminal, which merges its stderr into stdout.
+	Terminal bool
+}
 
 // Config is what a Pool needs from the program around it.
 type Config struct {
@@ -24,107 +44,63 @@ type Config struct {
 	Prompt func(ctx context.Context, message string) (string, error)
 	// MaxIdle is how many unused connections stay open. Zero sizes it from the limit on open files.
 	MaxIdle int
-	// Warn receives each warning once. It may be nil.
-	Warn func(string)
+	// Warn receives a warning at each Start that it concerns. It may be nil.
+	Warn func(ctx context.Context, message string)
 }
 
-// Pool starts commands, and keeps SSH connections for the next ones. It is safe for concurrent use.
+// Pool starts commands through each target's transport. It is safe for concurrent use.
 type Pool struct {
-	account     sshconfig.Account
-	timing      timing
-	router      router
-	keys        *keyring.Keyring
-	hostKeys    *hostkeys.Store
-	gates       gates
-	connections connections
-	close       context.CancelFunc
-}
-
-type timing struct {
-	// tick is the keepalive's unit of silence.
-	tick time.Duration
-	// stale is how long a cached connection may stay silent when asked for a channel.
-	stale time.Duration
-	// redial is how long to keep trying a server that hangs up without giving a reason.
-	redial time.Duration
+	transports map[target.Transport]transport
 }
 
 // NewPool returns a pool with no connections yet.
 func NewPool(config Config) *Pool {
-	account, keys := currentAccount(), keyring.New(config.Prompt)
-	closed, closePool := context.WithCancel(context.Background())
-	return &Pool{
-		account:  account,
-		timing:   timing{tick: 2 * time.Second, stale: 2 * time.Second, redial: 1500 * time.Millisecond},
-		router:   router{config: sshconfig.NewReader(account, "/etc/ssh/ssh_config"), keys: keys, warn: onceEach(config.Warn)},
-		keys:     keys,
-		hostKeys: hostkeys.NewStore(),
-		gates:    gates{byServer: map[string]*gate{}},
-		connections: connections{
-			maxIdle: cmp.Or(config.MaxIdle, defaultMaxIdle()), idleFor: 5 * time.Minute,
-			closed: closed, servers: map[routeID]*server{},
-		},
-		close: closePool,
+	account := currentAccount()
+	return &Pool{transports: map[target.Transport]transport{
+		target.Local: local{user: account.Name},
+		target.SSH:   newSSH(config, account, "/etc/ssh/ssh_config"),
+	}}
+}
+
+// Close drops every connection, including those in use.
+func (p *Pool) Close() {
+	for _, way := range p.transports {
+		way.Close()
 	}
 }
 
-// Close drops every SSH connection, including those in use.
-func (p *Pool) Close() {
-	p.close()
-	p.keys.Close()
+// Login says how Start would run a command, and starts nothing on the target.
+func (p *Pool) Login(ctx context.Context, t *target.Target) (Login, error) {
+	way, err := p.transportOf(t)
+	if err != nil {
+		return Login{}, err
+	}
+	return way.Login(ctx, t)
 }
 
 // Start runs command in a shell on the target. ctx bounds only the connecting and the opening.
 // After a transient error the command may, rarely, have started all the same.
 func (p *Pool) Start(ctx context.Context, t *target.Target, command string) (*Session, error) {
-	if err := checkUsable(t); err != nil {
-		return nil, err
-	}
-	if t.Transport == target.Local {
-		return startLocal(command, p.account.Name)
-	}
-	if t.Options.NativeSSH {
-		return startNative(ctx, t, command, p.nativeUser(t.Options))
-	}
-	r, err := p.router.routeTo(t)
+	way, err := p.transportOf(t)
 	if err != nil {
 		return nil, err
 	}
-	return p.startSSH(ctx, r, command, t.Options.TTY)
+	return way.Start(ctx, t, command)
 }
 
-// LoginUser names the user that Start would log in as, without connecting.
-func (p *Pool) LoginUser(t *target.Target) (string, error) {
-	if err := checkUsable(t); err != nil {
-		return "", err
+func (p *Pool) transportOf(t *target.Target) (transport, error) {
+	if way, known := p.transports[t.Transport]; known {
+		return way, nil
 	}
-	switch {
-	case t.Transport == target.Local:
-		return p.account.Name, nil
-	case t.Options.NativeSSH:
-		return p.nativeUser(t.Options), nil
+	if t.IsDevice() {
+		return nil, fault.New(fault.Unsupported, "%s is a device (the remote transport), so it can run only tasks, through its proxy.", t.Name)
 	}
-	host, err := p.router.settings(t.Options)
-	if err != nil {
-		return "", settingsError(t, err)
+	var supported strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(p.transports)) {
+		supported.WriteString(string(name) + ", ")
 	}
-	return host.User(), nil
-}
-
-func checkUsable(t *target.Target) error {
-	switch {
-	case t.Transport == target.Local:
-		return nil
-	case t.Transport == target.Remote:
-		return fault.New(fault.Unsupported, "%s is a device (the remote transport), so it can run only tasks, through its proxy.", t.Name)
-	case t.Transport != target.SSH:
-		return fault.New(fault.Unsupported, "%s uses the %s transport. Rivet supports ssh, local and remote.", t.Name, t.Transport)
-	case t.Options.LoginShell == "powershell":
-		return fault.New(fault.Unsupported, "%s has login-shell: powershell. Rivet needs a POSIX shell on the target.", t.Name)
-	case t.Options.Host == "":
-		return connectError(fault.CodeConnect, "%s has no host to connect to. Give it a uri, or set host in its ssh config.", t.Name)
-	}
-	return nil
+	return nil, fault.New(fault.Unsupported, "%s uses the %s transport. Rivet supports %s and remote.",
+		t.Name, t.Transport, strings.TrimSuffix(supported.String(), ", "))
 }
 
 // currentAccount copes with a user whom /etc/passwd does not list, as in containers.
@@ -134,13 +110,4 @@ func currentAccount() sshconfig.Account {
 		listed = &user.User{Username: cmp.Or(os.Getenv("LOGNAME"), strconv.Itoa(os.Getuid())), HomeDir: "/"}
 	}
 	return sshconfig.Account{Name: listed.Username, Home: cmp.Or(os.Getenv("HOME"), listed.HomeDir)}
-}
-
-func onceEach(warn func(string)) func(string) {
-	var given sync.Map
-	return func(message string) {
-		if _, repeated := given.LoadOrStore(message, true); !repeated && warn != nil {
-			warn(message)
-		}
-	}
 }

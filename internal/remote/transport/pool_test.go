@@ -45,7 +45,7 @@ func TestConnectionIsReusedUntilEvictedOrExpired(t *testing.T) {
 	assert.EqualValues(t, 3, network.accepted.Load())
 	require.Eventually(t, func() bool { return network.open.Load() == 2 }, patience, poll)
 
-	pool.connections.idleFor = poll
+	builtin(pool).connections.idleFor = poll
 	require.NoError(t, reach(pool, host(0)))
 	require.Eventually(t, func() bool { return network.open.Load() == 1 }, patience, poll)
 	pool.Close()
@@ -58,7 +58,7 @@ func TestDeadCachedConnectionIsReplaced(t *testing.T) {
 	network := w.relay(port)
 	for _, host := range []*target.Target{w.target(network.port), w.behind(port, loopback(network.port))} {
 		pool := w.pool(Config{})
-		pool.timing.stale = 200 * time.Millisecond
+		builtin(pool).timing.stale = 200 * time.Millisecond
 		require.NoError(t, reach(pool, host))
 		network.reset.Store(network.accepted.Load())
 		require.NoError(t, reach(pool, host))
@@ -70,7 +70,7 @@ func TestDeadCachedConnectionIsReplaced(t *testing.T) {
 func TestKeepaliveTellsAQuietCommandFromADeadNetwork(t *testing.T) {
 	w := newWorld(t)
 	network, pool := w.relay(w.sshd()), w.pool(Config{})
-	pool.timing.tick = 200 * time.Millisecond
+	builtin(pool).timing.tick = 200 * time.Millisecond
 	session, err := pool.Start(t.Context(), w.target(network.port), "sleep 2.5; echo; cat")
 	require.NoError(t, err)
 	defer session.Close()
@@ -86,7 +86,7 @@ func TestKeepaliveTellsAQuietCommandFromADeadNetwork(t *testing.T) {
 func TestCloseDoesNotWaitForADeadNetwork(t *testing.T) {
 	w := newWorld(t)
 	network, pool := w.relay(w.sshd()), w.pool(Config{})
-	pool.timing.tick = time.Hour
+	builtin(pool).timing.tick = time.Hour
 	session, err := pool.Start(t.Context(), w.target(network.port), "cat")
 	require.NoError(t, err)
 	network.freeze()
@@ -118,7 +118,7 @@ func TestServersThatNeverGetToSSH(t *testing.T) {
 	ports[closed] = "connection refused"
 
 	pool := w.pool(Config{})
-	pool.timing.redial = 0
+	builtin(pool).timing.redial = 0
 	for port, phrase := range ports {
 		host := w.target(port)
 		host.Options.ConnectTimeout = 1
@@ -157,13 +157,13 @@ func TestManyTargetsOnOneServer(t *testing.T) {
 func TestJumpChainIsSharedAndReleased(t *testing.T) {
 	w := newWorld(t)
 	outer, inner, pool := w.relay(w.sshd()), w.sshd(), w.pool(Config{})
-	pool.connections.idleFor = 2 * time.Second
+	builtin(pool).connections.idleFor = 2 * time.Second
 	w.write(".ssh/config", "Host gateway", "HostName 127.0.0.1", fmt.Sprint("Port ", outer.port))
 	hosts := make([]*target.Target, 50)
 	var guesses *atomic.Int64
 	for i := range hosts {
 		hosts[i], guesses = w.passwordServer(true, false)
-		hosts[i].Options.PrivateKey, hosts[i].Options.ProxyJump = w.path("id"), "gateway,ssh://"+pool.account.Name+"@"+loopback(inner)
+		hosts[i].Options.PrivateKey, hosts[i].Options.ProxyJump = w.path("id"), "gateway,ssh://"+currentAccount().Name+"@"+loopback(inner)
 	}
 	reachAll(t, pool, len(hosts), func(i int) *target.Target { return hosts[i] })
 	assert.EqualValues(t, 1, guesses.Load())
@@ -231,10 +231,10 @@ func TestNothingLeaks(t *testing.T) {
 	}
 	assert.LessOrEqual(t, runtime.NumGoroutine(), goroutines)
 	assert.LessOrEqual(t, openFiles(), files)
-	pool.connections.mu.Lock()
-	pool.gates.mu.Lock()
-	assert.Empty(t, pool.connections.servers)
-	assert.Empty(t, pool.gates.byServer)
-	pool.gates.mu.Unlock()
-	pool.connections.mu.Unlock()
+	builtin(pool).connections.mu.Lock()
+	builtin(pool).gates.mu.Lock()
+	assert.Empty(t, builtin(pool).connections.servers)
+	assert.Empty(t, builtin(pool).gates.byServer)
+	builtin(pool).gates.mu.Unlock()
+	builtin(pool).connections.mu.Unlock()
 }

@@ -98,17 +98,6 @@ func isClosed(channel <-chan struct{}) bool {
 	}
 }
 
-func startLocal(command, user string) (*Session, error) {
-	cmd := exec.Command("/bin/sh", "-c", command)
-	// A session of its own keeps the terminal, and its Ctrl-C, away from the command.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	p, err := startProcess(cmd)
-	if err != nil {
-		return nil, spawnError("/bin/sh", err)
-	}
-	return &Session{Stdin: p.stdin, Stdout: p.stdout, Stderr: p.stderr, User: user, wait: p.wait, release: p.close}, nil
-}
-
 func spawnError(program string, err error) error {
 	failure := connectError(fault.CodeExec, "Could not start %s on the controller: %v.", program, err)
 	failure.Transient = errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.EAGAIN)

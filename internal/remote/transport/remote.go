@@ -25,8 +25,8 @@ type remoteCommand struct {
 	closed chan struct{}
 }
 
-func (p *Pool) startSSH(ctx context.Context, r *route, command string, tty bool) (*Session, error) {
-	opened, err := p.openChannel(ctx, r, channelRequest{kind: "session", timeout: r.Timeout})
+func (s *builtinSSH) startSession(ctx context.Context, r *route, command string, tty bool) (*Session, error) {
+	opened, err := s.openChannel(ctx, r, channelRequest{kind: "session", timeout: r.Timeout})
 	if refused, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 		return nil, unreachable(r, "the server refused a session (%q); check its MaxSessions", refused.Message)
 	} else if errors.Is(err, errOpenTimeout) {
@@ -37,45 +37,50 @@ func (p *Pool) startSSH(ctx context.Context, r *route, command string, tty bool)
 	opened.conn.sessions.Add(1)
 	remote := &remoteCommand{channel: opened, ended: make(chan struct{}), gone: make(chan struct{}), closed: make(chan struct{})}
 	go remote.watch()
-	if err := remote.exec(ctx, command, tty); err != nil {
-		p.connections.retire(opened.conn)
-		p.abandon(remote)
+	if err := remote.exec(ctx, r, command, tty); err != nil {
+		s.connections.retire(opened.conn)
+		s.abandon(remote)
 		return nil, err
 	}
 	stdin, stdout, stderr := pipeTo(opened), pipeFrom(opened), pipeFrom(opened.Stderr())
 	return &Session{
-		Stdin: stdin, Stdout: stdout, Stderr: stderr, User: r.User,
+		Stdin: stdin, Stdout: stdout, Stderr: stderr,
 		wait: remote.wait,
 		release: func() {
 			closeAll(stdin, stdout, stderr)
-			p.abandon(remote)
+			s.abandon(remote)
 		},
 	}, nil
 }
 
 // abandon closes the channel in the background. sshd holds it until the command exits, so a
 // connection with one that lingers is retired rather than left to fill up.
-func (p *Pool) abandon(remote *remoteCommand) {
+func (s *builtinSSH) abandon(remote *remoteCommand) {
 	close(remote.closed)
 	go closeAll(remote.channel)
 	go func() {
 		select {
 		case <-remote.gone:
 		case <-time.After(exitGrace):
-			p.connections.retire(remote.conn)
+			s.connections.retire(remote.conn)
 		}
 	}()
 	remote.conn.sessions.Add(-1)
-	p.connections.release(remote.conn)
+	s.connections.release(remote.conn)
 }
 
 // exec is never repeated here: once the request is sent, the command may have started.
-func (c *remoteCommand) exec(ctx context.Context, command string, tty bool) error {
-	r := c.conn.route
+func (c *remoteCommand) exec(ctx context.Context, r *route, command string, tty bool) error {
 	done := make(chan error, 1)
 	go func() {
+		// Not awaiting these replies saves round trips. Like ssh, go on without what is denied.
+		if r.ForwardedAgent != "" {
+			_, _ = c.SendRequest("auth-agent-req@openssh.com", false, nil)
+		}
+		for _, variable := range r.Environment {
+			_, _ = c.SendRequest("env", false, ssh.Marshal(variable))
+		}
 		if tty {
-			// Not awaiting the reply saves a round trip. Like ssh, go on if the terminal is denied.
 			_, _ = c.SendRequest("pty-req", false, rawTerminal())
 		}
 		accepted, err := c.SendRequest("exec", true, ssh.Marshal(struct{ Command string }{command}))

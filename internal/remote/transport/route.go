@@ -44,6 +44,12 @@ type route struct {
 	ProxyCommand string
 	// IsJump marks a connection that carries tunnels rather than sessions.
 	IsJump bool
+	// ForwardedAgent is the socket of the agent that the server may use, if any.
+	ForwardedAgent string
+
+	// These belong to one session, so they keep no two targets from sharing a connection.
+	Environment []sshconfig.Variable `json:"-"`
+	Ignored     []string             `json:"-"`
 }
 
 func (r *route) address() string { return net.JoinHostPort(r.Host, strconv.Itoa(r.Port)) }
@@ -60,7 +66,6 @@ func (r *route) id() routeID {
 type router struct {
 	config *sshconfig.Reader
 	keys   *keyring.Keyring
-	warn   func(string)
 }
 
 func (r *router) settings(options target.Options) (*sshconfig.Host, error) {
@@ -88,23 +93,26 @@ func (r *router) resolve(options target.Options, jumps int) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.warnOfIgnored(host)
 	found := &route{
 		Host: host.Name(), Port: host.Port(), User: host.User(), Password: options.Password,
 		Network: network(host), Timeout: connectTimeout(options, host), IsJump: jumps > 0,
+		Environment: host.Environment(os.Environ()), Ignored: ignoredIn(host, jumps > 0),
 	}
-	var algorithmsErr, trustErr, keysErr, proxyErr error
+	var algorithmsErr, trustErr, keysErr, agentErr, proxyErr error
 	found.Algorithms, algorithmsErr = chooseAlgorithms(options, host)
 	found.Trust, trustErr = trustPolicy(options, host)
 	found.Keys, keysErr = keySources(options, host)
 	found.KeyDigest = r.keys.Digest(found.Keys)
+	if !found.IsJump {
+		found.ForwardedAgent, agentErr = forwardedAgent(host)
+	}
 
 	if chain := cmp.Or(options.ProxyJump, host.Value("proxyjump")); chain != "" {
 		found.Jump, proxyErr = r.resolveJump(chain, options, jumps+1)
 	} else if !host.Is("proxycommand", "none") {
 		found.ProxyCommand, proxyErr = host.ExpandCommand(host.Value("proxycommand"))
 	}
-	return found, cmp.Or(algorithmsErr, trustErr, keysErr, proxyErr)
+	return found, cmp.Or(algorithmsErr, trustErr, keysErr, agentErr, proxyErr)
 }
 
 // resolveJump returns the route to the last host of a chain. A jump host has its own entry in the
@@ -129,12 +137,17 @@ func (r *router) resolveJump(chain string, behind target.Options, jumps int) (*r
 	}, jumps)
 }
 
-func (r *router) warnOfIgnored(host *sshconfig.Host) {
-	for _, keyword := range []string{"CanonicalizeHostname", "KnownHostsCommand", "RevokedHostKeys", "PKCS11Provider", "BindAddress", "BindInterface"} {
-		if !host.Is(strings.ToLower(keyword), "", "no", "none", "false") {
-			r.warn(keyword + " in the SSH configuration is ignored. Set native-ssh: true for the targets that need it.")
-		}
+// ignoredIn names the settings that would change what ssh does, and that Rivet does not follow.
+// Those that stock systems set for every host are left out, as nobody asked for them.
+func ignoredIn(host *sshconfig.Host, isJump bool) []string {
+	keywords := []string{
+		"CanonicalizeHostname", "KnownHostsCommand", "RevokedHostKeys", "VerifyHostKeyDNS", "PKCS11Provider",
+		"HostbasedAuthentication", "GSSAPIDelegateCredentials", "BindAddress", "BindInterface", "ProxyUseFdpass",
 	}
+	if !isJump {
+		keywords = append(keywords, "RemoteCommand", "LocalCommand", "LocalForward", "RemoteForward", "DynamicForward", "ForwardX11", "Tunnel")
+	}
+	return slices.DeleteFunc(keywords, func(keyword string) bool { return host.Is(strings.ToLower(keyword), "", "no", "none", "false") })
 }
 
 func network(host *sshconfig.Host) string {
@@ -191,13 +204,23 @@ func keySources(options target.Options, host *sshconfig.Host) (keyring.Sources, 
 		}
 	}
 	if enabled(options.LoadConfig) {
-		sources.Agent, agentErr = agentSocket(host)
+		sources.Agent, agentErr = agentSocket(host, "identityagent")
 	}
 	return sources, cmp.Or(filesErr, certificatesErr, agentErr)
 }
 
-func agentSocket(host *sshconfig.Host) (string, error) {
-	switch setting := host.Value("identityagent"); {
+func forwardedAgent(host *sshconfig.Host) (string, error) {
+	switch {
+	case host.Is("forwardagent", "", "no", "false"):
+		return "", nil
+	case host.Is("forwardagent", "yes", "true"):
+		return agentSocket(host, "identityagent")
+	}
+	return agentSocket(host, "forwardagent")
+}
+
+func agentSocket(host *sshconfig.Host, keyword string) (string, error) {
+	switch setting := host.Value(keyword); {
 	case setting == "none":
 		return "", nil
 	case setting == "" || setting == "SSH_AUTH_SOCK":

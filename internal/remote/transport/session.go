@@ -10,8 +10,6 @@ type Session struct {
 	Stdin  io.WriteCloser
 	Stdout io.Reader
 	Stderr io.Reader
-	// User is the login user.
-	User string
 
 	wait    func() (int, error)
 	release func()

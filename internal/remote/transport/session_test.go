@@ -1,9 +1,6 @@
 package transport
 
 import (
-	"context"
-	"io"
-	"os"
 	"strings"
 	"testing"
 
@@ -19,93 +16,6 @@ func (w *world) nativeTarget(port int) *target.Target {
 	host.Options.NativeSSH = true
 	host.Options.SSHCommand = []string{"ssh", "-F", "/dev/null", "-o", "KexAlgorithms=curve25519-sha256", "-o", "UserKnownHostsFile=" + w.path(".ssh/known_hosts")}
 	return host
-}
-
-func everyByte(times int) string {
-	all := make([]byte, 256)
-	for i := range all {
-		all[i] = byte(i)
-	}
-	return strings.Repeat(string(all), times)
-}
-
-func TestEveryWayToStartKeepsTheSameContract(t *testing.T) {
-	w := newWorld(t)
-	port, pool := w.sshd("RekeyLimit 1M"), w.pool(Config{})
-	jumped := w.target(port)
-	jumped.Options.ProxyJump = (&route{Host: "127.0.0.1", Port: port}).address()
-	hosts := map[string]*target.Target{"local": {Transport: target.Local}, "ssh": w.target(port), "native": w.nativeTarget(port), "jump": jumped}
-
-	for name, host := range hosts {
-		t.Run(name+" streams", func(t *testing.T) {
-			input := everyByte(20_000)
-			result, err := execute(pool, host, "cat; echo oops >&2; exit 3", input)
-			require.NoError(t, err)
-			assert.True(t, result.stdout == input, "got %d bytes", len(result.stdout))
-			assert.Equal(t, "oops\n", result.stderr)
-			assert.Equal(t, 3, result.code)
-		})
-		t.Run(name+" outlives its context until closed", func(t *testing.T) {
-			ctx, cancel := context.WithCancel(t.Context())
-			session, err := pool.Start(ctx, host, "cat")
-			require.NoError(t, err)
-			cancel()
-			login, err := pool.LoginUser(host)
-			require.NoError(t, err)
-			assert.Equal(t, login, session.User)
-
-			_, err = io.WriteString(session.Stdin, "x")
-			require.NoError(t, err)
-			_, err = io.ReadFull(session.Stdout, make([]byte, 1))
-			require.NoError(t, err)
-			requireCloseUnblocks(t, session)
-		})
-	}
-	for _, name := range []string{"local", "ssh"} {
-		t.Run(name+" reports a signal", func(t *testing.T) {
-			result, err := execute(pool, hosts[name], "kill -TERM $$", "")
-			require.NoError(t, err)
-			assert.Equal(t, 143, result.code)
-		})
-	}
-	for _, name := range []string{"native", "ssh"} {
-		t.Run(name+" gives a raw terminal", func(t *testing.T) {
-			host := *hosts[name]
-			host.Options.TTY = true
-			result, err := execute(pool, &host, "test -t 0 && head -c 25603", "\n~."+everyByte(100))
-			require.NoError(t, err)
-			assert.Equal(t, outcome{stdout: "\n~." + everyByte(100)}, result)
-		})
-	}
-}
-
-func requireCloseUnblocks(t *testing.T, session *Session) {
-	failures := make(chan error, 2)
-	go func() {
-		_, err := session.Stderr.Read(make([]byte, 1))
-		failures <- err
-	}()
-	go func() {
-		_, err := session.Stdin.Write(make([]byte, 64<<20))
-		failures <- err
-	}()
-	session.Close()
-	session.Close()
-	require.Error(t, <-failures)
-	require.Error(t, <-failures)
-	_, err := session.Stdout.Read(make([]byte, 1))
-	require.Error(t, err)
-}
-
-func TestClosingALocalSessionSparesDetachedWork(t *testing.T) {
-	w := newWorld(t)
-	session, err := w.pool(Config{}).Start(t.Context(), &target.Target{Transport: target.Local},
-		`(sleep 0.3; touch "$HOME/done") >/dev/null 2>&1 & echo; cat`)
-	require.NoError(t, err)
-	_, err = session.Stdout.Read(make([]byte, 1))
-	require.NoError(t, err)
-	session.Close()
-	require.Eventually(t, func() bool { _, err := os.Stat(w.path("done")); return err == nil }, patience, poll)
 }
 
 func TestNativeFailuresAreClassified(t *testing.T) {
@@ -144,14 +54,14 @@ func TestLoginUserNeedsNoConnection(t *testing.T) {
 	w.write("custom", "User custom")
 	pool := w.pool(Config{})
 	for want, options := range map[string]target.Options{
-		"system":          {Host: "web"},
-		"given":           {Host: "web", User: "given"},
-		"custom":          {Host: "web", NativeSSH: true, SSHCommand: []string{"ssh", "-F", w.path("custom")}},
-		pool.account.Name: {Host: "web", LoadConfig: new(false)},
+		"system":              {Host: "web"},
+		"given":               {Host: "web", User: "given"},
+		"custom":              {Host: "web", NativeSSH: true, SSHCommand: []string{"ssh", "-F", w.path("custom")}},
+		currentAccount().Name: {Host: "web", LoadConfig: new(false)},
 	} {
-		login, err := pool.LoginUser(&target.Target{Transport: target.SSH, Options: options})
+		login, err := pool.Login(t.Context(), &target.Target{Transport: target.SSH, Options: options})
 		require.NoError(t, err)
-		assert.Equal(t, want, login)
+		assert.Equal(t, want, login.User)
 	}
 }
 

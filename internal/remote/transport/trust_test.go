@@ -80,14 +80,3 @@ func TestHostCertificate(t *testing.T) {
 	w.add(".ssh/known_hosts", "@revoked * "+w.public("ca"))
 	requireFault(t, w.attempt(host), fault.CodeHostKey, false, "@revoked")
 }
-
-func TestIgnoredSettingWarnsOnce(t *testing.T) {
-	w := newWorld(t)
-	w.write(".ssh/config", "CanonicalizeHostname yes")
-	var warnings []string
-	host, pool := w.target(w.sshd()), w.pool(Config{Warn: func(text string) { warnings = append(warnings, text) }})
-	require.NoError(t, reach(pool, host))
-	require.NoError(t, reach(pool, host))
-	require.Len(t, warnings, 1)
-	assert.Contains(t, warnings[0], "CanonicalizeHostname")
-}

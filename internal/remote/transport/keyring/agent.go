@@ -14,6 +14,8 @@ const (
 	agentListTimeout = 3 * time.Second
 	// agentSignTimeout leaves time to touch a security key or confirm a dialog.
 	agentSignTimeout = time.Minute
+	// maxSignWait is the time that sshd gives a login by default.
+	maxSignWait = 2 * time.Minute
 	// agentMemory lets a wave of connections share one listing, or one failure to list.
 	agentMemory = time.Second
 )
@@ -48,7 +50,7 @@ func (a *agentClient) list() ([]agentKey, error) {
 	a.keys, a.listedAt = nil, time.Now()
 	for _, key := range listed {
 		if public, err := ssh.ParsePublicKey(key.Blob); err == nil {
-			a.keys = append(a.keys, agentKey{a, public, key.Comment})
+			a.keys = append(a.keys, agentKey{agent: a, public: public, comment: key.Comment})
 		}
 	}
 	return a.keys, a.listErr
@@ -85,6 +87,7 @@ type agentKey struct {
 	agent   *agentClient
 	public  ssh.PublicKey
 	comment string
+	onSign  func(mayTake time.Duration)
 }
 
 func (k agentKey) PublicKey() ssh.PublicKey { return k.public }
@@ -101,6 +104,9 @@ func (k agentKey) SignWithAlgorithm(_ io.Reader, data []byte, algorithm string) 
 	case ssh.KeyAlgoRSASHA512:
 		flags = agent.SignatureFlagRsaSha512
 	}
+	// The wait for the agent has its own limit, but may begin behind other logins.
+	k.onSign(maxSignWait)
+	defer k.onSign(0)
 	err = k.agent.call(agentSignTimeout, func(client agent.ExtendedAgent) error {
 		signature, err = client.SignWithFlags(k.public, data, flags)
 		return err

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -60,6 +61,9 @@ func (s lockedSigner) SignWithAlgorithm(io.Reader, []byte, string) (*ssh.Signatu
 type Offers struct {
 	// Skipped says which keys could not be offered, and why.
 	Skipped []string
+	// OnAgentSign hears how long the agent may take when it is asked to sign, as a key may need a
+	// touch, and zero once it has answered.
+	OnAgentSign func(mayTake time.Duration)
 
 	keyring   *Keyring
 	sources   Sources
@@ -73,7 +77,7 @@ type Offers struct {
 
 // Offers starts a login.
 func (k *Keyring) Offers(sources Sources) *Offers {
-	o := &Offers{keyring: k, sources: sources, offered: map[string]bool{}}
+	o := &Offers{keyring: k, sources: sources, offered: map[string]bool{}, OnAgentSign: func(time.Duration) {}}
 	o.agentKeys = sync.OnceValue(o.listAgent)
 	if sources.KeyData != "" {
 		o.steps = append(o.steps, func() { o.addKey("key-data", "", k.inlineKey(sources.KeyData), true) })
@@ -121,6 +125,10 @@ func (o *Offers) listAgent() []agentKey {
 	keys, err := o.keyring.agentAt(o.sources.Agent).list()
 	if err != nil {
 		o.skip("the SSH agent", err)
+	}
+	keys = slices.Clone(keys)
+	for i := range keys {
+		keys[i].onSign = o.OnAgentSign
 	}
 	return keys
 }

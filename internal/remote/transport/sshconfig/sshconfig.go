@@ -116,6 +116,9 @@ func (h *Host) set(d directive) error {
 			h.values[d.keyword] = append(h.values[d.keyword], d.args[0])
 		}
 		return nil
+	case "sendenv":
+		h.addSendEnv(d.args)
+		return nil
 	case "proxyjump", "proxycommand":
 		taken = h.values["proxyjump"] != nil || h.values["proxycommand"] != nil
 	case "port":
