@@ -294,3 +294,52 @@ func TestProvisionReadsTheStateThatItApplied(t *testing.T) {
 		})
 	}
 }
+
+// The stand-in refuses what the remote backend refuses, and plans to destroy what tf/doomed names.
+const tfRemote = `#!/bin/sh
+echo $1 >> calls
+case " $* " in *" -out="* | " refresh "* | " show "*) echo 'Error: Saving a generated plan is currently not supported' >&2; exit 1 ;; esac
+[ $1 = plan ] || exit 0
+printf '  # %s will be destroyed\nPlan: 0 to add, 0 to change, 1 to destroy.\n' $(cat doomed)
+exit 2
+`
+
+func TestABackendThatWorksElsewhere(t *testing.T) {
+	r := newTFRig(t, "terraform {\nbackend \"remote\" {}\n}\n")
+	r.Write("terraform", tfRemote)
+	r.Write("tf/doomed", "vm.a")
+	refused := r.start("refused", workflows.TerraformApply, workflows.Terraform{RequireApproval: true}).Wait().Expect(workflows.Failed)
+	assert.Contains(t, refused.Result.Error.Reason, "--require-approval does not work with the remote backend")
+	assert.Empty(t, r.calls())
+
+	r.start("refresh", workflows.TerraformRefresh, workflows.Terraform{}).Wait().Expect(workflows.Completed)
+	r.start("plan", workflows.TerraformPlan, workflows.Terraform{}).Wait().Expect(workflows.Completed)
+	assert.Contains(t, string(r.Results("plan")["localhost"].Value), `{"address":"vm.a","action":"delete"}`)
+
+	asking := tfInput(workflows.Terraform{})
+	asking.Yes = false
+	destroy := func(id, doomedByThen string) *rig.Execution {
+		run := r.Prepare(id).Start(workflows.TerraformDestroy, asking)
+		r.awaitReview(id, 0)
+		r.Write("tf/doomed", doomedByThen)
+		run.Env.SignalWorkflow(wire.SignalApprove, nil)
+		return run.Wait()
+	}
+	destroy("stale", "vm.b").Expect(workflows.Failed)
+	assert.NotContains(t, r.calls(), "destroy")
+	destroy("fresh", "vm.b").Expect(workflows.Completed)
+	assert.Contains(t, r.calls(), "destroy")
+}
+
+func TestTheLogHasAnErrorsHeadline(t *testing.T) {
+	r := newTFRig(t, "")
+	r.Write("terraform", "#!/bin/sh\nprintf 'Some warning:\\n\\nError: Cycle: a, b\\n\\nMore.\\n' >&2\nexit 1\n")
+	r.start("run", workflows.TerraformApply, workflows.Terraform{}).Wait().Expect(workflows.Failed)
+	result := r.Results("run")["localhost"]
+	assert.Equal(t, "Cycle: a, b", result.Problem().Headline)
+	assert.NotContains(t, string(result.Value), "headline")
+	var logged []string
+	_, err := r.Store.Events(t.Context(), "run", 0, func(event record.Event) { logged = append(logged, event.Text) })
+	require.NoError(t, err)
+	assert.Contains(t, logged, "Cycle: a, b")
+}

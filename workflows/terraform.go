@@ -61,14 +61,14 @@ func TerraformApply(ctx workflow.Context, in TerraformInput) (Result, error) {
 		r.try(wire.TerraformCall{Step: wire.StepRefresh, AfterChange: true})
 	}
 	r.readOutputs(in.ReturnOutput, true)
-	return r.conclude(wire.StepApply)
+	return r.end(wire.StepApply)
 }
 
 // TerraformDestroy destroys what a configuration manages. It waits for approval unless Yes is set.
 func TerraformDestroy(ctx workflow.Context, in TerraformInput) (Result, error) {
 	r := openTerraform(ctx, wire.TerraformDestroy, in)
 	r.change(wire.StepDestroy, in.RequireApproval || !in.Yes)
-	return r.conclude(wire.StepDestroy)
+	return r.end(wire.StepDestroy)
 }
 
 // TerraformPlan reports what an apply would do.
@@ -77,7 +77,7 @@ func TerraformPlan(ctx workflow.Context, in TerraformInput) (Result, error) {
 	if plan := r.try(wire.TerraformCall{Step: wire.StepPlan}).Plan; plan != nil && plan.HasChanges && in.FailOnChanges {
 		r.stop(wire.Failed, &wire.Brief{Kind: kindDrift, Reason: "The plan has changes: " + planText(*plan) + "."})
 	}
-	return r.conclude(wire.StepPlan)
+	return r.end(wire.StepPlan)
 }
 
 // TerraformRefresh updates the state from the real resources, then reads the outputs if asked.
@@ -85,12 +85,12 @@ func TerraformRefresh(ctx workflow.Context, in TerraformInput) (Result, error) {
 	r := openTerraform(ctx, wire.TerraformRefresh, in)
 	r.try(wire.TerraformCall{Step: wire.StepRefresh})
 	r.readOutputs(in.ReturnOutput, true)
-	return r.conclude(wire.StepRefresh)
+	return r.end(wire.StepRefresh)
 }
 
 // TerraformOutput reads the outputs.
 func TerraformOutput(ctx workflow.Context, in TerraformInput) (Result, error) {
 	r := openTerraform(ctx, wire.TerraformOutput, in)
 	r.readOutputs(true, false)
-	return r.conclude(wire.StepOutput)
+	return r.end(wire.StepOutput)
 }

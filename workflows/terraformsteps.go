@@ -10,11 +10,7 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-const (
-	// terraformTarget is the one item of a Terraform run, as in Bolt.
-	terraformTarget    = "localhost"
-	defaultLockTimeout = 45 * time.Second
-)
+const defaultLockTimeout = 45 * time.Second
 
 // terraformRun keeps all of its steps on the machine that resolved its directory.
 type terraformRun struct {
@@ -22,6 +18,8 @@ type terraformRun struct {
 	settings Terraform
 	place    wire.Workplace
 	tries    int
+	// last is the step that did not succeed, and so ended the work.
+	last *wire.Report
 	// failedChanges are the tries of the apply or destroy that failed, and were tried again.
 	failedChanges []wire.TerraformReport
 }
@@ -31,7 +29,7 @@ func openTerraform(ctx workflow.Context, command wire.Command, in TerraformInput
 	spec.Vars, spec.BackendConfig = in.Var, in.BackendConfig
 	spec.Terraform = wire.Terraform{
 		Dir: in.Dir, State: in.State, StateOut: in.StateOut, Targets: in.Target, VarFiles: in.VarFile,
-		Binary: in.Binary, Workspace: in.Workspace,
+		Binary: in.Binary, Workspace: in.Workspace, RequireApproval: in.RequireApproval,
 	}
 	r := &terraformRun{run: openRun(ctx, spec, in.Options), settings: in.Terraform}
 	if in.RequireApproval && command != wire.TerraformApply && command != wire.TerraformDestroy {
@@ -71,7 +69,7 @@ func (r *terraformRun) awaitTurn() {
 	}
 }
 
-func (r *terraformRun) over() bool { return r.stopped() || r.tally.Total() > 0 }
+func (r *terraformRun) over() bool { return r.stopped() || r.last != nil }
 
 // change applies or destroys. Terraform may have changed something before it failed, so it is
 // tried again only if asked, and never with the same plan.
@@ -119,11 +117,19 @@ func (r *terraformRun) try(step wire.TerraformCall) wire.TerraformReport {
 	return report
 }
 
-// note makes a step that did not succeed the end of the run's one target.
+// note ends the work at a step that did not succeed.
 func (r *terraformRun) note(report wire.TerraformReport) {
 	if report.Status != wire.Success {
-		r.tally.Count(terraformTarget, report.Report)
+		r.last = &report.Report
 	}
+}
+
+// end finishes the run. Its result lists a failure as that of one item, so that catch_errors applies.
+func (r *terraformRun) end(step wire.Step) (Result, error) {
+	if r.last != nil {
+		r.tally.Count(wire.TerraformItem, *r.last)
+	}
+	return r.conclude(step)
 }
 
 // persist repeats a step for as long as the cause of its failure allows.

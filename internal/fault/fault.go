@@ -21,6 +21,9 @@ type Error struct {
 	Details map[string]any `json:"details"`
 	Code    Code           `json:"issue_code,omitempty"`
 
+	// Headline, if set, stands for a long Msg in a run's log and progress. It is one line, and no
+	// more fit for history than Msg is.
+	Headline string `json:"-"`
 	// Transient marks a cause that may pass by itself, such as a refused connection.
 	Transient bool `json:"-"`
 	// Foreign marks an error that a user's code made. Whatever its kind, it may hold a secret.
@@ -37,6 +40,12 @@ func (e *Error) Error() string { return e.Msg }
 // WithCode sets the issue code.
 func (e *Error) WithCode(code Code) *Error {
 	e.Code = code
+	return e
+}
+
+// WithHeadline sets the headline.
+func (e *Error) WithHeadline(headline string) *Error {
+	e.Headline = headline
 	return e
 }
 

@@ -18,6 +18,8 @@ type Result struct {
 
 	// Foreign says that a user's code made the error.
 	Foreign bool `json:"foreign,omitempty"`
+	// Headline is the error's.
+	Headline string `json:"headline,omitempty"`
 
 	// Files lists a download that waits in the store.
 	Files []FileEntry `json:"files,omitempty"`
@@ -28,7 +30,7 @@ type Result struct {
 // Problem returns a copy of the error, with what its JSON leaves out.
 func (r Result) Problem() *fault.Error {
 	problem := *r.Error
-	problem.Foreign = r.Foreign
+	problem.Foreign, problem.Headline = r.Foreign, r.Headline
 	return &problem
 }
 

@@ -78,12 +78,9 @@ func sentence(event record.Event) string {
 		if event.Status != wire.Failure {
 			return step + verb
 		}
-		headline, rest, _ := strings.Cut(strings.TrimSpace(event.Text), "\n")
-		if strings.HasSuffix(headline, ":") && rest != "" {
-			next, _, _ := strings.Cut(strings.TrimSpace(rest), "\n")
-			headline += " " + next
-		}
-		return step + verb + headline
+		// The text is the error's headline or, if it has none, its message.
+		firstLine, _, _ := strings.Cut(strings.TrimSpace(event.Text), "\n")
+		return step + verb + firstLine
 	case record.EventWarning:
 		return "Warning: " + event.Text
 	case record.EventQuestion:

@@ -71,7 +71,10 @@ func (v *visit) checkProxy(ctx context.Context) error {
 		}
 		if result.Status == wire.Failure {
 			problem := result.Problem()
-			problem.Msg = "Its proxy, " + v.host.Name + ", could not be prepared: " + problem.Msg
+			blame := "Its proxy, " + v.host.Name + ", could not be prepared: "
+			if problem.Msg = blame + problem.Msg; problem.Headline != "" {
+				problem.Headline = blame + problem.Headline
+			}
 			return problem
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
@@ -16,8 +17,9 @@ import (
 
 const progressLag = 500 * time.Millisecond
 
-// terraformVisit is one try of one Terraform step.
-type terraformVisit struct {
+// terraformStep is one try of one Terraform step. It has no target: of a visit it uses the journal
+// and the keeping of results.
+type terraformStep struct {
 	*visit
 	call   wire.TerraformCall
 	pinned terraform.Pinned
@@ -26,12 +28,18 @@ type terraformVisit struct {
 	resuming bool
 }
 
+// terraformRow is where a Terraform run's results are filed. They show as one item, as in Bolt.
+func terraformRow() record.Entry {
+	here := &target.Target{Name: wire.TerraformItem, Transport: target.Local}
+	return record.Entry{Member: wire.Member{Name: here.Name, AtHome: true}, Target: here, Proxy: record.NoProxy}
+}
+
 // Terraform takes a step. The workflow decides from the report's cause whether to try again.
 func (r *Runner) Terraform(ctx context.Context, at Attempt, call wire.TerraformCall) (wire.TerraformReport, error) {
-	v := r.newVisit(at, wire.Stage{Run: call.Run, Step: call.Step})
-	v.try, v.action, v.object = call.Try, "task", "terraform::"+string(call.Step)
-	t := &terraformVisit{visit: v, call: call}
-	result, err := v.make(ctx, 0, func(ctx context.Context, _ *visit) error { return t.take(ctx) })
+	t := &terraformStep{visit: r.newVisit(at, wire.Stage{Run: call.Run, Step: call.Step}), call: call}
+	t.entry = terraformRow()
+	t.host, t.try, t.action, t.object = t.entry.Target, call.Try, "task", "terraform::"+string(call.Step)
+	result, err := t.conduct(ctx, func() error { return t.take(ctx) })
 	if call.Step == wire.StepPlan || call.Plan != "" {
 		t.removePlanFile(ctx, err == nil)
 	}
@@ -44,7 +52,7 @@ func (r *Runner) Terraform(ctx context.Context, at Attempt, call wire.TerraformC
 	return *result.Terraform, nil
 }
 
-func (t *terraformVisit) take(ctx context.Context) (err error) {
+func (t *terraformStep) take(ctx context.Context) (err error) {
 	if t.attempt.Number > 1 {
 		if t.resuming, err = t.ledger().MayHaveStarted(ctx); err != nil {
 			return err
@@ -70,13 +78,13 @@ func (t *terraformVisit) take(ctx context.Context) (err error) {
 	return t.journalled(ctx, terraformJob{Invocation: t.invoke(terraform.Step(t.call.Step), "")})
 }
 
-func (t *terraformVisit) invoke(step terraform.Step, planFile string) terraform.Invocation {
+func (t *terraformStep) invoke(step terraform.Step, planFile string) terraform.Invocation {
 	invocation := t.pinned.Invoke(step)
 	invocation.PlanFile, invocation.MayHaveChanged = planFile, t.call.AfterChange || t.call.AfterFailedChange
 	return invocation
 }
 
-func (t *terraformVisit) initialise(ctx context.Context) error {
+func (t *terraformStep) initialise(ctx context.Context) error {
 	waiting, stop := t.part.UntilCancelled(ctx)
 	defer stop()
 	defer t.pinned.LockInit(waiting)()
@@ -105,7 +113,7 @@ type terraformJob struct {
 }
 
 // journalled runs Terraform apart from the worker.
-func (t *terraformVisit) journalled(ctx context.Context, work terraformJob) error {
+func (t *terraformStep) journalled(ctx context.Context, work terraformJob) error {
 	if err := work.Prepare(); err != nil && !t.resuming {
 		return err
 	}
@@ -130,7 +138,7 @@ func (t *terraformVisit) journalled(ctx context.Context, work terraformJob) erro
 	return t.runner.Journal.Run(ctx, op)
 }
 
-func (t *terraformVisit) interpret(invocation terraform.Invocation, ended journal.Result) record.Result {
+func (t *terraformStep) interpret(invocation terraform.Invocation, ended journal.Result) record.Result {
 	value := data.Map{"stdout": string(ended.Stdout)}
 	if ended.Truncated {
 		value["_truncated"] = true
@@ -153,14 +161,14 @@ func (t *terraformVisit) interpret(invocation terraform.Invocation, ended journa
 	return result
 }
 
-func (t *terraformVisit) succeeded(value data.Map, report wire.TerraformReport) record.Result {
+func (t *terraformStep) succeeded(value data.Map, report wire.TerraformReport) record.Result {
 	result := t.result(value, nil)
 	report.Status = wire.Success
 	result.Terraform = &report
 	return result
 }
 
-func (t *terraformVisit) failed(value data.Map, failure *terraform.Failure) record.Result {
+func (t *terraformStep) failed(value data.Map, failure *terraform.Failure) record.Result {
 	cause, mayRetry := map[terraform.Cause]wire.TerraformCause{
 		terraform.Other: wire.CauseOther, terraform.Locked: wire.CauseLocked, terraform.NeedsInit: wire.CauseNeedsInit,
 	}[failure.Cause]
@@ -169,7 +177,7 @@ func (t *terraformVisit) failed(value data.Map, failure *terraform.Failure) reco
 	}
 	result := t.result(value, failure.Error)
 	result.Terraform = &wire.TerraformReport{
-		Report: wire.Report{Status: wire.Failure, Error: &wire.Brief{Kind: failure.Error.Kind, Reason: failure.Headline}},
+		Report: wire.Report{Status: wire.Failure, Error: &wire.Brief{Kind: failure.Error.Kind, Reason: failure.Reason}},
 		Cause:  cause,
 	}
 	return result
@@ -177,7 +185,7 @@ func (t *terraformVisit) failed(value data.Map, failure *terraform.Failure) reco
 
 // read runs a step that changes no state. It bypasses the journal, whose spool would put
 // sensitive values on disk.
-func (t *terraformVisit) read(ctx context.Context, invocation terraform.Invocation) ([]byte, *terraform.Failure, error) {
+func (t *terraformStep) read(ctx context.Context, invocation terraform.Invocation) ([]byte, *terraform.Failure, error) {
 	const maxAnswer = 1 << 30
 	ctx, stop := t.bounded(ctx, t.part.Spec.Timeout)
 	defer stop()

@@ -13,7 +13,7 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-func (t *terraformVisit) readOutputs(ctx context.Context) error {
+func (t *terraformStep) readOutputs(ctx context.Context) error {
 	stdout, failure, err := t.read(ctx, t.invoke(terraform.Output, ""))
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (t *terraformVisit) readOutputs(ctx context.Context) error {
 }
 
 // fitForHistory leaves out sensitive outputs, and those that repeat a variable kept out of history.
-func (t *terraformVisit) fitForHistory(outputs terraform.Outputs) map[string]json.RawMessage {
+func (t *terraformStep) fitForHistory(outputs terraform.Outputs) map[string]json.RawMessage {
 	const maxSize = 128 << 10
 	fit, size := map[string]json.RawMessage{}, 0
 	for name, output := range outputs.Public() {
@@ -51,7 +51,7 @@ func (t *terraformVisit) fitForHistory(outputs terraform.Outputs) map[string]jso
 	return fit
 }
 
-func (t *terraformVisit) repeatsPrivateVariable(output json.RawMessage) bool {
+func (t *terraformStep) repeatsPrivateVariable(output json.RawMessage) bool {
 	const shortest = 4 // Shorter text turns up by chance.
 	var value any
 	if err := data.Decode(output, &value); err != nil {

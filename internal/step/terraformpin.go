@@ -25,7 +25,11 @@ func selectState(part *scope.Part) (terraform.Pinned, error) {
 	if err != nil {
 		return terraform.Pinned{}, err
 	}
-	return config.Pin(filepath.Join(part.Root.Site.StateDir, "terraform-data"))
+	pinned, err := config.Pin(filepath.Join(part.Root.Site.StateDir, "terraform-data"))
+	if err == nil && given.RequireApproval {
+		err = pinned.CheckCanSavePlan()
+	}
+	return pinned, err
 }
 
 // beginPinned ties a run to a state as it begins. A pin from another machine is that of an attempt

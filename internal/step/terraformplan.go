@@ -20,17 +20,20 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-func (t *terraformVisit) planFiles() terraform.PlanFiles {
+func (t *terraformStep) planFiles() terraform.PlanFiles {
 	return terraform.PlanFilesIn(t.part.Root.Site.StateDir)
 }
 
-func (t *terraformVisit) operationID() string { return t.part.OperationID(t.call.Step, 0, t.try) }
+func (t *terraformStep) operationID() string { return t.part.OperationID(t.call.Step, 0, t.try) }
 
 // saveTerraformPlan has Terraform write a plan, and moves that to the store.
-func (t *terraformVisit) saveTerraformPlan(ctx context.Context) error {
+func (t *terraformStep) saveTerraformPlan(ctx context.Context) error {
 	step := terraform.Plan
 	if t.part.Spec.Command == wire.TerraformDestroy {
 		step = terraform.PlanDestroy
+	}
+	if t.pinned.RunsRemotely() && t.part.Spec.Command != wire.TerraformApply {
+		return t.previewRemotely(ctx, step)
 	}
 	if err := t.planFiles().Make(t.operationID(), t.part.Run.ID); err != nil {
 		return err
@@ -47,7 +50,7 @@ func (t *terraformVisit) saveTerraformPlan(ctx context.Context) error {
 	}})
 }
 
-func (t *terraformVisit) sealTerraformPlan(ctx context.Context, file, stdout string) (record.Result, error) {
+func (t *terraformStep) sealTerraformPlan(ctx context.Context, file, stdout string) (record.Result, error) {
 	shown, failure, err := t.read(ctx, t.invoke(terraform.Show, file))
 	if err != nil {
 		return record.Result{}, err
@@ -67,16 +70,22 @@ func (t *terraformVisit) sealTerraformPlan(ctx context.Context, file, stdout str
 	if err := t.store.PutBlob(ctx, store.Scratch(t.part.Run.ID), "plan/"+plan.Digest, saved); err != nil {
 		return record.Result{}, err
 	}
+	return t.planned(stdout, summary, plan), nil
+}
+
+func (t *terraformStep) planned(stdout string, summary terraform.PlanSummary, plan wire.Plan) record.Result {
 	return t.succeeded(data.Map{
 		"stdout": stdout, "has_changes": plan.HasChanges, "changes": summary.Changes,
 		"add": plan.Add, "change": plan.Change, "destroy": plan.Destroy,
-	}, wire.TerraformReport{Plan: &plan}), nil
+	}, wire.TerraformReport{Plan: &plan})
 }
 
 // applyTerraformPlan hands Terraform exactly what was reviewed.
-func (t *terraformVisit) applyTerraformPlan(ctx context.Context) error {
+func (t *terraformStep) applyTerraformPlan(ctx context.Context) error {
 	saved, err := t.store.Blob(ctx, store.Scratch(t.part.Run.ID), "plan/"+t.call.Plan)
-	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged) {
+	if errors.Is(err, store.ErrNotFound) && t.pinned.RunsRemotely() && t.call.Step == wire.StepDestroy {
+		return t.destroyAsPreviewed(ctx)
+	} else if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged) {
 		return fault.New(terraform.KindValidation, "The approved Terraform plan is missing from the store, or is damaged. Start a new run.")
 	} else if err != nil {
 		return err
@@ -90,7 +99,7 @@ func (t *terraformVisit) applyTerraformPlan(ctx context.Context) error {
 
 // removePlanFile keeps the file only if another attempt will come for it. None does if the
 // workflow was terminated.
-func (t *terraformVisit) removePlanFile(ctx context.Context, stepIsOver bool) {
+func (t *terraformStep) removePlanFile(ctx context.Context, stepIsOver bool) {
 	const patience = 2 * time.Second // The worker may be stopping.
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer stop()

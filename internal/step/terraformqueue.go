@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
@@ -23,9 +22,7 @@ func (r *Runner) ResolveTerraform(ctx context.Context, at Attempt, run string) (
 		place.Refusal, err = part.Refuse(ctx, err)
 		return place, err
 	}
-	here := &target.Target{Name: "localhost", Transport: target.Local}
-	entry := record.Entry{Member: wire.Member{Name: here.Name, AtHome: true}, Target: here, Proxy: record.NoProxy}
-	if err := r.Store.FixTargets(ctx, run, []record.Entry{entry}); err != nil {
+	if err := r.Store.FixTargets(ctx, run, []record.Entry{terraformRow()}); err != nil {
 		return place, err
 	}
 	place = wire.Workplace{HomeQueue: r.HomeQueue, HasTurn: true, NeedsInit: pinned.NeedsInit()}

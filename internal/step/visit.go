@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -83,6 +84,16 @@ func (v *visit) make(ctx context.Context, position int, take func(context.Contex
 	if err := v.load(ctx, position); err != nil {
 		return record.Result{}, err
 	}
+	return v.conduct(ctx, func() error {
+		if err := v.checkHost(); err != nil {
+			return err
+		}
+		return take(ctx, v)
+	})
+}
+
+// conduct takes a step unless an earlier attempt has, and returns the result that stands.
+func (v *visit) conduct(ctx context.Context, take func() error) (record.Result, error) {
 	if v.attempt.Number > 1 {
 		if result, err := v.stored(ctx); !errors.Is(err, store.ErrNotFound) {
 			v.tidy(ctx)
@@ -91,10 +102,7 @@ func (v *visit) make(ctx context.Context, position int, take func(context.Contex
 	}
 	v.part.Emit(record.Event{Kind: record.EventStarted, Step: v.stage.Step, Target: v.entry.Name})
 
-	err := v.checkHost()
-	if err == nil {
-		err = take(ctx, v)
-	}
+	err := take()
 	if reason, stopped := errors.AsType[journal.Reason](err); stopped && ctx.Err() == nil {
 		err = v.keep(ctx, v.stoppedResult(reason, nil))
 	} else if problem, isFault := errors.AsType[*fault.Error](err); isFault && ctx.Err() == nil {
@@ -247,7 +255,7 @@ func (v *visit) stoppedResult(reason journal.Reason, partial data.Map) record.Re
 func (v *visit) result(value data.Map, problem *fault.Error) record.Result {
 	result := record.Result{Status: wire.Success, Action: v.action, Object: v.object, Error: problem}
 	if problem != nil {
-		result.Status, result.Foreign = wire.Failure, problem.Foreign
+		result.Status, result.Foreign, result.Headline = wire.Failure, problem.Foreign, problem.Headline
 		value = data.DeepMerge(data.Map{"_error": problem}, value)
 	}
 	var err error
@@ -283,7 +291,7 @@ func finishedEvent(part *scope.Part, step wire.Step, name string, result record.
 	event := part.InLog(record.Event{Kind: record.EventFinished, Step: step, Target: name, Status: result.Status})
 	if result.Error != nil {
 		const maxText = 500
-		event.Text = wire.Shorten(result.Error.Msg, maxText)
+		event.Text = wire.Shorten(cmp.Or(result.Headline, result.Error.Msg), maxText)
 	}
 	return &event
 }

@@ -33,12 +33,14 @@ func locates(name string) bool {
 	}, name)
 }
 
-// locatingVariables lists the environment variables with which a backend finds its state.
+// locatingVariables lists the environment variables with which a backend finds its state, and
+// decides where to work.
 func locatingVariables(kind string) []string {
 	return map[string][]string{
+		"remote":     {forceLocal},
 		"http":       {"TF_HTTP_ADDRESS", "TF_HTTP_LOCK_ADDRESS", "TF_HTTP_UNLOCK_ADDRESS"},
 		"pg":         {"PG_CONN_STR", "PG_SCHEMA_NAME"},
-		"cloud":      {"TF_CLOUD_HOSTNAME", "TF_CLOUD_ORGANIZATION", "TF_CLOUD_PROJECT"},
+		"cloud":      {"TF_CLOUD_HOSTNAME", "TF_CLOUD_ORGANIZATION", "TF_CLOUD_PROJECT", forceLocal},
 		"consul":     {"CONSUL_HTTP_ADDR"},
 		"kubernetes": {"KUBE_NAMESPACE", "KUBE_CTX"},
 	}[kind]

@@ -32,8 +32,8 @@ type Failure struct {
 	// Error has Terraform's diagnostics, which may quote the configuration and its output.
 	Error *fault.Error
 	Cause Cause
-	// Headline is one line with no values, source or output, fit for Temporal's history.
-	Headline string
+	// Reason is one line with no values, source or output, fit for Temporal's history.
+	Reason string
 }
 
 const (
@@ -43,7 +43,7 @@ const (
 )
 
 // The starts of Terraform's and OpenTofu's error titles. Only the part that matches is ever put
-// in a headline, since the rest of a title may hold values.
+// in a Reason, since the rest of a title may hold values.
 var (
 	lockedTitle = regexp.MustCompile(`^(Error locking state: )?Error acquiring the state lock`)
 	staleTitle  = regexp.MustCompile(`^Saved plan (is stale|does not match the given state)`)
@@ -53,19 +53,18 @@ var (
 		`Inconsistent dependency lock file|Required plugins are not installed|Missing required provider)`)
 	invalidTitle = regexp.MustCompile(`^(No value for required variable|Value for undeclared variable|No configuration files|` +
 		`Invalid value for (input )?variable|Invalid target|Invalid backend configuration argument|Cycle|` +
-		`Unsupported (Terraform|OpenTofu) Core version|Error asking for state migration action|Unreadable module directory)`)
+		`Unsupported (Terraform|OpenTofu) Core version|Error asking for state migration action|Unreadable module directory|` +
+		`Run variables are currently not supported|Saving a generated plan is currently not supported)`)
 	provisionerTitle = regexp.MustCompile(`^(local-exec|remote-exec|file) provisioner error`)
 	// Outside a resource, titles like these are about the world rather than the files.
 	outsideTitle = regexp.MustCompile(`^(Failed|Error|Unable)`)
 )
 
 var (
-	// Terraform prints this ahead of every command's own errors. The run's log keeps it.
-	configWarnings = regexp.MustCompile(`\AThere are some problems with the CLI configuration:\n(╷\n│ Warning: .*\n(│.*\n)*╵\n+)+`)
-	errorStart     = regexp.MustCompile(`(?m)^Error: `)
-	errorPlace     = regexp.MustCompile(`\A.*\n\n(  with .*\n)?  on (.+?) line (\d+)`)
-	lockField      = regexp.MustCompile(`(?m)^  (ID|Who|Operation|Created): +(\S.*)$`)
-	httpLockID     = regexp.MustCompile(`already\s+locked:\s+ID=(\S+)`)
+	errorStart = regexp.MustCompile(`(?m)^Error: `)
+	errorPlace = regexp.MustCompile(`\A.*\n\n(  with .*\n)?  on (.+?) line (\d+)`)
+	lockField  = regexp.MustCompile(`(?m)^  (ID|Who|Operation|Created): +(\S.*)$`)
+	httpLockID = regexp.MustCompile(`already\s+locked:\s+ID=(\S+)`)
 )
 
 // diagnostic is one error, from its title on.
@@ -88,7 +87,6 @@ func (i Invocation) Diagnose(outcome job.Outcome) *Failure {
 	if outcome.ExitCode == 0 || outcome.ExitCode == exitHasChanges && step.command() == "plan" && !strings.Contains(stderr, "\ngoroutine ") {
 		return nil
 	}
-	stderr = configWarnings.ReplaceAllString(stderr, "")
 	// Only the first error is sure to be Terraform's own; later ones may be a command's output.
 	var first diagnostic
 	if start := errorStart.FindStringIndex(stderr); start != nil {
@@ -100,9 +98,9 @@ func (i Invocation) Diagnose(outcome job.Outcome) *Failure {
 	}
 
 	failed := fmt.Sprintf("%s %s failed", filepath.Base(cmp.Or(i.Binary, "terraform")), step.command())
-	failure.Headline = failed + summarize(first, outcome.ExitCode)
-	message := cmp.Or(i.mask(clip(strings.TrimSpace(stderr))), failure.Headline)
-	failure.Error = fault.New(step.errorKind(), "%s", message)
+	failure.Reason = failed + summarize(first, outcome.ExitCode)
+	message := cmp.Or(i.mask(clip(strings.TrimSpace(stderr))), failure.Reason)
+	failure.Error = fault.New(step.errorKind(), "%s", message).WithHeadline(i.headline(first, outcome.ExitCode))
 	switch {
 	case failure.Cause == Locked:
 		failure.describeLock(failed, i.unchanged(), first)
@@ -112,6 +110,19 @@ func (i Invocation) Diagnose(outcome job.Outcome) *Failure {
 		failure.Error.Msg += "\n\n" + i.migrationAdvice()
 	}
 	return failure
+}
+
+// headline is the first error's title and place. Warnings may come before it in the message.
+func (i Invocation) headline(first diagnostic, exitCode int) string {
+	if first == "" {
+		return fmt.Sprintf("It ended with exit code %d.", exitCode)
+	}
+	// A value may be wrapped over lines, so masking comes first.
+	title, _, _ := strings.Cut(i.mask(clip(string(first))), "\n")
+	if place, _ := first.place(); place != "" {
+		return oneLine(title) + " (" + oneLine(place) + ")"
+	}
+	return oneLine(title)
 }
 
 func (i Invocation) unchanged() string {
@@ -167,15 +178,16 @@ func (f *Failure) describeLock(failed, unchanged string, first diagnostic) {
 		lock = map[string]string{"ID": oneLine(held[1])}
 		f.Error.Msg += "\n\nThe Lock Info above is this run's own request. Ask the backend who holds that lock ID."
 	}
-	f.Headline = failed + ": the state lock could not be acquired"
+	f.Error.Headline = "the state lock could not be acquired"
 	if id := lock["ID"]; id != "" {
-		f.Headline = fmt.Sprintf("%s: the state is locked by %s (lock ID %s)", failed, cmp.Or(lock["Who"], "someone else"), id)
+		f.Error.Headline = fmt.Sprintf("the state is locked by %s (lock ID %s)", cmp.Or(lock["Who"], "someone else"), id)
 		f.Error.Details["lock_id"] = id
 	}
+	f.Reason = failed + ": " + f.Error.Headline
 	if holder := lock["Who"]; holder != "" {
 		f.Error.Details["lock_holder"] = holder
 	}
-	f.Error.Msg = f.Headline + ". " + unchanged + " Wait for the holder or, if it is gone, use force-unlock yourself.\n\n" + f.Error.Msg
+	f.Error.Msg = f.Reason + ". " + unchanged + " Wait for the holder or, if it is gone, use force-unlock yourself.\n\n" + f.Error.Msg
 	f.Error.Transient = true
 }
 

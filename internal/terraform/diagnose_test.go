@@ -38,8 +38,8 @@ func TestHeldLock(t *testing.T) {
 		held.Store(true)
 		failure := l.fail(terraform.Apply, terraform.Locked)
 		// Terraform 1.11 does not pass on an HTTP lock's holder, and must not be taken to mean us.
-		assert.Regexp(l, `^(\w+ apply .* by ada@laptop|terraform apply .* by someone else) \(lock ID lock-1234\)$`, failure.Headline)
-		assert.Contains(l, failure.Error.Msg, failure.Headline)
+		assert.Regexp(l, `^(\w+ apply .* by ada@laptop|terraform apply .* by someone else) \(lock ID lock-1234\)$`, failure.Reason)
+		assert.Contains(l, failure.Error.Msg, failure.Reason)
 		held.Store(false)
 		l.succeed(terraform.Apply)
 	})
@@ -53,14 +53,15 @@ func TestLockOnLocalState(t *testing.T) {
 		require.NoError(l, err)
 		defer state.Close()
 		require.NoError(l, syscall.FcntlFlock(state.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}))
-		assert.Contains(l, l.fail(terraform.Plan, terraform.Locked).Headline, "ada@laptop (lock ID lock-1234)")
+		assert.Contains(l, l.fail(terraform.Plan, terraform.Locked).Reason, "ada@laptop (lock ID lock-1234)")
 	})
 }
 
-func TestAnErrorComesBeforeWarningsAboutTheCLIConfiguration(t *testing.T) {
+func TestTheHeadlineIsTheFirstErrorWhateverComesBefore(t *testing.T) {
 	t.Setenv("TF_CLI_CONFIG_FILE", t.TempDir()+"/absent")
-	l := newLab(t, "terraform", `variable "needed" {}`)
-	assert.Regexp(t, `^Error: No value for required variable`, l.fail(terraform.Apply, terraform.Invalid).Error.Msg)
+	problem := newLab(t, "terraform", `variable "needed" {}`).fail(terraform.Apply, terraform.Invalid).Error
+	require.Regexp(t, `^There are some problems with the CLI configuration`, problem.Msg)
+	assert.Equal(t, "No value for required variable (main.tf line 1)", problem.Headline)
 }
 
 func TestProvisionerCannotPassForTerraform(t *testing.T) {
@@ -72,7 +73,7 @@ resource "terraform_data" "bad" {
 		l.set("s", "a canary that is long enough to be wrapped over more than one line of the error text")
 		failure := l.fail(terraform.Apply, terraform.Other)
 		assert.Equal(l, fault.Kind("terraform/apply-error"), failure.Error.Kind)
-		assert.Regexp(l, `^\w+ apply failed: local-exec provisioner error \(main.tf line 4\)$`, failure.Headline)
+		assert.Regexp(l, `^\w+ apply failed: local-exec provisioner error \(main.tf line 4\)$`, failure.Reason)
 		assert.Contains(l, failure.Error.Msg, "on main.tf line 4")
 		assert.NotContains(l, failure.Error.Msg, "canary")
 	})
@@ -81,7 +82,7 @@ resource "terraform_data" "bad" {
 func TestMistakesAreInvalid(t *testing.T) {
 	withBoth(t, `resource "terraform_data" {`, func(l *lab) {
 		assert.False(l, l.pin().NeedsInit())
-		assert.Contains(l, l.fail(terraform.Apply, terraform.Invalid).Headline, "main.tf line 1")
+		assert.Contains(l, l.fail(terraform.Apply, terraform.Invalid).Reason, "main.tf line 1")
 		assert.Contains(l, l.fail(terraform.Init, terraform.Invalid).Error.Msg, "main.tf line 1")
 
 		l.write("main.tf", `
@@ -92,11 +93,11 @@ variable "names" {
     error_message = "Not ${var.names[0]}."
   }
 }`)
-		assert.Contains(l, l.fail(terraform.Plan, terraform.Invalid).Headline, "No value for required variable")
+		assert.Contains(l, l.fail(terraform.Plan, terraform.Invalid).Reason, "No value for required variable")
 		for _, value := range []string{`["the \"canary\""]`, `["canary" "too"`} {
 			l.set("names", value)
 			failure := l.fail(terraform.Plan, terraform.Invalid)
-			assert.NotContains(l, failure.Error.Msg+failure.Headline, "canary")
+			assert.NotContains(l, failure.Error.Msg+failure.Error.Headline+failure.Reason, "canary")
 		}
 		l.Vars = []terraform.Var{{Name: "names", Value: `["ok"]`}, {Name: "nope", Value: "1"}}
 		assert.Contains(l, l.fail(terraform.Refresh, terraform.Invalid).Error.Msg, "nope")
@@ -140,6 +141,8 @@ func TestUnreadableJSON(t *testing.T) {
 	for _, text := range []string{"", "garbage", `{"a": {"value": `} {
 		_, err := terraform.ParseOutputs([]byte(text))
 		assert.True(t, fault.Is(err, "terraform/output-error"), text)
+		_, err = terraform.ParsePlanText(text)
+		assert.True(t, fault.Is(err, "terraform/plan-error"), text)
 		_, err = terraform.ParsePlan([]byte(text))
 		assert.True(t, fault.Is(err, "terraform/show-error"), text)
 	}

@@ -22,9 +22,10 @@ type Invocation struct {
 
 // Invoke reads what a step's process depends on from the configuration and the environment.
 func (p Pinned) Invoke(step Step) Invocation {
+	i := Invocation{Pinned: p, Step: step, module: p.readModule()}
 	// Terraform reads the general variable after the command's own.
-	inherited := os.Getenv(generalArguments+"_"+step.command()) + " " + os.Getenv(generalArguments)
-	return Invocation{Pinned: p, Step: step, module: p.readModule(), inherited: inherited}
+	i.inherited = os.Getenv(generalArguments+"_"+i.command()) + " " + os.Getenv(generalArguments)
+	return i
 }
 
 // Prepare makes sure that the step would act on the run's own state. Call it before the step starts.

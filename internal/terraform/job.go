@@ -14,12 +14,14 @@ import (
 // Step is one of the things that Terraform is run for.
 type Step string
 
-// The steps. Get installs modules, and Pull prints the state.
+// The steps. Get installs modules, and Pull prints the state. Recheck is PlanDestroy without the
+// lock, so that it may be cut off.
 const (
 	Get         Step = "get"
 	Init        Step = "init"
 	Plan        Step = "plan"
 	PlanDestroy Step = "plan-destroy"
+	Recheck     Step = "plan-destroy-again"
 	Show        Step = "show"
 	Apply       Step = "apply"
 	ApplyPlan   Step = "apply-plan"
@@ -61,13 +63,25 @@ func (i Invocation) Job() (job.Job, error) {
 				"The values for 'terraform %s' come to %d KiB, and must stay under 128 KiB. Put the large ones in a file, given with --var-file or --backend-config.",
 				i.Step.command(), (len(value)+1023)>>10)
 		}
-		own := generalArguments + "_" + i.Step.command()
+		own := generalArguments + "_" + i.command()
 		if i.Step == Pull {
 			own += "_pull"
 		}
 		env[own], env[generalArguments] = value, ""
 	}
-	return job.Job{Argv: append([]string{i.Binary, i.Step.command()}, public...), Env: env, Dir: i.Dir}, nil
+	return job.Job{Argv: append([]string{i.Binary, i.command()}, public...), Env: env, Dir: i.Dir}, nil
+}
+
+// refreshesByApply is for the remote backend, which has no refresh.
+func (i Invocation) refreshesByApply() bool {
+	return i.Step == Refresh && i.Declared.Kind == "remote" && i.RunsRemotely()
+}
+
+func (i Invocation) command() string {
+	if i.refreshesByApply() {
+		return Apply.command()
+	}
+	return i.Step.command()
 }
 
 // environment names the run's backend and workspace, whatever the directory or the worker have.
@@ -99,6 +113,9 @@ func (i Invocation) arguments() (public, private []string) {
 	scope := slices.Concat(flags("-target", i.Targets...), varFiles)
 	plan := slices.Concat(quiet, []string{"-detailed-exitcode"}, flags("-out", i.PlanFile), state, scope)
 
+	if i.refreshesByApply() {
+		return slices.Concat([]string{"-refresh-only"}, change, scope), vars
+	}
 	if i.Step == Init {
 		return slices.Concat(quiet, i.initFlags(), varFiles), append(i.backendArguments(), vars...)
 	}
@@ -106,6 +123,7 @@ func (i Invocation) arguments() (public, private []string) {
 		Get:         append([]string{"-no-color"}, varFiles...),
 		Plan:        plan,
 		PlanDestroy: append([]string{"-destroy"}, plan...),
+		Recheck:     append([]string{"-destroy", "-lock=false"}, plan...),
 		Show:        slices.Concat(asJSON, varFiles, []string{i.PlanFile}),
 		Apply:       slices.Concat(change, states, scope),
 		ApplyPlan:   slices.Concat(change, states, varFiles, []string{i.PlanFile}),

@@ -55,3 +55,12 @@ func TestValuesThatOutgrowTheEnvironmentAreRefused(t *testing.T) {
 	_, err := invocation.Job()
 	assert.ErrorContains(t, err, "--var-file")
 }
+
+func TestTheRemoteBackendRefreshesByAnApply(t *testing.T) {
+	invocation := example()
+	invocation.Step, invocation.Declared.Kind = Refresh, "remote"
+	process, err := invocation.Job()
+	require.NoError(t, err)
+	assert.Equal(t, strings.Fields(`tf apply -refresh-only -no-color -auto-approve -input=false -target=a.b["c"] -var-file=/f`), process.Argv)
+	assert.Contains(t, process.Env["TF_CLI_ARGS_apply"], "-var=k=")
+}

@@ -146,9 +146,12 @@ func (l *lab) outputs() terraform.Outputs {
 func (l *lab) output(name string) string { return string(l.outputs()[name].Value) }
 
 func (l *lab) review(step terraform.Step) terraform.PlanSummary {
-	l.succeed(step)
+	shown := l.succeed(step)
 	summary, err := terraform.ParsePlan(l.succeed(terraform.Show))
 	require.NoError(l, err)
+	fromText, err := terraform.ParsePlanText(string(shown))
+	require.NoError(l, err)
+	require.Equal(l, summary, fromText, "the text and the JSON say the same")
 	return summary
 }
 

@@ -105,7 +105,7 @@ func TestSavedPlan(t *testing.T) {
 		assert.Equal(l, before, after)
 		l.Config = l.pin().AfterChange().Config
 		assert.Equal(l, `"reviewed"`, l.output("s"))
-		assert.Contains(l, l.fail(terraform.ApplyPlan, terraform.StalePlan).Headline, "Saved plan is stale")
+		assert.Contains(l, l.fail(terraform.ApplyPlan, terraform.StalePlan).Reason, "Saved plan is stale")
 	})
 }
 

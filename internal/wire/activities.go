@@ -243,6 +243,9 @@ type Turn struct {
 	Behind string `json:"behind,omitempty"`
 }
 
+// TerraformItem names the one item in the results of a Terraform run, as in Bolt.
+const TerraformItem = "localhost"
+
 // TerraformCall is one try of one Terraform step.
 type TerraformCall struct {
 	Run  string `json:"run"`

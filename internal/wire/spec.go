@@ -75,4 +75,6 @@ type Terraform struct {
 	VarFiles  []string `json:"var_files,omitempty"`
 	Binary    string   `json:"binary,omitempty"`
 	Workspace string   `json:"workspace,omitempty"`
+	// RequireApproval says that the run depends on a saved Terraform plan.
+	RequireApproval bool `json:"require_approval,omitempty"`
 }

@@ -108,6 +108,10 @@ func reportedError(reported any) (*fault.Error, bool) {
 
 func exitError(outcome job.Outcome) *fault.Error {
 	message := fmt.Sprintf("The task failed with exit code %d", outcome.ExitCode)
+	var headline string
+	if first, _, _ := bytes.Cut(bytes.TrimSpace(outcome.Stderr), []byte("\n")); len(first) > 0 && len(outcome.Stdout) == 0 {
+		headline = message + ": " + strings.ToValidUTF8(string(first[:min(len(first), maxQuotedStderr)]), "\uFFFD")
+	}
 	switch stderr := outcome.Stderr; {
 	case len(outcome.Stdout) > 0:
 	case len(stderr) == 0:
@@ -117,7 +121,7 @@ func exitError(outcome job.Outcome) *fault.Error {
 	default:
 		message += " and no stdout, but stderr contained:\n" + string(stderr)
 	}
-	return fault.New(fault.Task, "%s", strings.ToValidUTF8(message, "\uFFFD")).
+	return fault.New(fault.Task, "%s", strings.ToValidUTF8(message, "\uFFFD")).WithHeadline(headline).
 		WithCode(fault.CodeTask).With("exit_code", exitCode(outcome))
 }
 

@@ -45,6 +45,7 @@ func TestFailures(t *testing.T) {
 		assert.Equal(t, c.kind, failure.Kind)
 		assert.Contains(t, failure.Msg, c.message)
 		assert.Equal(t, c.stdout == "", strings.Contains(failure.Msg, "why"))
+		assert.Equal(t, c.stdout == "", failure.Headline == "The task failed with exit code 7: why")
 		assert.Equal(t, object(t, c.details), failure.Details)
 		assert.Equal(t, errorData(failure), value["_error"])
 	}
