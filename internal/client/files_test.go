@@ -1,4 +1,4 @@
-package client
+package client_test
 
 import (
 	"database/sql"
@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/transfer"
 	"github.com/rivet/rivet/internal/store"
@@ -17,12 +18,12 @@ import (
 )
 
 // aCluster is all that submitting asks of Temporal.
-type aCluster struct{ Engine }
+type aCluster struct{ client.Engine }
 
 func (aCluster) Identity() record.Temporal { return record.Temporal{} }
 
-func uploadOrder(project *rig.Rig) Order {
-	return Order{Command: wire.Upload, Input: json.RawMessage(`{}`), Request: record.Request{SourcePath: project.Path("tree")}}
+func uploadOrder(project *rig.Rig) client.Order {
+	return client.Order{Command: wire.Upload, Input: json.RawMessage(`{}`), Request: record.Request{SourcePath: project.Path("tree")}}
 }
 
 func storeOf(t *testing.T, project *rig.Rig) *sql.DB {
@@ -39,7 +40,7 @@ func blobsIn(t *testing.T, database *sql.DB) (count int) {
 
 func TestAnUploadForAClusterIsStoredOnce(t *testing.T) {
 	project := rig.New(t, rig.Files{"tree/caf\xe9": "one", "tree/caf\xe8": "two"})
-	c, database := &Client{Site: project.Site, Store: project.Store, Engine: aCluster{}}, storeOf(t, project)
+	c, database := &client.Client{Site: project.Site, Store: project.Store, Engine: aCluster{}}, storeOf(t, project)
 	first, err := c.Submit(t.Context(), "same", uploadOrder(project))
 	require.NoError(t, err)
 	_, err = database.Exec(`CREATE TRIGGER full BEFORE INSERT ON blobs BEGIN SELECT raise(FAIL, 'stored again'); END`)
@@ -75,7 +76,7 @@ func TestAnInterruptedUploadLeavesNothingForLong(t *testing.T) {
 			}
 			return open(entry)
 		}
-		_, _, err = uploadOrder(project).placeWithUpload(t.Context(), project.Store, source)
+		_, _, err = client.PlaceWithUpload(uploadOrder(project), t.Context(), project.Store, source)
 		require.ErrorContains(t, err, "has changed")
 	}
 
