@@ -101,7 +101,7 @@ func (a *Activities) Register(registry Registry) {
 	register(wire.RecordFailure, inScope(a, func(in wire.Mishap) string { return in.Run }, a.steps.Fail))
 
 	for _, taken := range []wire.Step{
-		wire.StepInit, wire.StepPlan, wire.StepApply, wire.StepDestroy, wire.StepRefresh, wire.StepOutput,
+		wire.StepInit, wire.StepTerraformPlan, wire.StepApply, wire.StepDestroy, wire.StepRefresh, wire.StepOutput,
 	} {
 		register(taken.TerraformActivity(), inScope(a, func(in wire.TerraformCall) string { return in.Run }, a.steps.Terraform))
 	}

@@ -13,9 +13,9 @@ import (
 
 const kindRejected fault.Kind = "rivet/rejected"
 
-// reviewPlan saves a plan and waits for its approval. It returns the plan's digest.
-func (r *terraformRun) reviewPlan() string {
-	plan := r.try(wire.TerraformCall{Step: wire.StepPlan}).Plan
+// reviewTerraformPlan saves a Terraform plan and waits for its approval. It returns its digest.
+func (r *terraformRun) reviewTerraformPlan() string {
+	plan := r.try(wire.TerraformCall{Step: wire.StepTerraformPlan}).Plan
 	if r.over() {
 		return ""
 	}
@@ -76,13 +76,13 @@ func answers(ctx workflow.Context, take func(signal string, answer wire.Answer))
 	return selector
 }
 
-func planText(plan wire.Plan) string {
+func terraformPlanText(plan wire.TerraformPlanBrief) string {
 	return fmt.Sprintf("%d to add, %d to change, %d to destroy", plan.Add, plan.Change, plan.Destroy)
 }
 
-func reviewText(plan wire.Plan) string {
+func reviewText(plan wire.TerraformPlanBrief) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "**Waiting for approval**: %s. Send the signal `approve` or `reject`.\n", planText(plan))
+	fmt.Fprintf(&text, "**Waiting for approval**: %s. Send the signal `approve` or `reject`.\n", terraformPlanText(plan))
 	for _, change := range plan.First {
 		text.WriteString("\n- " + plain(change))
 	}

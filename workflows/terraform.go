@@ -74,10 +74,10 @@ func TerraformDestroy(ctx workflow.Context, in TerraformInput) (Result, error) {
 // TerraformPlan reports what an apply would do.
 func TerraformPlan(ctx workflow.Context, in TerraformInput) (Result, error) {
 	r := openTerraform(ctx, wire.TerraformPlan, in)
-	if plan := r.try(wire.TerraformCall{Step: wire.StepPlan}).Plan; plan != nil && plan.HasChanges && in.FailOnChanges {
-		r.stop(wire.Failed, &wire.Brief{Kind: kindDrift, Reason: "The plan has changes: " + planText(*plan) + "."})
+	if plan := r.try(wire.TerraformCall{Step: wire.StepTerraformPlan}).Plan; plan != nil && plan.HasChanges && in.FailOnChanges {
+		r.stop(wire.Failed, &wire.Brief{Kind: kindDrift, Reason: "The plan has changes: " + terraformPlanText(*plan) + "."})
 	}
-	return r.end(wire.StepPlan)
+	return r.end(wire.StepTerraformPlan)
 }
 
 // TerraformRefresh updates the state from the real resources, then reads the outputs if asked.

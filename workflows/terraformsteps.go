@@ -77,7 +77,7 @@ func (r *terraformRun) change(step wire.Step, reviewed bool) {
 	for retriesLeft := r.settings.ApplyRetries; !r.over(); retriesLeft-- {
 		change := wire.TerraformCall{Step: step}
 		if reviewed {
-			if change.Plan = r.reviewPlan(); r.over() {
+			if change.Plan = r.reviewTerraformPlan(); r.over() {
 				return
 			}
 		}

@@ -36,7 +36,7 @@ func (a *app) showPlan(ctx context.Context, out io.Writer, run record.Run) error
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(out, render.Indent(render.PlanText(plan), ""))
+	_, err = fmt.Fprintln(out, render.Indent(render.TerraformPlanText(plan), ""))
 	return err
 }
 

@@ -72,7 +72,7 @@ func (c *Client) close(ctx context.Context, run record.Run, status wire.RunStatu
 			return run, err
 		}
 	}
-	if err := terraform.PlanFilesIn(c.Site.StateDir).Sweep(func(id string) bool { return c.Store.MayNeedPlanFile(ctx, id) }); err != nil {
+	if err := terraform.PlanFilesIn(c.Site.StateDir).Sweep(func(id string) bool { return c.Store.MayNeedTerraformPlan(ctx, id) }); err != nil {
 		c.Logger.Warn("A saved Terraform plan, which may hold secrets, could not be removed", "error", err)
 	}
 	return c.Store.Run(ctx, run.ID)

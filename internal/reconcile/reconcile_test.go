@@ -45,7 +45,7 @@ func TestWhatCountsAsBehind(t *testing.T) {
 		"a step in flight": {call: engine.Call{Run: "r", Step: wire.StepApply, Position: 1}},
 		"a lost result":    {call: engine.Call{Run: "r", Step: wire.StepApply, Position: 1, Reported: true}, kind: reconcile.KindBehind},
 		"a lost later try": {call: engine.Call{Run: "r", Step: wire.StepApply, Try: 1, Reported: true}, kind: reconcile.KindBehind},
-		"a lost plan":      {call: engine.Call{Run: "r", Step: wire.StepPlan, Reported: true}, kind: reconcile.KindBehind, stranded: true},
+		"a lost plan":      {call: engine.Call{Run: "r", Step: wire.StepTerraformPlan, Reported: true}, kind: reconcile.KindBehind, stranded: true},
 		"a lost part":      {call: engine.Call{Run: "r.apply", Step: wire.StepApply}, kind: fault.OutcomeUnknown, stranded: true},
 	} {
 		t.Run(name, func(t *testing.T) {

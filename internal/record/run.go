@@ -54,7 +54,7 @@ type Origin struct {
 
 // Review is a plan that waits for an answer.
 type Review struct {
-	Plan wire.Plan `json:"plan"`
+	Plan wire.TerraformPlanBrief `json:"plan"`
 	// Run holds the plan, and WorkflowID takes the answer.
 	Run        string `json:"run"`
 	WorkflowID string `json:"workflow_id"`

@@ -67,8 +67,8 @@ func section(body *strings.Builder, content string) {
 // terraformText shows a plan whole. Of a change, whose progress was shown live, it keeps the total.
 func terraformText(item record.Item, value data.Map) string {
 	stdout := text(value, "stdout")
-	if item.Step == wire.StepPlan {
-		return PlanText(stdout)
+	if item.Step == wire.StepTerraformPlan {
+		return TerraformPlanText(stdout)
 	}
 	for line := range strings.Lines(stdout) {
 		if strings.Contains(line, " complete! Resources: ") {
@@ -78,8 +78,8 @@ func terraformText(item record.Item, value data.Map) string {
 	return ""
 }
 
-// PlanText drops Terraform's advice on applying the saved plan, which only Rivet can do.
-func PlanText(stdout string) string {
+// TerraformPlanText drops Terraform's advice on applying the saved plan, which only Rivet can do.
+func TerraformPlanText(stdout string) string {
 	plan, _, _ := strings.Cut(stdout, "Saved the plan to: ")
 	return strings.TrimRight(plan, "─\n ")
 }

@@ -91,7 +91,7 @@ func (s stored) Result(ctx context.Context, run string, item record.Item) (recor
 
 // TerraformPlan returns what Terraform printed of the plan that waits for an answer.
 func TerraformPlan(ctx context.Context, records *store.Store, review record.Review) (string, error) {
-	result, err := records.StepResult(ctx, review.Run, 0, wire.StepPlan, 0)
+	result, err := records.StepResult(ctx, review.Run, 0, wire.StepTerraformPlan, 0)
 	if err != nil {
 		return "", err
 	}

@@ -40,8 +40,8 @@ func (r *Runner) Terraform(ctx context.Context, at Attempt, call wire.TerraformC
 	t.entry = terraformRow()
 	t.host, t.try, t.action, t.object = t.entry.Target, call.Try, "task", "terraform::"+string(call.Step)
 	result, err := t.conduct(ctx, func() error { return t.take(ctx) })
-	if call.Step == wire.StepPlan || call.Plan != "" {
-		t.removePlanFile(ctx, err == nil)
+	if call.Step == wire.StepTerraformPlan || call.Plan != "" {
+		t.removeTerraformPlan(ctx, err == nil)
 	}
 	if err != nil {
 		return wire.TerraformReport{}, err
@@ -70,7 +70,7 @@ func (t *terraformStep) take(ctx context.Context) (err error) {
 		return t.initialise(ctx)
 	case t.call.Step == wire.StepOutput:
 		return t.readOutputs(ctx)
-	case t.call.Step == wire.StepPlan:
+	case t.call.Step == wire.StepTerraformPlan:
 		return t.saveTerraformPlan(ctx)
 	case t.call.Plan != "":
 		return t.applyTerraformPlan(ctx)

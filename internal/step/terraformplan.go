@@ -66,14 +66,14 @@ func (t *terraformStep) sealTerraformPlan(ctx context.Context, file, stdout stri
 	if err != nil {
 		return record.Result{}, fault.New(fault.File, "Could not read the saved Terraform plan: %v.", err)
 	}
-	plan := briefPlan(summary, t.store.Fingerprint(saved))
+	plan := briefTerraformPlan(summary, t.store.Fingerprint(saved))
 	if err := t.store.PutBlob(ctx, store.Scratch(t.part.Run.ID), "plan/"+plan.Digest, saved); err != nil {
 		return record.Result{}, err
 	}
 	return t.planned(stdout, summary, plan), nil
 }
 
-func (t *terraformStep) planned(stdout string, summary terraform.PlanSummary, plan wire.Plan) record.Result {
+func (t *terraformStep) planned(stdout string, summary terraform.PlanSummary, plan wire.TerraformPlanBrief) record.Result {
 	return t.succeeded(data.Map{
 		"stdout": stdout, "has_changes": plan.HasChanges, "changes": summary.Changes,
 		"add": plan.Add, "change": plan.Change, "destroy": plan.Destroy,
@@ -97,9 +97,9 @@ func (t *terraformStep) applyTerraformPlan(ctx context.Context) error {
 	return t.journalled(ctx, terraformJob{Invocation: t.invoke(terraform.ApplyPlan, file), savedPlan: saved})
 }
 
-// removePlanFile keeps the file only if another attempt will come for it. None does if the
+// removeTerraformPlan keeps the file only if another attempt will come for it. None does if the
 // workflow was terminated.
-func (t *terraformStep) removePlanFile(ctx context.Context, stepIsOver bool) {
+func (t *terraformStep) removeTerraformPlan(ctx context.Context, stepIsOver bool) {
 	const patience = 2 * time.Second // The worker may be stopping.
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer stop()
@@ -114,7 +114,7 @@ func (r *Runner) sweepTerraformPlans(ctx context.Context, part *scope.Part) {
 		if run, err := r.Store.Run(ctx, id); err == nil && run.Status.IsOpen() {
 			return !r.HasEnded(ctx, run)
 		}
-		return r.Store.MayNeedPlanFile(ctx, id)
+		return r.Store.MayNeedTerraformPlan(ctx, id)
 	}))
 }
 
@@ -124,9 +124,9 @@ func warnOfPlanFiles(part *scope.Part, err error) {
 	}
 }
 
-func briefPlan(summary terraform.PlanSummary, digest string) wire.Plan {
+func briefTerraformPlan(summary terraform.PlanSummary, digest string) wire.TerraformPlanBrief {
 	const firstChanges, maxAddress = 50, 200
-	plan := wire.Plan{Digest: digest, Add: summary.Add, Change: summary.Change, Destroy: summary.Destroy, HasChanges: summary.HasChanges()}
+	plan := wire.TerraformPlanBrief{Digest: digest, Add: summary.Add, Change: summary.Change, Destroy: summary.Destroy, HasChanges: summary.HasChanges()}
 	for _, change := range summary.Changes[:min(len(summary.Changes), firstChanges)] {
 		plan.First = append(plan.First, fmt.Sprintf("%s %s", change.Action, wire.Shorten(terraform.WithoutKeys(change.Address), maxAddress)))
 	}

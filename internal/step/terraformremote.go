@@ -16,7 +16,7 @@ func (t *terraformStep) previewRemotely(ctx context.Context, step terraform.Step
 		if err != nil {
 			return t.failure(fault.From(err)), nil
 		}
-		return t.planned(stdout, summary, briefPlan(summary, t.previewDigest(summary))), nil
+		return t.planned(stdout, summary, briefTerraformPlan(summary, t.previewDigest(summary))), nil
 	}})
 }
 

@@ -40,11 +40,11 @@ func (s *Store) QueuedFor(ctx context.Context, run string) (string, error) {
 	return one[string](ctx, s, `SELECT coalesce(max(state), '') FROM turns WHERE run = $1`, run)
 }
 
-// MayNeedPlanFile reports whether a run may yet use a saved Terraform plan that is on disk. With
+// MayNeedTerraformPlan reports whether a run may yet use a saved Terraform plan that is on disk. With
 // no run, it asks that of any that is in the middle of saving one. If the store cannot say, the answer is yes.
-func (s *Store) MayNeedPlanFile(ctx context.Context, run string) bool {
+func (s *Store) MayNeedTerraformPlan(ctx context.Context, run string) bool {
 	needed, err := one[bool](ctx, s, `SELECT count(*) > 0 FROM runs WHERE finished_at = 0 AND (id = $1 OR $1 = '' AND EXISTS (
 		SELECT 1 FROM claims WHERE claims.run = runs.id AND step = $2 AND NOT EXISTS (
-			SELECT 1 FROM steps WHERE steps.run = claims.run AND steps.step = claims.step AND steps.try >= claims.try)))`, run, wire.StepPlan)
+			SELECT 1 FROM steps WHERE steps.run = claims.run AND steps.step = claims.step AND steps.try >= claims.try)))`, run, wire.StepTerraformPlan)
 	return needed || err != nil
 }

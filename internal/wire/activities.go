@@ -44,7 +44,7 @@ func (s Step) TargetActivity() Activity {
 // TerraformActivity is the activity that takes a Terraform step.
 func (s Step) TerraformActivity() Activity {
 	return map[Step]Activity{
-		StepInit: "TerraformInit", StepPlan: "TerraformPlan",
+		StepInit: "TerraformInit", StepTerraformPlan: "TerraformPlan",
 		StepApply: "TerraformApply", StepDestroy: "TerraformDestroy",
 		StepRefresh: "TerraformRefresh", StepOutput: "TerraformOutput",
 	}[s]
@@ -252,7 +252,7 @@ type TerraformCall struct {
 	Step Step   `json:"step"`
 	// Try numbers the calls of a run, so that each is a separate operation in the journal.
 	Try int `json:"try"`
-	// Plan is the digest of the saved plan to apply.
+	// Plan is the digest of the saved Terraform plan to apply.
 	Plan string `json:"plan,omitempty"`
 	// AfterChange says that the state to read is the one that this run wrote.
 	AfterChange bool `json:"after_change,omitempty"`
@@ -274,16 +274,16 @@ const (
 // TerraformReport is how a TerraformCall ended.
 type TerraformReport struct {
 	Report
-	Cause TerraformCause `json:"cause,omitempty"`
-	Plan  *Plan          `json:"plan,omitempty"`
+	Cause TerraformCause      `json:"cause,omitempty"`
+	Plan  *TerraformPlanBrief `json:"plan,omitempty"`
 	// Did counts what a failed apply or destroy had done.
 	Did string `json:"did,omitempty"`
 	// Outputs leaves out what is sensitive, and is absent if it would be large.
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
 }
 
-// Plan sums up a saved Terraform plan.
-type Plan struct {
+// TerraformPlanBrief sums up a saved Terraform plan.
+type TerraformPlanBrief struct {
 	Digest     string `json:"digest"`
 	Add        int    `json:"add"`
 	Change     int    `json:"change"`
@@ -293,10 +293,10 @@ type Plan struct {
 	First []string `json:"first,omitempty"`
 }
 
-// Review is a plan that waits for an answer, or has just got one.
+// Review is a Terraform plan that waits for an answer, or has just got one.
 type Review struct {
-	Run      string `json:"run"`
-	Plan     Plan   `json:"plan"`
-	Approved bool   `json:"approved,omitempty"`
-	By       string `json:"by,omitempty"`
+	Run      string             `json:"run"`
+	Plan     TerraformPlanBrief `json:"plan"`
+	Approved bool               `json:"approved,omitempty"`
+	By       string             `json:"by,omitempty"`
 }

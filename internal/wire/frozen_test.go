@@ -24,7 +24,7 @@ func TestPayloadsAreFrozen(t *testing.T) {
 		"Opening":         wire.Opening{},
 		"Pace":            wire.Pace{},
 		"Payload":         wire.Payload{},
-		"Plan":            wire.Plan{},
+		"Plan":            wire.TerraformPlanBrief{},
 		"Report":          wire.Report{},
 		"Review":          wire.Review{},
 		"Span":            wire.Span{},

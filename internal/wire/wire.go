@@ -43,11 +43,11 @@ const (
 
 // The steps of Terraform runs, beside StepApply.
 const (
-	StepInit    Step = "init"
-	StepPlan    Step = "plan"
-	StepDestroy Step = "destroy"
-	StepRefresh Step = "refresh"
-	StepOutput  Step = "output"
+	StepInit          Step = "init"
+	StepTerraformPlan Step = "plan"
+	StepDestroy       Step = "destroy"
+	StepRefresh       Step = "refresh"
+	StepOutput        Step = "output"
 )
 
 // FinalStep is the step whose result is a successful target's result.
@@ -56,7 +56,7 @@ func (c Command) FinalStep() Step {
 		ApplyPrep: StepFacts, FactRefresh: StepFacts, Apply: StepApply,
 		RunCommand: StepCommand, RunScript: StepScript, RunTask: StepTask,
 		Upload: StepUpload, Download: StepDownload,
-		TerraformApply: StepApply, TerraformPlan: StepPlan, TerraformRefresh: StepRefresh,
+		TerraformApply: StepApply, TerraformPlan: StepTerraformPlan, TerraformRefresh: StepRefresh,
 		TerraformOutput: StepOutput, TerraformDestroy: StepDestroy,
 	}[c]
 }
