@@ -15,6 +15,7 @@ var (
 	manyHosts   = flag.Int("many-hosts", 200, "lab hosts for the command on many")
 	puppetHosts = flag.Int("puppet-hosts", 10, "lab hosts for apply-prep and apply")
 	rounds      = flag.Int("rounds", 3, "runs to take the median of; three times as many for short work")
+	loudFleet   = flag.Int("loud-targets", 100, "simulated targets that print 16 MiB each")
 	bigFleet    = flag.Int("targets", 10_000, "simulated targets in the big runs")
 )
 

@@ -29,6 +29,8 @@ type Options struct {
 	Fails func(target int, step string) bool
 	// Message is what a step that fails says.
 	Message string
+	// Output, if set, is what each step that succeeds prints.
+	Output []byte
 	// Held keeps jobs running until they are stopped, or until Release.
 	Held bool
 }

@@ -161,9 +161,10 @@ func (s *shell) call(function string, arguments []string) (started bool) {
 		}
 	case "rv_poll":
 		offset, _ := strconv.Atoi(arguments[0])
+		size, _ := strconv.Atoi(arguments[2])
 		s.sayStatus(op)
 		s.say("out")
-		s.reply.Write(op.stdout[min(offset, len(op.stdout)):])
+		s.reply.Write(op.stdout[min(offset, len(op.stdout)):min(offset+size, len(op.stdout))])
 	case "rv_append":
 		if arguments[0] == "stop" && op.exitCode == "" {
 			op.stop = cmp.Or(op.stop, arguments[1])
@@ -244,6 +245,8 @@ func (f *Fleet) outcome(target int, step string) (stdout []byte, exitCode string
 		return fmt.Appendf(nil, "rivet-answer:{\"error\":%s}\n", message), "0"
 	case fails:
 		return fmt.Appendf(nil, `{"_error":{"kind":"simulated/failure","msg":%s,"details":{}}}`, message), "1"
+	case f.options.Output != nil:
+		return f.options.Output, "0"
 	case step == "facts":
 		return fmt.Appendf(nil, "rivet-answer:{\"facts\":%s,\"warnings\":[]}\n", Facts(target)), "0"
 	}

@@ -140,7 +140,11 @@ func (f *follower) begin(ctx context.Context, act func(record.Run) error) (err e
 
 // catchUp shows the events that have come. If the store is down, the next poll gets them.
 func (f *follower) catchUp(ctx context.Context) {
-	f.lastEvent, _ = f.client.Store.Events(ctx, f.run.Root, f.lastEvent, func(event record.Event) {
+	events := f.client.Store.Events
+	if f.view.stream {
+		events = f.client.Store.EventsWithOutput
+	}
+	f.lastEvent, _ = events(ctx, f.run.Root, f.lastEvent, func(event record.Event) {
 		switch {
 		case event.Kind == record.EventQuestion:
 			f.answerQuestion(ctx, event)

@@ -158,7 +158,7 @@ func runLogsCommand(a *app) *cobra.Command {
 
 func (a *app) readLog(ctx context.Context, run record.Run, log *render.Log, follow bool) (err error) {
 	for last, checked := int64(0), time.Now(); ; time.Sleep(eventPoll) {
-		if last, err = a.records.Events(ctx, run.Root, last, log.Add); err != nil || !follow || !run.Status.IsOpen() {
+		if last, err = a.records.EventsWithOutput(ctx, run.Root, last, log.Add); err != nil || !follow || !run.Status.IsOpen() {
 			return err
 		}
 		if run, err = a.records.Run(ctx, run.ID); err != nil {

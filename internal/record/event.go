@@ -41,6 +41,8 @@ type Event struct {
 	Stream    journal.Stream `json:"stream,omitempty"`
 	Offset    int            `json:"offset,omitempty"`
 	Chunk     []byte         `json:"chunk,omitempty"`
+	// Size stands in for Chunk where the output is long, and so is stored apart from the log.
+	Size int `json:"size,omitempty"`
 	// Terraform marks the events of Terraform's steps, whose output has lines of progress.
 	Terraform bool `json:"terraform,omitempty"`
 }

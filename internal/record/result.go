@@ -13,6 +13,8 @@ type Result struct {
 	Action string          `json:"action,omitempty"`
 	Object string          `json:"object,omitempty"`
 	Value  json.RawMessage `json:"value,omitempty"`
+	// Excerpts are long texts that belong under these keys of Value, which has "" for them.
+	Excerpts map[string]Excerpt `json:"excerpts,omitempty"`
 	// Error is also in Value, under "_error". It stands apart since a fact may have that name.
 	Error *fault.Error `json:"error,omitempty"`
 

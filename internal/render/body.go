@@ -15,30 +15,45 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-// bodyOf is what people see of one target's result. It is not yet safe for a terminal.
-func bodyOf(ctx context.Context, shown *report.Report, item record.Item, options RunOptions) (string, error) {
+func bodyOf(ctx context.Context, shown *report.Report, item record.Item, options RunOptions) (body, error) {
 	if item.Status == wire.Success && !options.Verbose && (item.Step == wire.StepFacts || item.Step == wire.StepOutput) {
-		return "", nil // `facts show` and the run's outputs show these.
+		return body{}, nil // `facts show` and the run's outputs show these.
 	}
 	result, err := shown.Result(ctx, item)
 	if err != nil || result.Value == nil {
-		return "", err
+		return body{}, err
 	}
 	var value data.Map
 	if err := data.Decode(result.Value, &value); err != nil {
-		return "", err
+		return body{}, err
 	}
+	long := map[string]string{}
+	for key, excerpt := range result.Excerpts {
+		if options.Verbose || key == "_output" || (key == "merged_output" && !options.Streamed) {
+			if long[key], err = readExcerpt(ctx, shown, excerpt); err != nil {
+				return body{}, err
+			}
+		}
+	}
+	if options.Verbose {
+		return body{text: Pretty(value), long: long}, nil
+	}
+	for key, text := range long {
+		value[key] = text
+	}
+	return body{text: gist(shown, item, result, value, options)}, nil
+}
+
+func gist(shown *report.Report, item record.Item, result record.Result, value data.Map, options RunOptions) string {
 	var body strings.Builder
 	_, hasReport := value["report"]
 	switch {
-	case options.Verbose:
-		return Pretty(value), nil
 	case shown.Source.Command.IsTerraform():
 		section(&body, terraformText(item, value))
 	case item.Step == wire.StepApply && hasReport:
 		writeChanges(&body, value)
 		if result.Error != nil && result.Error.Kind == puppet.KindResourceFailure {
-			return body.String(), nil // The message would repeat the failed resources.
+			return body.String() // The message would repeat the failed resources.
 		}
 	case item.Step == wire.StepCommand || item.Step == wire.StepScript:
 		if !options.Streamed {
@@ -50,7 +65,7 @@ func bodyOf(ctx context.Context, shown *report.Report, item record.Item, options
 	if result.Error != nil {
 		section(&body, result.Error.Msg)
 	}
-	return body.String(), nil
+	return body.String()
 }
 
 func text(value data.Map, key string) string {
@@ -60,7 +75,9 @@ func text(value data.Map, key string) string {
 
 func section(body *strings.Builder, content string) {
 	if content = strings.Trim(content, "\r\n"); content != "" {
-		body.WriteString(content + "\n")
+		body.Grow(len(content) + 1)
+		body.WriteString(content)
+		body.WriteByte('\n')
 	}
 }
 

@@ -35,6 +35,10 @@ func (o *Object) value(value any) {
 	if *o.err != nil {
 		return
 	}
+	if write, isStreamed := value.(streamed); isStreamed {
+		*o.err = write(escaping{o.out})
+		return
+	}
 	var text []byte
 	if text, *o.err = encode(value); *o.err == nil {
 		_, *o.err = o.out.Write(text)

@@ -7,6 +7,9 @@ import (
 	"github.com/rivet/rivet/internal/remote/journal"
 )
 
+// longestLine bounds what is held back for each stream. A longer line is shown in parts.
+const longestLine = 1 << 20
+
 // lineJoiner turns output events into whole lines. An attempt that takes over a job logs its
 // output again from the start, so what has been seen is dropped.
 type lineJoiner struct {
@@ -48,6 +51,10 @@ func (j *lineJoiner) add(event record.Event, emit lineFunc) {
 	for piece := range bytes.Lines(fresh) {
 		if state.partial = append(state.partial, piece...); bytes.HasSuffix(piece, []byte("\n")) {
 			state.flush(emit)
+		} else if len(state.partial) >= longestLine {
+			whole := record.WholeCharacters(state.partial)
+			emit(state.last, string(state.partial[:whole]))
+			state.partial = bytes.Clone(state.partial[whole:])
 		}
 	}
 }

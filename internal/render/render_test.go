@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -82,4 +83,15 @@ func TestJSONCannotSteerATerminal(t *testing.T) {
 
 	assert.Equal(t, `{"a\u009b2J\u202e\u007f\u001b\u2066é":"a\u009b2J\u202e\u007f\u001b\u2066é"}`+"\n", small.String())
 	assert.Equal(t, "{\"items\":[\n"+`"\\\u009b \ufffd"]}`+"\n", listed.String())
+}
+
+func TestALineWithoutAnEndIsNotHeldWhole(t *testing.T) {
+	var parts []string
+	log := Log{Emit: func(line LogLine) { parts = append(parts, line.Text) }}
+	text := strings.Repeat("€", 1<<20)
+	for offset := 0; offset < len(text); offset += 1 << 18 {
+		log.Add(record.Event{Kind: record.EventOutput, Offset: offset, Chunk: []byte(text[offset:][:1<<18])})
+	}
+	require.Equal(t, 3, len(parts))
+	assert.True(t, utf8.ValidString(parts[0]) && strings.Join(parts, "") == text)
 }

@@ -39,7 +39,8 @@ func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options R
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s\n%s", heading(shown, g), Indent(body, "  "))
+		fmt.Fprintln(out, heading(shown, g))
+		body.write(out)
 	}
 	if shown.Outputs != nil {
 		writeOutputs(out, options.outputs(shown))
@@ -55,10 +56,13 @@ func fold(ctx context.Context, shown *report.Report, options RunOptions) (groups
 		if err != nil {
 			return nil, err
 		}
-		if item.Status == wire.Failure && !strings.Contains(strings.TrimSpace(body), "\n") {
-			body = withoutAddresses(body, item.Target)
+		if item.Status == wire.Failure && !strings.Contains(strings.TrimSpace(body.text), "\n") {
+			body.text = withoutAddresses(body.text, item.Target)
 		}
-		key := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", item.Status, item.Step, body))
+		hash := sha256.New()
+		fmt.Fprintf(hash, "%s %s ", item.Status, item.Step)
+		body.digest(hash)
+		key := [sha256.Size]byte(hash.Sum(nil))
 		if byContent[key] == nil {
 			byContent[key] = &group{first: item}
 			groups = append(groups, byContent[key])

@@ -104,7 +104,7 @@ func itemsOf(ctx context.Context, shown *report.Report, wanted func(record.Item)
 			if entry.Value == nil {
 				entry.Value = json.RawMessage("{}")
 			}
-			add(entry)
+			add(withExcerpts(ctx, shown, entry, result))
 		}
 		return nil
 	}

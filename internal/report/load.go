@@ -19,7 +19,7 @@ func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, e
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Run: run, Elapsed: elapsed(run), Source: run.ItemSource(parts), Results: stored{records}}
+	report := &Report{Run: run, Elapsed: elapsed(run), Source: run.ItemSource(parts), Results: stored{records}, OpenExcerpt: records.OpenExcerpt}
 	if report.Items, err = items(ctx, records, report.Source); err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func outputs(ctx context.Context, records *store.Store, run record.Run, parts []
 type stored struct{ records *store.Store }
 
 func (s stored) Result(ctx context.Context, run string, item record.Item) (record.Result, error) {
-	return s.records.StepResult(ctx, run, item.Position, item.Step, 0)
+	return s.records.LeanResult(ctx, run, item.Position, item.Step, 0)
 }
 
 // TerraformPlan returns what Terraform printed of the plan that waits for an answer.

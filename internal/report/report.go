@@ -4,6 +4,7 @@ package report
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/rivet/rivet/internal/record"
@@ -28,6 +29,8 @@ type Report struct {
 	Outputs terraform.Outputs
 
 	Results Results
+	// OpenExcerpt reads one of the long texts that a result's value leaves out.
+	OpenExcerpt func(context.Context, record.Excerpt) io.Reader
 }
 
 // Results reads results one at a time, as together they need not fit in memory.

@@ -2,7 +2,6 @@ package step
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -68,31 +67,15 @@ func runScript(ctx context.Context, v *visit) error {
 
 func (v *visit) executeCommand(ctx context.Context, process job.Job) error {
 	op := v.operation(process)
-	op.Terminal, op.Output = true, v.logOutput
+	op.Terminal, op.Sink = true, v.captureOutput(ctx, false)
 	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) {
-		value := outputValue(ended)
+		value := v.output.commandValue(ended.Truncated)
 		if value["exit_code"] = ended.ExitCode; ended.ExitCode == 0 {
 			return value, nil
 		}
 		return value, fault.New(fault.Command, "The command failed with exit code %d", ended.ExitCode).
 			WithCode(fault.CodeCommand).With("exit_code", ended.ExitCode)
 	})
-}
-
-func outputValue(ended journal.Result) data.Map {
-	value := data.Map{"stdout": string(ended.Stdout), "stderr": string(ended.Stderr), "merged_output": string(ended.Merged)}
-	if ended.Truncated {
-		mark := fmt.Sprintf("\n[output cut: truncated at %d MiB]\n", job.MaxOutput>>20)
-		longer := "stdout"
-		if len(ended.Stderr) > len(ended.Stdout) {
-			longer = "stderr"
-		}
-		for _, key := range []string{longer, "merged_output"} {
-			value[key] = fmt.Sprint(value[key], mark)
-		}
-		value["_truncated"] = true
-	}
-	return value
 }
 
 // boundTask is a task with its parameters checked.

@@ -1,7 +1,6 @@
 package step
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -106,33 +105,27 @@ func runHook(ctx context.Context, v *visit) error {
 func (v *visit) executeTask(ctx context.Context, process job.Job, runAs string) error {
 	op := v.operation(process)
 	op.RunAs, op.Terminal = runAs, true
-	// A result may hold _sensitive, so stdout stays out of the log from where an object begins.
-	inResult := false
-	op.Output = func(stream journal.Stream, offset int, chunk []byte) {
-		if stream == journal.Stdout {
-			if inResult {
-				return
-			}
-			if start := objectStart(chunk); start >= 0 {
-				inResult, chunk = true, chunk[:start]
-			}
-		}
-		v.logOutput(stream, offset, chunk)
-	}
-	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) {
+	op.Sink = v.captureOutput(ctx, true)
+	keep := v.keeper(ctx, func(ended journal.Result) (data.Map, *fault.Error) {
 		value, failure := task.ParseOutcome(ended.Outcome)
-		return task.Redact(value), failure
+		return v.output.taskValue(task.Redact(value), ended.Stdout), failure
 	})
-}
-
-// objectStart returns the offset of the first line that opens a JSON object, or -1.
-func objectStart(output []byte) int {
-	offset := 0
-	for line := range bytes.Lines(output) {
-		if bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) {
-			return offset
+	op.Keep = func(ended journal.Result) (err error) {
+		if ended.Failure != nil || ended.Stopped != "" {
+			return keep(ended)
 		}
-		offset += len(line)
+		const large = 1 << 20
+		if v.output.size(journal.Stdout)+v.output.size(journal.Stderr) > large {
+			v.runner.parsing.Lock()
+			defer v.runner.parsing.Unlock()
+		}
+		if ended.Stdout, err = v.output.read(ctx, journal.Stdout); err != nil {
+			return err
+		}
+		if ended.Stderr, err = v.output.read(ctx, journal.Stderr); err != nil {
+			return err
+		}
+		return keep(ended)
 	}
-	return -1
+	return v.runner.Journal.Run(ctx, op)
 }

@@ -7,6 +7,7 @@ package step
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/rivet/rivet/internal/record"
@@ -28,6 +29,9 @@ type Runner struct {
 	HasEnded func(context.Context, record.Run) bool
 	// Count is told of each result, for metrics.
 	Count func(context.Context, wire.Step, wire.Status)
+
+	// parsing admits one large result of a task at a time, since it must be read whole.
+	parsing sync.Mutex
 }
 
 // Attempt is one of the times that a step of a run is taken.

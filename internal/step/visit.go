@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/rivet/rivet/internal/bolt/target"
@@ -37,6 +36,8 @@ type visit struct {
 	action, object string
 	// kept is what the store has, once this attempt has offered it a result.
 	kept *record.Result
+	// output is set for a command, script or task.
+	output *capture
 }
 
 func (r *Runner) newVisit(at Attempt, stage wire.Stage) *visit {
@@ -147,7 +148,7 @@ func (v *visit) stored(ctx context.Context) (record.Result, error) {
 	if v.kept != nil {
 		return *v.kept, nil
 	}
-	return v.store.StepResult(ctx, v.part.Run.ID, v.entry.Position, v.stage.Step, v.try)
+	return v.store.LeanResult(ctx, v.part.Run.ID, v.entry.Position, v.stage.Step, v.try)
 }
 
 // tidy removes the spool of an attempt that died just after it had kept its result.
@@ -207,25 +208,29 @@ type interpreter func(journal.Result) (data.Map, *fault.Error)
 
 // execute runs an operation through the journal, and keeps what interpret makes of it.
 func (v *visit) execute(ctx context.Context, op journal.Operation, interpret interpreter) error {
-	op.Keep = func(ended journal.Result) error {
+	op.Keep = v.keeper(ctx, interpret)
+	return v.runner.Journal.Run(ctx, op)
+}
+
+func (v *visit) keeper(ctx context.Context, interpret interpreter) func(journal.Result) error {
+	return func(ended journal.Result) error {
 		if result, abnormal := v.abnormalResult(ended); abnormal {
 			return v.keep(ctx, result)
 		}
 		value, failure := interpret(ended)
 		if ended.DiskFull {
 			value = data.DeepMerge(value, data.Map{"_truncated": true})
-			v.part.Emit(record.Event{Kind: record.EventWarning, Text: "The disk of " + v.host.Name + " was full, so some output may be missing."})
+			v.part.Emit(record.Event{Kind: record.EventWarning, Text: "The disk of " + v.host.Name + " was full, or its journal was removed, so some output may be missing."})
 		}
 		return v.keep(ctx, v.result(value, failure))
 	}
-	return v.runner.Journal.Run(ctx, op)
 }
 
 // abnormalResult covers a job that did not run to its own end.
 func (v *visit) abnormalResult(ended journal.Result) (record.Result, bool) {
 	var partial data.Map
 	if ended.Started && (v.stage.Step == wire.StepCommand || v.stage.Step == wire.StepScript) {
-		partial = outputValue(ended)
+		partial = v.output.commandValue(ended.Truncated)
 	}
 	switch {
 	case ended.Failure != nil && ended.Started:
@@ -258,8 +263,9 @@ func (v *visit) result(value data.Map, problem *fault.Error) record.Result {
 		result.Status, result.Foreign, result.Headline = wire.Failure, problem.Foreign, problem.Headline
 		value = data.DeepMerge(data.Map{"_error": problem}, value)
 	}
+	value, result.Excerpts = withoutExcerpts(value)
 	var err error
-	if result.Value, err = data.Encode(data.DeepMerge(nil, value)); err != nil {
+	if result.Value, err = data.Encode(value); err != nil {
 		return v.failure(fault.From(err))
 	}
 	return result
@@ -275,6 +281,9 @@ func (v *visit) failure(problem *fault.Error) record.Result {
 func (v *visit) keep(ctx context.Context, result record.Result) error {
 	step := store.StepResult{Position: v.entry.Position, Step: v.stage.Step, Try: v.try, Result: result}
 	step.Event = finishedEvent(v.part, v.stage.Step, v.entry.Name, result)
+	if v.output != nil {
+		step.Spent = v.output.spent(result)
+	}
 	var err error
 	if step.Facts, err = v.gathering(result); err != nil {
 		return err
@@ -294,18 +303,6 @@ func finishedEvent(part *scope.Part, step wire.Step, name string, result record.
 		event.Text = wire.Shorten(cmp.Or(result.Headline, result.Error.Msg), maxText)
 	}
 	return &event
-}
-
-// logOutput puts a job's output in the run's log as it arrives.
-func (v *visit) logOutput(stream journal.Stream, offset int, chunk []byte) {
-	const maxChunk = 256 << 10
-	for piece := range slices.Chunk(chunk, maxChunk) {
-		v.part.Emit(record.Event{
-			Kind: record.EventOutput, Step: v.stage.Step, Target: v.entry.Name,
-			Operation: v.part.OperationID(v.stage.Step, v.entry.Position, v.try), Stream: stream, Offset: offset, Chunk: piece,
-		})
-		offset += len(piece)
-	}
 }
 
 // bounded limits work outside the journal by the run's cancel and by a timeout, if not zero.

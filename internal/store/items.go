@@ -38,7 +38,7 @@ func (s *Store) Unfinished(ctx context.Context, run record.Run, also record.Retr
 	items, err := s.Items(ctx, run)
 	for _, item := range items {
 		if item.Status == wire.Failure && !also.Unknown {
-			result, err := s.StepResult(ctx, run.ID, item.Position, item.Step, 0)
+			result, err := s.LeanResult(ctx, run.ID, item.Position, item.Step, 0)
 			if err != nil {
 				return nil, nil, err
 			}

@@ -21,6 +21,8 @@ type StepResult struct {
 	// Facts and Event are written with the result, or not at all.
 	Facts *Gathering
 	Event *record.Event
+	// Spent is output that neither the result nor the log points to. It goes as the result comes.
+	Spent *OutputFrom
 }
 
 // SaveSteps stores results in one transaction.
@@ -29,12 +31,12 @@ func (s *Store) SaveSteps(ctx context.Context, run string, results ...StepResult
 	return err
 }
 
-// SaveStep stores a result, and returns the one that stands.
+// SaveStep stores a result, and returns the one that stands, as LeanResult does.
 func (s *Store) SaveStep(ctx context.Context, run string, step StepResult) (record.Result, error) {
 	if saved, err := s.saveSteps(ctx, run, []StepResult{step}); err != nil || saved == 1 {
 		return step.Result, err
 	}
-	return s.StepResult(ctx, run, step.Position, step.Step, step.Try)
+	return s.LeanResult(ctx, run, step.Position, step.Step, step.Try)
 }
 
 func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult) (saved int, err error) {
@@ -49,6 +51,11 @@ func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult)
 			saved++
 			if result.Facts != nil {
 				if err := s.recordGathering(ctx, tx, *result.Facts); err != nil {
+					return nil, err
+				}
+			}
+			if result.Spent != nil {
+				if err := dropOutput(ctx, tx, *result.Spent); err != nil {
 					return nil, err
 				}
 			}
@@ -74,8 +81,8 @@ func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step Ste
 		run, step.Position, step.Step, step.Try, step.Result.Status, time.Now().UnixMicro(), sealed))
 }
 
-// StepResult returns the result of a step, if it is of the given try or a later one.
-func (s *Store) StepResult(ctx context.Context, run string, position int, step wire.Step, try int) (record.Result, error) {
+// LeanResult is StepResult with the value's long texts left in the store, as Excerpts.
+func (s *Store) LeanResult(ctx context.Context, run string, position int, step wire.Step, try int) (record.Result, error) {
 	return oneSealed[record.Result](ctx, s,
 		`SELECT result FROM steps WHERE run = $1 AND position = $2 AND step = $3 AND try >= $4`, run, position, step, try)
 }

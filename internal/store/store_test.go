@@ -42,7 +42,7 @@ type fixture struct {
 func contract(t *testing.T, config store.Config) {
 	for name, check := range map[string]func(fixture){
 		"runs": runs, "steps": steps, "inheritance": inheritance, "claims": claims, "events": events,
-		"blobs": blobs, "turns": turns, "facts": facts, "pruning": pruning, "sharing": sharing, "keys": keys,
+		"output": output, "blobs": blobs, "turns": turns, "facts": facts, "pruning": pruning, "sharing": sharing, "keys": keys,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel() // They also race to create the schema.

@@ -21,14 +21,14 @@ const (
 // end; any other has to poll.
 func (e *execution) follow(ctx context.Context, remote *remote, launchedHere bool) (Result, error) {
 	pause, stopping, woken := firstPoll, false, false
-	if launchedHere && e.Output == nil {
+	if launchedHere && e.Output == nil && e.Sink == nil {
 		pause = quietPoll
 	} else if launchedHere {
 		pause = max(pause, e.OutputLag)
 	}
 	var lingeringSince time.Time
-	for first := true; ; first = false {
-		if launchedHere || !first {
+	for atOnce := !launchedHere; ; {
+		if !atOnce {
 			ended, err := e.wait(ctx, remote, pause, stopping)
 			if err != nil {
 				return Result{}, err
@@ -38,11 +38,14 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 			}
 			pause = max(pause, min(pause*5/4, slowestPoll))
 		}
-		now, err := remote.poll(ctx, &e.spool, e.Output)
+		now, more, err := e.poll(ctx, remote)
 		if err != nil {
 			return Result{}, err
 		}
-		e.lostAt = time.Time{}
+		e.lostAt, atOnce = time.Time{}, more
+		if more && (now.state != running || stopping || e.stopReason() == "") {
+			continue
+		}
 		if now.state == lingering && (now.stop == "" || stopping) {
 			if lingeringSince.IsZero() {
 				lingeringSince = time.Now()

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -95,6 +96,9 @@ type Operation struct {
 
 	// Output, if set, receives output as it arrives. A new attempt starts again at offset 0.
 	Output func(stream Stream, offset int, chunk []byte)
+	// Sink, if set, takes the output in the same way, and the Result then holds none. An error ends
+	// the call of Run.
+	Sink func(stream Stream, offset int, chunk []byte) error
 	// OutputLag spares a job some polls, if its output may be late and its streams need no order.
 	OutputLag time.Duration
 	// Warn, if set, is told of a journal that may not outlive a reboot.
@@ -106,8 +110,6 @@ type Operation struct {
 // Result is how an operation ended.
 type Result struct {
 	job.Outcome
-	// Merged has both streams in the order in which they were seen.
-	Merged []byte
 	// DiskFull says that output is missing, as the spool had no room or was removed.
 	DiskFull bool
 	// Started is false if the job provably never ran.
@@ -123,12 +125,19 @@ type Runner struct {
 	Pool *transport.Pool
 	// ReconnectFor replaces DefaultReconnectFor.
 	ReconnectFor time.Duration
+
+	// sinks counts the operations under way that have a Sink.
+	sinks atomic.Int64
 }
 
 // Run takes the operation to its end and passes the result to Keep. An error means that no
 // result was kept and the job may still be running: call Run again.
 func (r *Runner) Run(ctx context.Context, op Operation) error {
 	e := &execution{Operation: op, runner: r, since: time.Now()}
+	if op.Sink != nil {
+		r.sinks.Add(1)
+		defer r.sinks.Add(-1)
+	}
 	pauses := &backoff.ExponentialBackOff{
 		InitialInterval: 500 * time.Millisecond, MaxInterval: 4 * time.Second, Multiplier: 2, RandomizationFactor: 0.5,
 	}
@@ -172,7 +181,7 @@ func (r *Runner) Tidy(ctx context.Context, op Operation) {
 	}
 }
 
-// controllerError is a failure of the Ledger or of Keep, which says nothing about the target.
+// controllerError is a failure of the Ledger, the Sink or Keep, which says nothing about the target.
 type controllerError struct{ error }
 
 func (e controllerError) Unwrap() error { return e.error }

@@ -287,14 +287,14 @@ rv_copy() {
 # rv_long SUFFIX TEXT: put code that is too long for an argument in a file.
 rv_long() { (umask 077 && rv_write "$rv_op.$1" "$2" >&2) || exit 126; }
 
-# rv_poll STDOUT_OFFSET STDERR_OFFSET ROOM. The status comes first: once it says that the job
-# has ended, the output after it is whole, unless the spools were removed meanwhile. Another
-# attempt marks or removes the record before it does that, so a second status then overrules it.
+# rv_poll STDOUT_OFFSET STDERR_OFFSET STDOUT_SIZE STDERR_SIZE. The status comes first: once it says
+# that the job has ended, the output after it is whole, unless the spools were removed meanwhile.
+# Another attempt marks or removes the record before it does that, so a second status overrules it.
 rv_poll() {
   rv_status
   rv_before=$rv_token$rv_collected
   rv_tail out "$1" "$3"
-  rv_tail err "$2" "$3"
+  rv_tail err "$2" "$4"
   { [ -e "$rv_op.out" ] && [ -e "$rv_op.err" ]; } || say unspooled
   rv_read
   [ "$rv_token$rv_collected" = "$rv_before" ] || rv_status
@@ -302,7 +302,7 @@ rv_poll() {
 
 rv_tail() {
   say "$1"
-  [ ! -s "$rv_op.$1" ] || tail -c "+$(($2 + 1))" "$rv_op.$1" | head -c "$3"
+  [ "$3" = 0 ] || [ ! -s "$rv_op.$1" ] || tail -c "+$(($2 + 1))" "$rv_op.$1" | head -c "$3"
 }
 
 # rv_trim STREAM SIZE: drop output that will never be read. A job that the first release started

@@ -3,7 +3,6 @@ package journal
 import (
 	"context"
 	_ "embed"
-	"fmt"
 	"math/rand/v2"
 	"path"
 	"regexp"
@@ -133,29 +132,6 @@ func (r *remote) claim(ctx context.Context, cached []job.File) (status, error) {
 
 func (r *remote) requestStop(ctx context.Context, reason Reason) (status, error) {
 	return r.ask(ctx, "rv_append stop "+string(reason)+"; rv_status")
-}
-
-func (r *remote) poll(ctx context.Context, into *spool, output func(Stream, int, []byte)) (status, error) {
-	if into.truncated {
-		const spare = job.MaxOutput + 1 // Enough for a new attempt to see that it was cut.
-		r.Define(fmt.Sprintf("rv_trim out %d; rv_trim err %d", spare, spare))
-	}
-	// One byte more than there is room for shows whether any is cut.
-	reply, err := r.Do(ctx, fmt.Sprintf("rv_poll %d %d %d", len(into.stdout), len(into.stderr), into.room()+1))
-	if err != nil {
-		return status{}, err
-	}
-	now, err := parseStatus(reply)
-	if err != nil || now.state == collected {
-		return now, err
-	}
-	for _, stream := range []Stream{Stdout, Stderr} {
-		part, _ := reply.Find(string(stream))
-		if offset, chunk := into.add(stream, part.Body); len(chunk) > 0 && output != nil {
-			output(stream, offset, chunk)
-		}
-	}
-	return now, nil
 }
 
 // release removes the spool. The result is already kept, so a failure only leaves work for the

@@ -15,6 +15,7 @@ import (
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/remote/shellquote"
+	"github.com/rivet/rivet/internal/remote/transport"
 	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
@@ -158,4 +159,36 @@ func TestAJobOfTheFirstReleaseIsCollectedOrStopped(t *testing.T) {
 	result := finish(t, op)
 	assert.Equal(t, journal.TimedOut, result.Stopped)
 	assert.Equal(t, 128+15, result.ExitCode)
+}
+
+func TestASinkGetsEachStreamInOrderAndInBoundedChunks(t *testing.T) {
+	t.Parallel()
+	const size = 3_000_000
+	op, gate, _ := gated(ssh("h1", "root"))
+	op.Job.Script = fmt.Sprintf("(%s); yes e | head -c %d >&2; yes o | head -c %[2]d", op.Job.Script, size)
+	abandon(t, op)
+	labtest.Run(t, "h1", gate)
+	await(t, "grep -q ^exit "+recordOf(op))
+
+	var merged []byte
+	read := map[journal.Stream]int{}
+	op.Sink = func(stream journal.Stream, offset int, chunk []byte) error {
+		assert.Equal(t, read[stream], offset)
+		assert.Less(t, len(chunk), size/2)
+		merged, read[stream] = append(merged, chunk...), offset+len(chunk)
+		return nil
+	}
+	op.Keep = func(result journal.Result) error {
+		assert.Empty(t, result.Stdout)
+		return nil
+	}
+	runner := &journal.Runner{Pool: transport.NewPool(transport.Config{})}
+	defer runner.Pool.Close()
+	runner.Crowd(99)
+
+	refused := op
+	refused.Sink = func(journal.Stream, int, []byte) error { return assert.AnError }
+	require.ErrorIs(t, runner.Run(t.Context(), refused), assert.AnError, "the output waits on the target")
+	require.NoError(t, runner.Run(t.Context(), op))
+	assert.True(t, string(merged) == "begun\ndone\n"+strings.Repeat("o\n", size/2)+strings.Repeat("e\n", size/2))
 }
