@@ -98,6 +98,7 @@ func (a *Activities) Register(registry Registry) {
 	register(wire.ResolveTerraform, inScope(a, itself, a.steps.ResolveTerraform))
 	register(wire.BuildTarball, inScope(a, func(in wire.TarballRequest) string { return in.Run }, a.steps.BuildTarball))
 	register(wire.AwaitTurn, inScope(a, func(in wire.Turn) string { return in.Run }, a.steps.AwaitTurn))
+	register(wire.AwaitParts, inScope(a, func(in wire.Awaited) string { return in.Run }, a.awaitParts))
 	register(wire.RecordFailure, inScope(a, func(in wire.Mishap) string { return in.Run }, a.steps.Fail))
 
 	for _, taken := range []wire.Step{

@@ -34,6 +34,11 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 		if err == nil && adopted && request.TerraformBy != "" && opening.Spec.Command == wire.Provision {
 			opened.Built, err = a.inheritOutputs(ctx, id, request.TerraformBy)
 		}
+		if err == nil && adopted && opening.Parent != "" {
+			var run record.Run
+			run, err = a.store.Run(ctx, id)
+			opened.Fleet = run.Origin.Fleet
+		}
 		if err != nil || adopted {
 			opened.Run = id
 			a.config.Logger.Info("run opened", "run", id, "command", opening.Spec.Command)
@@ -67,7 +72,7 @@ func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Open
 	}
 	switch parent, err := a.store.RunOfWorkflow(ctx, opening.Parent); {
 	case err == nil:
-		run.Root, run.Origin.By = parent.Root, parent.Origin.By
+		run.Root, run.Parent, run.Origin.By = parent.Root, parent.ID, parent.Origin.By
 	case !errors.Is(err, store.ErrNotFound):
 		return false, err
 	case opening.Parent != "":
@@ -168,6 +173,14 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	closed.Cancelled = slices.Contains(cancelled, run.Root) && (run.Status.IsOpen() || run.Status == wire.Cancelled)
 	if closed.Cancelled {
 		closing.Cancel()
+	}
+	// These were never started, or are groups that the end cut short.
+	for _, part := range parts {
+		if part.Status.IsOpen() && part.Execution == "" {
+			if err := a.store.FinishRun(ctx, part.ID, wire.Cancelled, part.TargetCount, record.Ending{}); err != nil {
+				return closed, err
+			}
+		}
 	}
 	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), endingOf(closing, source.Ending)); err != nil {
 		return closed, fmt.Errorf("finishing run %s: %w", run.ID, err)

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -32,7 +33,7 @@ func classified[In, Out any](a *Activities, body func(context.Context, In) (Out,
 		info := activity.GetInfo(ctx)
 		problem, isFault := errors.AsType[*fault.Error](err)
 		switch {
-		case errors.As(err, new(interruption)):
+		case errors.As(err, new(interruption)), errors.Is(err, scope.ErrWindowFull):
 			return output, err
 		case ctx.Err() != nil:
 			return output, interruption{err.Error()}

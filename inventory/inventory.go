@@ -47,6 +47,8 @@ type Source struct {
 	File string
 	// Text is the value of BOLT_INVENTORY.
 	Text string
+	// Read, if set, supplies the content of the file.
+	Read func(path string) ([]byte, error)
 	// Overrides is the command line's settings, in the shape of an inventory's config.
 	// They beat the defaults files and lose to the inventory.
 	Overrides data.Map
@@ -124,17 +126,28 @@ func (i *Inventory) document() (*yamlfile.Document, error) {
 		return yamlfile.Parse(textSource, []byte(source.Text), source.Warn)
 	case source.File != "":
 		i.path = source.File
-		return yamlfile.Load(i.path, source.Warn)
+		return i.load()
 	}
 	i.path = i.source.Project.Path("inventory.yaml")
 	if _, err := os.Lstat(i.path); !errors.Is(err, fs.ErrNotExist) {
-		return yamlfile.Load(i.path, i.source.Warn)
+		return i.load()
 	}
 	misnamed := strings.TrimSuffix(i.path, "yaml") + "yml"
 	if _, err := os.Stat(misnamed); err == nil {
 		i.source.Warn.Printf("%s is not read. Rename it to inventory.yaml, or name it with --inventoryfile.", misnamed)
 	}
 	return yamlfile.Parse(i.path, nil, nil)
+}
+
+func (i *Inventory) load() (*yamlfile.Document, error) {
+	if i.source.Read == nil {
+		return yamlfile.Load(i.path, i.source.Warn)
+	}
+	text, err := i.source.Read(i.path)
+	if err != nil {
+		return nil, err
+	}
+	return yamlfile.Parse(i.path, text, i.source.Warn)
 }
 
 // Path is the inventory's file, which need not exist, or "BOLT_INVENTORY".

@@ -43,16 +43,23 @@ type call struct {
 	activity wire.Activity
 	summary  string
 	queue    string
+	// patience, if set, bounds the wait for a worker of that queue.
+	patience time.Duration
+}
+
+func summaryOf(text string) string {
+	const maxSummary = 90 // Temporal allows 400 bytes, and escaping grows the text.
+	return plain(wire.Shorten(text, maxSummary))
 }
 
 func start[In any](ctx workflow.Context, c call, input In) workflow.Future {
-	const maxSummary = 90 // Temporal allows 400 bytes, and escaping grows the text.
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue:           c.queue,
-		Summary:             plain(wire.Shorten(c.summary, maxSummary)),
-		StartToCloseTimeout: unbounded,
-		HeartbeatTimeout:    heartbeatOf(ctx),
-		RetryPolicy:         untilDone(),
+		TaskQueue:              c.queue,
+		Summary:                summaryOf(c.summary),
+		ScheduleToStartTimeout: c.patience,
+		StartToCloseTimeout:    unbounded,
+		HeartbeatTimeout:       heartbeatOf(ctx),
+		RetryPolicy:            untilDone(),
 	}), string(c.activity), input)
 }
 

@@ -31,6 +31,10 @@ func openFleet(ctx workflow.Context, spec wire.Spec, options Options) *fleetRun 
 	if r.stopped() {
 		return r
 	}
+	if r.Fleet != nil {
+		r.fleet = *r.Fleet
+		return r
+	}
 	r.describe("Resolving the targets")
 	var err error
 	r.fleet, err = execute[wire.Fleet](r.ctx, call{activity: wire.ResolveTargets, summary: "resolve targets"}, r.Run)

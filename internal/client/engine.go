@@ -68,5 +68,5 @@ func (c connection) Serve(ctx context.Context, config workers.Config) (Worker, e
 }
 
 func refOf(run record.Run) engine.Ref {
-	return engine.Ref{WorkflowID: run.WorkflowID, Execution: run.Execution}
+	return engine.Ref{WorkflowID: run.WorkflowID, Execution: run.Execution, Continues: run.Command.Branches()}
 }

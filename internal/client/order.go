@@ -25,15 +25,7 @@ type Order struct {
 }
 
 // Workflow names the workflow that carries out the order.
-func (o Order) Workflow() string {
-	return map[wire.Command]string{
-		wire.ApplyPrep: "ApplyPrep", wire.FactRefresh: "FactRefresh", wire.Apply: "Apply",
-		wire.RunCommand: "RunCommand", wire.RunScript: "RunScript", wire.RunTask: "RunTask",
-		wire.Upload: "UploadFile", wire.Download: "DownloadFile", wire.Provision: "Provision",
-		wire.TerraformApply: "TerraformApply", wire.TerraformPlan: "TerraformPlan", wire.TerraformRefresh: "TerraformRefresh",
-		wire.TerraformOutput: "TerraformOutput", wire.TerraformDestroy: "TerraformDestroy",
-	}[o.Command]
-}
+func (o Order) Workflow() string { return o.Command.Workflow() }
 
 // Summary is one line of Markdown for the Web UI.
 func (o Order) Summary() string {
@@ -56,12 +48,7 @@ func (o Order) Place(ctx context.Context, records *store.Store, schedule string)
 	if id = o.Request.FilesOwner; id == "" || o.Request.RetryOf != "" {
 		id = store.NewRequestID()
 	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(o.Input, &fields); err != nil {
-		return "", nil, err
-	}
-	fields["request"] = json.RawMessage(`"` + id + `"`)
-	if input, err = data.Encode(fields); err != nil {
+	if input, err = record.WithRequest(o.Input, id); err != nil {
 		return "", nil, err
 	}
 	return id, input, records.PutRequest(ctx, id, schedule, o.Request)

@@ -6,6 +6,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/scope/pin"
 	"github.com/rivet/rivet/internal/testing/frozen"
 )
 
@@ -15,6 +16,8 @@ func TestSealedValuesAreFrozen(t *testing.T) {
 		"Target":  target.Target{},
 		"Ending":  record.Ending{},
 		"Event":   record.Event{},
+		"Call":    record.Call{},
+		"Pin":     pin.Pin{},
 		"Origin":  record.Origin{},
 		"Request": record.Request{},
 		"Result":  record.Result{},

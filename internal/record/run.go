@@ -17,7 +17,9 @@ type Run struct {
 	// Execution is Temporal's ID of the execution. It is empty until a worker has opened the run.
 	WorkflowID, Execution string
 	// Root is the outermost run that this one is part of, or its own ID.
-	Root     string
+	Root string
+	// Parent is the run or group just above this one. It is empty for a root.
+	Parent   string
 	Schedule string
 	Request  string
 
@@ -50,6 +52,10 @@ type Origin struct {
 	OwnWorker bool `json:"own_worker,omitempty"`
 	// Temporal is nil for a run that `starter` did not start, or that an early release did.
 	Temporal *Temporal `json:"temporal,omitempty"`
+
+	// Call is set for a part that its root recorded, and Fleet if the root also chose its targets.
+	Call  *Call       `json:"call,omitempty"`
+	Fleet *wire.Fleet `json:"fleet,omitempty"`
 }
 
 // Review is a plan that waits for an answer.
@@ -60,9 +66,9 @@ type Review struct {
 	WorkflowID string `json:"workflow_id"`
 }
 
-// ItemSource returns the run that holds a run's items: the last of its parts, or else itself.
+// ItemSource returns the run that holds a run's items: the last part of a provision, or else itself.
 func (r Run) ItemSource(parts []Run) Run {
-	if len(parts) == 0 {
+	if len(parts) == 0 || r.Command != wire.Provision {
 		return r
 	}
 	return parts[len(parts)-1]

@@ -22,7 +22,7 @@ func (r *Root) Compiler() (*Compiler, error) {
 		project := content.Project
 		c := &Compiler{turns: make(chan struct{}, max(project.CompileConcurrency, 1))}
 		c.Compiler, err = puppet.StartCompiler(r.life, puppet.CompilerConfig{
-			Modules: content.Modules, ProjectName: project.Name, ProjectDir: project.Dir,
+			Modules: content.Modules, ProjectDir: project.Dir,
 			HieraConfig: project.HieraConfig, TrustedExternalCommand: project.TrustedExternalCommand,
 			Concurrency: cap(c.turns), Ruby: r.Site.Settings.CompilerRuby(), CacheDir: r.Site.CompilerCache(),
 		})

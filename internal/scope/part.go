@@ -78,6 +78,7 @@ func (p *Part) Refuse(ctx context.Context, err error) (*wire.Brief, error) {
 	case !isFault || ctx.Err() != nil:
 		return nil, err
 	}
+	problem = p.Root.UnpinError(problem)
 	brief := wire.BriefOf(problem)
 	return &brief, p.Root.Store.SetEnding(ctx, p.Run.ID, record.Ending{Error: problem})
 }

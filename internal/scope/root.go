@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
-	"github.com/rivet/rivet/internal/bolt/project"
-	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/scope/pin"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
-	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/inventory"
 )
 
@@ -31,11 +30,15 @@ type Root struct {
 	content   Lazy[*site.Content]
 	inventory Lazy[*inventory.Inventory]
 	compiler  Lazy[*Compiler]
+	mirror    atomic.Pointer[pin.Mirror]
 	memos     sync.Map
+
+	slotLine, slotFreed chan struct{}
 }
 
 func (s *Scopes) newRoot(ctx context.Context, order Order) (*Root, error) {
 	r := &Root{Order: order, Site: s.Site, Store: s.Store, cancels: map[string]chan struct{}{}}
+	r.slotLine, r.slotFreed = make(chan struct{}, 1), make(chan struct{}, 1)
 	r.life, r.end = context.WithCancel(context.Background())
 	if err := r.CheckCancel(ctx); err != nil {
 		r.end()
@@ -50,52 +53,8 @@ func (r *Root) close() {
 	if compiler, started := r.compiler.peek(); started {
 		compiler.Close()
 	}
-}
-
-// Content is the project as the tree sees it. It is read anew for each root, so a long-lived
-// worker sees edits.
-func (r *Root) Content() (*site.Content, error) {
-	return r.content.Get(func() (*site.Content, error) {
-		current, err := project.Open(r.Site.Project.Dir, r.Warn)
-		if err != nil {
-			return nil, err
-		}
-		return site.Read(current, r.reading())
-	})
-}
-
-// Inventory is the one inventory of the tree.
-func (r *Root) Inventory(ctx context.Context) (*inventory.Inventory, error) {
-	return r.inventory.Get(func() (*inventory.Inventory, error) {
-		content, err := r.Content()
-		if err != nil {
-			return nil, err
-		}
-		applied, err := r.provisioned(ctx)
-		if err != nil {
-			return nil, err
-		}
-		content.Plugins.Follow(applied)
-		hosts, err := content.Inventory(ctx)
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx) // Another attempt may get further.
-		}
-		return hosts, err
-	})
-}
-
-// InventoryKey is the name under which the inventory's facts are stored.
-func (r *Root) InventoryKey() string { return site.InventoryKey(r.Site.Project, r.reading()) }
-
-func (r *Root) reading() site.Reading {
-	overrides := r.Request.Overrides
-	if r.Spec.AcceptNewHostKeys {
-		overrides = data.DeepMerge(overrides, data.Map{"ssh": data.Map{"accept-new-host-key": true}})
-	}
-	return site.Reading{
-		Modulepath: r.Spec.Modulepath, InventoryFile: r.Spec.InventoryFile, InventoryText: r.Request.InventoryText,
-		PluginCache: r.Site.PluginCache(),
-		Overrides:   overrides, Fresh: r.Spec.WaitForSSH > 0 || r.Spec.Command == wire.Provision, Prompt: r.Ask, Warn: r.Warn,
+	for _, shared := range r.memos.Range {
+		shared.(interface{ closeValue() }).closeValue()
 	}
 }
 
@@ -109,7 +68,8 @@ func (r *Root) Notice(format string, args ...any) {
 	r.Store.Emit(record.Event{Run: r.Run.ID, Kind: record.EventNotice, Text: fmt.Sprintf(format, args...)})
 }
 
-// Shared loads a value once for a whole tree. Its type and its name identify it.
+// Shared loads a value once for a whole tree. Its type and its name identify it. If it has a Close
+// method, that is called when the root's scope ends.
 func Shared[T any](root *Root, name string, load func() (T, error)) (T, error) {
 	return memo(&root.memos, name, load)
 }

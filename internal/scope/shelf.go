@@ -38,6 +38,14 @@ func (l *Lazy[T]) peek() (T, bool) {
 	return l.value, l.loaded && l.err == nil
 }
 
+func (l *Lazy[T]) closeValue() {
+	if value, loaded := l.peek(); loaded {
+		if closer, closes := any(value).(interface{ Close() }); closes {
+			closer.Close()
+		}
+	}
+}
+
 // shelf keeps things by ID while they are in use, and for a while after.
 type shelf[T interface{ close() }] struct {
 	mutex sync.Mutex

@@ -23,8 +23,13 @@ type Reading struct {
 	// PluginCache is the file for plugins' answers. Fresh ignores what it holds.
 	PluginCache string
 	Fresh       bool
-	Prompt      func(ctx context.Context, message string) (string, error)
-	Warn        yamlfile.Warn
+	// Modules, Answers and ReadInventory are optional. They give a run the versions that it began with.
+	Modules       *modules.Set
+	Answers       plugin.Answers
+	ReadInventory func(path string) ([]byte, error)
+
+	Prompt func(ctx context.Context, message string) (string, error)
+	Warn   yamlfile.Warn
 }
 
 // Content is the project's modules and plugins, as one run or command sees them.
@@ -45,13 +50,15 @@ func Read(base *project.Project, reading Reading) (*Content, error) {
 		}
 		c.Project = base.WithModulepath(dirs)
 	}
-	var err error
-	if c.Modules, err = modules.Find(c.Project.Search()); err != nil {
-		return nil, err
+	if c.Modules = reading.Modules; c.Modules == nil {
+		var err error
+		if c.Modules, err = modules.Find(c.Project.Search()); err != nil {
+			return nil, err
+		}
 	}
 	c.Plugins = plugin.NewResolver(plugin.Config{
 		ProjectDir: base.Dir, Modules: c.Modules, Settings: base.Plugins, CacheTTL: base.PluginCacheTTL,
-		CacheFile: reading.PluginCache, Fresh: reading.Fresh, Prompt: reading.Prompt, Warn: reading.Warn,
+		CacheFile: reading.PluginCache, Fresh: reading.Fresh, Answers: reading.Answers, Prompt: reading.Prompt, Warn: reading.Warn,
 	})
 	return c, nil
 }
@@ -60,7 +67,7 @@ func Read(base *project.Project, reading Reading) (*Content, error) {
 func (c *Content) Inventory(ctx context.Context) (*inventory.Inventory, error) {
 	source := inventory.Source{
 		Project: c.Project, Plugins: c.Plugins, Text: c.reading.InventoryText,
-		Overrides: c.reading.Overrides, Warn: c.reading.Warn,
+		Overrides: c.reading.Overrides, Warn: c.reading.Warn, Read: c.reading.ReadInventory,
 	}
 	if c.reading.InventoryFile != "" {
 		source.File = c.Project.Path(c.reading.InventoryFile)
@@ -91,13 +98,17 @@ func Within(dir, path string) string {
 	return path
 }
 
-// FindFile resolves a script or an upload: a path, or else MODULE/PATH.
+// FindFile resolves a script or an upload: a path, or else MODULE/PATH. It finds the live file.
 func (c *Content) FindFile(reference string) (string, error) {
 	path := c.Project.Path(reference)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	if inModule, found := c.Modules.FindFile(reference); found {
+	live, err := modules.Find(c.Project.Search())
+	if err != nil {
+		return "", err
+	}
+	if inModule, found := live.FindFile(reference); found {
 		return inModule, nil
 	}
 	return "", fault.New(fault.File, "There is no file %q, neither as a path nor as MODULE/PATH on the modulepath.", reference).

@@ -25,6 +25,9 @@ func (s *Site) BackgroundLog() string { return filepath.Join(s.StateDir, "backgr
 // CompilerCache is the directory that speeds up the compiler's starts.
 func (s *Site) CompilerCache() string { return filepath.Join(s.StateDir, "compiler") }
 
+// PinCache is the directory in which runs' pinned code is laid out.
+func (s *Site) PinCache() string { return filepath.Join(s.StateDir, "pins") }
+
 // PluginCache is the file that keeps plugins' answers between runs.
 func (s *Site) PluginCache() string { return s.writable(s.Project.Path(plugin.CacheName)) }
 

@@ -38,7 +38,7 @@ func readScript(part *scope.Part) (job.File, error) {
 		if err != nil {
 			return script, err
 		}
-		if script.Content, err = textfile.ReadBytes(file); err != nil {
+		if script.Content, err = textfile.ReadBytes(part.Root.Pinned(file)); err != nil {
 			return script, err
 		}
 	}

@@ -27,7 +27,7 @@ func readManifest(part *scope.Part) (puppet.Manifest, error) {
 		return manifest, err
 	}
 	if manifest.Code == "" {
-		code, err := textfile.Read(content.Project.Path(manifest.Name))
+		code, err := textfile.Read(part.Root.Pinned(content.Project.Path(manifest.Name)))
 		if manifest.Code = string(code); err != nil {
 			return manifest, err
 		}
@@ -63,8 +63,10 @@ func compileCatalog(ctx context.Context, v *visit) error {
 		if log.Level == puppet.LevelWarning {
 			event.Kind, event.Text = record.EventWarning, log.Message
 		}
+		event.Text = v.part.Root.Unpin(event.Text)
 		v.part.Emit(event)
 	}
+	catalog.JSON = []byte(v.part.Root.Unpin(string(catalog.JSON)))
 	if err := v.store.PutBlob(ctx, store.Scratch(v.part.Run.ID), v.catalogName(), catalog.Stored()); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ import (
 // allows a workflow 2,000 pending activities.
 const MaxWindow = 1000
 
+func windowFor(wanted int) int { return transport.MaxConcurrency(min(wanted, MaxWindow)) }
+
 // resolution chooses one run's targets.
 type resolution struct {
 	*scope.Part
@@ -62,6 +64,10 @@ func (s resolution) resolveFleet(ctx context.Context) (wire.Fleet, error) {
 		if err != nil {
 			return fleet, err
 		}
+	} else if pin := kindOf(s.Spec.Command.FinalStep()).pin; pin != nil && s.Run.Origin.Call != nil {
+		if err := pin(ctx, s.Part); err != nil {
+			return fleet, err
+		}
 	}
 	// Counting from the store gives the same answer to an attempt that did not fix the targets.
 	items, err := s.store.Items(ctx, s.Run)
@@ -94,7 +100,7 @@ func (s resolution) pace(content *site.Content, targets int) (pace wire.Pace, er
 		return pace, fault.New(fault.Usage, "concurrency, canary and retries cannot be negative.")
 	}
 	wanted := cmp.Or(s.Spec.Concurrency, content.Project.Concurrency)
-	pace = wire.Pace{Window: transport.MaxConcurrency(min(wanted, MaxWindow)), Canary: s.Spec.Canary}
+	pace = wire.Pace{Window: windowFor(wanted), Canary: s.Spec.Canary}
 	if pace.Window < min(wanted, targets) {
 		s.Root.Notice("Running %d targets at a time instead of %d, because of the limit on open files or Rivet's own.", pace.Window, wanted)
 	}

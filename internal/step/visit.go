@@ -101,13 +101,16 @@ func (v *visit) conduct(ctx context.Context, take func() error) (record.Result, 
 			return result, err
 		}
 	}
+	if err := v.takeSlot(ctx); err != nil {
+		return record.Result{}, err
+	}
 	v.part.Emit(record.Event{Kind: record.EventStarted, Step: v.stage.Step, Target: v.entry.Name})
 
 	err := take()
 	if reason, stopped := errors.AsType[journal.Reason](err); stopped && ctx.Err() == nil {
 		err = v.keep(ctx, v.stoppedResult(reason, nil))
 	} else if problem, isFault := errors.AsType[*fault.Error](err); isFault && ctx.Err() == nil {
-		err = v.failUnstarted(ctx, problem)
+		err = v.failUnstarted(ctx, v.part.Root.UnpinError(problem))
 	}
 	if errors.Is(err, journal.ErrCollected) {
 		// The other attempt's result stands. This one counts only if the store has lost that.
@@ -289,6 +292,8 @@ func (v *visit) keep(ctx context.Context, result record.Result) error {
 		return err
 	}
 	v.runner.Count(ctx, step.Step, result.Status)
+	step.FreesSlot = v.part.SharesWindow()
+	defer v.part.SlotFreed()
 	standing, err := v.store.SaveStep(ctx, v.part.Run.ID, step)
 	if err == nil {
 		v.kept = &standing

@@ -27,7 +27,7 @@ const OutputsBlob = "outputs"
 
 // PutBlob stores content under a name, replacing any that was there.
 func (s *Store) PutBlob(ctx context.Context, owner Owner, name string, content []byte) error {
-	return s.exec(ctx, `INSERT INTO blobs VALUES ($1, $2, $3) ON CONFLICT (owner, name) DO UPDATE SET content = excluded.content`,
+	return s.exec(ctx, `INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT (owner, name) DO UPDATE SET content = excluded.content`,
 		owner, name, s.sealer.seal(content))
 }
 
@@ -36,6 +36,16 @@ func (s *Store) FirstBlob(ctx context.Context, owner Owner, name string, content
 	if err := s.exec(ctx, `INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 		owner, name, s.sealer.seal(content)); err != nil {
 		return nil, err
+	}
+	return s.Blob(ctx, owner, name)
+}
+
+// AddBlob stores content unless the name is taken, and returns the content that stands.
+func (s *Store) AddBlob(ctx context.Context, owner Owner, name string, content []byte) ([]byte, error) {
+	added, err := changedRows(s.writer.ExecContext(ctx,
+		`INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, owner, name, s.sealer.seal(content)))
+	if added || err != nil {
+		return content, err
 	}
 	return s.Blob(ctx, owner, name)
 }

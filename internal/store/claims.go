@@ -24,7 +24,7 @@ func (l Ledger) Confirm(ctx context.Context, token string) (claim journal.Claim,
 	// The update changes only a presumed claim. It is always made, so that the existing row is returned.
 	err = l.Store.transact(ctx, func(tx *sql.Tx) error {
 		return tx.QueryRowContext(ctx, `
-			INSERT INTO claims VALUES ($1, $2, $3, $4, $5, $6)
+			INSERT INTO claims (run, position, step, try, token, claimed_at) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (run, position, step, try) DO UPDATE
 			SET token = CASE WHEN claims.token = $7 AND excluded.token <> $8 THEN excluded.token ELSE claims.token END
 			RETURNING token, claimed_at`,

@@ -104,7 +104,7 @@ func (s *Store) insertEvents(ctx context.Context, tx *sql.Tx, events []record.Ev
 				return err
 			}
 			sequence := last - int64(len(byRun[run])-1-i)
-			if _, err := tx.ExecContext(ctx, `INSERT INTO events VALUES ($1, $2, $3)`, run, sequence, sealed); err != nil {
+			if _, err := tx.ExecContext(ctx, `INSERT INTO events (run, sequence, content) VALUES ($1, $2, $3)`, run, sequence, sealed); err != nil {
 				return err
 			}
 		}

@@ -66,7 +66,7 @@ func (s *Store) recordGathering(ctx context.Context, tx *sql.Tx, g Gathering) er
 		s.project, g.Inventory, g.Target, sealed, at, g.Version); err != nil || g.Version == previous {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO fact_history VALUES ($1, $2, $3, $4, $5)`, s.project, g.Inventory, g.Target, at, sealed)
+	_, err := tx.ExecContext(ctx, `INSERT INTO fact_history (project, inventory, target, gathered_at, content) VALUES ($1, $2, $3, $4, $5)`, s.project, g.Inventory, g.Target, at, sealed)
 	return err
 }
 

@@ -190,7 +190,7 @@ func (s *Store) adoptKey(ctx context.Context, key string) (err error) {
 	ours := s.Fingerprint([]byte(keyCheckSetting))
 	theirs, err := s.setting(ctx, keyCheckSetting)
 	if errors.Is(err, ErrNotFound) {
-		if err = s.exec(ctx, `INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING`, keyCheckSetting, ours); err == nil {
+		if err = s.exec(ctx, `INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING`, keyCheckSetting, ours); err == nil {
 			theirs, err = s.setting(ctx, keyCheckSetting)
 		}
 	}

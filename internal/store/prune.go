@@ -43,6 +43,10 @@ func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 	if err := s.pruneRequests(ctx, cutoff); err != nil {
 		return Pruned{}, err
 	}
+	freed, err := s.pruneContents(ctx)
+	if err != nil {
+		return Pruned{}, err
+	}
 	// The last version before the cutoff stays: it is what the facts were at that time.
 	result, err := s.writer.ExecContext(ctx, `
 		DELETE FROM fact_history WHERE project = $1 AND gathered_at < (
@@ -55,7 +59,7 @@ func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 	versions, err := result.RowsAffected()
 	pruned := Pruned{Runs: len(runs), FactVersions: int(versions)}
 	if err == nil {
-		pruned.Postponed, err = s.shrink(ctx, pruned != Pruned{})
+		pruned.Postponed, err = s.shrink(ctx, freed || pruned != Pruned{})
 	}
 	return pruned, err
 }
@@ -101,7 +105,7 @@ func (s *Store) PruneIfDue(ctx context.Context, keep Retention) error {
 		return nil
 	}
 	due, err := changedRows(s.writer.ExecContext(ctx, `
-		INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value
+		INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value
 		WHERE settings.value <> excluded.value`, name, hour))
 	if due {
 		_, err = s.Prune(ctx, keep)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"strings"
 	"time"
 
@@ -14,12 +15,17 @@ func NewRequestID() string { return strings.ToLower(rand.Text()) }
 
 // PutRequest stores the private part of an input. One that a schedule uses is never pruned.
 func (s *Store) PutRequest(ctx context.Context, id, schedule string, request record.Request) error {
+	return s.transact(ctx, func(tx *sql.Tx) error { return s.insertRequest(ctx, tx, id, schedule, request) })
+}
+
+func (s *Store) insertRequest(ctx context.Context, tx *sql.Tx, id, schedule string, request record.Request) error {
 	sealed, err := sealJSON(s.sealer, request)
 	if err != nil {
 		return err
 	}
-	return s.exec(ctx, `INSERT INTO requests VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+	_, err = tx.ExecContext(ctx, `INSERT INTO requests (id, project, schedule, created_at, content) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
 		id, s.project, schedule, time.Now().UnixMicro(), sealed)
+	return err
 }
 
 // Request returns a stored request. The empty ID gives an empty one.

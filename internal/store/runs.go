@@ -11,15 +11,10 @@ import (
 
 // CreateRun adds a running run unless one has its ID, and returns the one on record.
 func (s *Store) CreateRun(ctx context.Context, run record.Run) (record.Run, error) {
-	origin, err := sealJSON(s.sealer, run.Origin)
-	if err != nil {
-		return record.Run{}, err
-	}
-	if err := s.exec(ctx, `
-		INSERT INTO runs (id, project, command, workflow_id, execution, root, schedule, request, status, created_at, origin)
-		VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING`,
-		run.ID, s.project, run.Command, run.WorkflowID, run.Root, run.Schedule, run.Request, wire.Running,
-		time.Now().UnixMicro(), origin); err != nil {
+	if err := s.transact(ctx, func(tx *sql.Tx) error {
+		_, err := s.insertRun(ctx, tx, run)
+		return err
+	}); err != nil {
 		return record.Run{}, err
 	}
 	return s.Run(ctx, run.ID)
@@ -37,15 +32,18 @@ func (s *Store) AdoptRun(ctx context.Context, id, execution string, spec wire.Sp
 		id, execution, sealed, s.project, spec.Request))
 }
 
-const runColumns = `id, project, command, workflow_id, execution, root, schedule, request, status,
+const runColumns = `id, project, command, workflow_id, execution, root, parent, schedule, request, status,
 	created_at, finished_at, target_count, resolved, origin, review, ending`
 
 func (s *Store) scanRun(row scanner) (run record.Run, err error) {
 	var created, finished int64
 	var origin, review, ending []byte
-	if err := row.Scan(&run.ID, &run.Project, &run.Command, &run.WorkflowID, &run.Execution, &run.Root, &run.Schedule,
+	if err := row.Scan(&run.ID, &run.Project, &run.Command, &run.WorkflowID, &run.Execution, &run.Root, &run.Parent, &run.Schedule,
 		&run.Request, &run.Status, &created, &finished, &run.TargetCount, &run.Resolved, &origin, &review, &ending); err != nil {
 		return record.Run{}, classify(err)
+	}
+	if run.Parent == "" && run.Root != run.ID {
+		run.Parent = run.Root // The first release had one level.
 	}
 	run.CreatedAt, run.FinishedAt = timeOf(created), timeOf(finished)
 	if run.Origin, err = openJSON[record.Origin](s.sealer, origin); err != nil {
@@ -80,11 +78,6 @@ func (s *Store) Runs(ctx context.Context, filter RunFilter) ([]record.Run, error
 	const matching = ` FROM runs WHERE project = $1 AND root = id AND ($2 = '' OR schedule = $2)`
 	return s.selectRuns(ctx, matching+` AND (finished_at = 0 OR id IN (SELECT id`+matching+` ORDER BY created_at DESC LIMIT $3))
 		ORDER BY created_at DESC`, s.project, filter.Schedule, filter.Limit)
-}
-
-// Parts lists the runs that are part of root, oldest first.
-func (s *Store) Parts(ctx context.Context, root string) ([]record.Run, error) {
-	return s.selectRuns(ctx, ` FROM runs WHERE root = $1 AND id <> $1 ORDER BY created_at`, root)
 }
 
 func (s *Store) selectRuns(ctx context.Context, from string, args ...any) (runs []record.Run, err error) {
@@ -146,6 +139,9 @@ func (s *Store) FinishRun(ctx context.Context, run string, status wire.RunStatus
 			return nil, err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM turns WHERE run = $1`, run); err != nil {
+			return nil, err
+		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM slots WHERE run = $1`, run); err != nil {
 			return nil, err
 		}
 		_, err := tx.ExecContext(ctx, `DELETE FROM blobs WHERE owner = $1`, Scratch(run))

@@ -18,6 +18,8 @@ type StepResult struct {
 	Try    int
 	Result record.Result
 
+	// FreesSlot gives up the target's place in its root's window.
+	FreesSlot bool
 	// Facts and Event are written with the result, or not at all.
 	Facts *Gathering
 	Event *record.Event
@@ -42,6 +44,11 @@ func (s *Store) SaveStep(ctx context.Context, run string, step StepResult) (reco
 func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult) (saved int, err error) {
 	err = s.transactWithEvents(ctx, func(tx *sql.Tx) (events []record.Event, err error) {
 		for _, result := range results {
+			if result.FreesSlot {
+				if _, err := tx.ExecContext(ctx, `DELETE FROM slots WHERE run = $1 AND position = $2`, run, result.Position); err != nil {
+					return nil, err
+				}
+			}
 			first, err := s.insertStep(ctx, tx, run, result)
 			if err != nil {
 				return nil, err
@@ -74,7 +81,7 @@ func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step Ste
 		return false, err
 	}
 	return changedRows(tx.ExecContext(ctx, `
-		INSERT INTO steps VALUES ($1, $2, $3, $4, $5, $6, $7)
+		INSERT INTO steps (run, position, step, try, status, finished_at, result) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (run, position, step) DO UPDATE
 		SET try = excluded.try, status = excluded.status, finished_at = excluded.finished_at, result = excluded.result
 		WHERE excluded.try > steps.try`,

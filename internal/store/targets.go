@@ -11,38 +11,40 @@ import (
 
 // FixTargets stores a run's targets, unless an earlier attempt has.
 func (s *Store) FixTargets(ctx context.Context, run string, entries []record.Entry) error {
+	return s.transact(ctx, func(tx *sql.Tx) error { return s.fixTargets(ctx, tx, run, entries) })
+}
+
+func (s *Store) fixTargets(ctx context.Context, tx *sql.Tx, run string, entries []record.Entry) error {
 	count := 0
 	for _, entry := range entries {
 		if !entry.ProxyOnly {
 			count++
 		}
 	}
-	return s.transact(ctx, func(tx *sql.Tx) error {
-		first, err := changedRows(tx.ExecContext(ctx,
-			`UPDATE runs SET resolved = TRUE, target_count = $2 WHERE id = $1 AND NOT resolved`, run, count))
-		if err != nil || !first {
-			return err
-		}
-		insert, err := tx.PrepareContext(ctx, `INSERT INTO targets VALUES ($1, $2, $3, $4, $5, $6, $7)`)
+	first, err := changedRows(tx.ExecContext(ctx,
+		`UPDATE runs SET resolved = TRUE, target_count = $2 WHERE id = $1 AND NOT resolved`, run, count))
+	if err != nil || !first {
+		return err
+	}
+	insert, err := tx.PrepareContext(ctx, `INSERT INTO targets (run, position, name, proxy_only, at_home, proxy, content) VALUES ($1, $2, $3, $4, $5, $6, $7)`)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	targets := s.newTargetSealer(tx, run)
+	for _, entry := range entries {
+		sealed, err := targets.seal(ctx, entry.Target)
 		if err != nil {
 			return err
 		}
-		defer insert.Close()
-		targets := s.newTargetSealer(tx, run)
-		for _, entry := range entries {
-			sealed, err := targets.seal(ctx, entry.Target)
-			if err != nil {
-				return err
-			}
-			if _, err := insert.ExecContext(ctx, run, entry.Position, entry.Name, entry.ProxyOnly, entry.AtHome, entry.Proxy, sealed); err != nil {
-				return err
-			}
-			if err := s.settle(ctx, tx, run, entry); err != nil {
-				return err
-			}
+		if _, err := insert.ExecContext(ctx, run, entry.Position, entry.Name, entry.ProxyOnly, entry.AtHome, entry.Proxy, sealed); err != nil {
+			return err
 		}
-		return nil
-	})
+		if err := s.settle(ctx, tx, run, entry); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settle stores the steps that are already over when a run begins.

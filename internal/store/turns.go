@@ -21,7 +21,7 @@ func (s *Store) JoinQueue(ctx context.Context, state, run string) (head string, 
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `
-			INSERT INTO turns SELECT $1, $2, (SELECT coalesce(max(ticket), 0) + 1 FROM turns)
+			INSERT INTO turns (run, state, ticket) SELECT $1, $2, (SELECT coalesce(max(ticket), 0) + 1 FROM turns)
 			FROM runs WHERE id = $1 AND finished_at = 0 ON CONFLICT DO NOTHING`, run, state); err != nil {
 			return err
 		}

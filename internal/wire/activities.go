@@ -68,6 +68,8 @@ type Opened struct {
 	Refusal          *Brief `json:"refusal,omitempty"`
 	// Heartbeat, if set, replaces the usual time in which a worker must show that it is alive.
 	Heartbeat time.Duration `json:"heartbeat,omitempty"`
+	// Fleet is set for a part whose root has already chosen its targets.
+	Fleet *Fleet `json:"fleet,omitempty"`
 	// Built is set for the retry of a provision whose Terraform part had finished.
 	Built *Built `json:"built,omitempty"`
 }

@@ -21,6 +21,9 @@ const (
 	TerraformOutput  Command = "terraform output"
 	TerraformDestroy Command = "terraform destroy"
 	Provision        Command = "provision"
+	RunPlan          Command = "plan run"
+	// Group is no command. It marks a row of a tree that only holds others, and has no workflow.
+	Group Command = "group"
 )
 
 // Step is one thing that a run does to a target.
@@ -60,6 +63,20 @@ func (c Command) FinalStep() Step {
 		TerraformOutput: StepOutput, TerraformDestroy: StepDestroy,
 	}[c]
 }
+
+// Workflow names the workflow that carries out the command.
+func (c Command) Workflow() string {
+	return map[Command]string{
+		ApplyPrep: "ApplyPrep", FactRefresh: "FactRefresh", Apply: "Apply",
+		RunCommand: "RunCommand", RunScript: "RunScript", RunTask: "RunTask",
+		Upload: "UploadFile", Download: "DownloadFile", Provision: "Provision", RunPlan: "RunPlan",
+		TerraformApply: "TerraformApply", TerraformPlan: "TerraformPlan", TerraformRefresh: "TerraformRefresh",
+		TerraformOutput: "TerraformOutput", TerraformDestroy: "TerraformDestroy",
+	}[c]
+}
+
+// Branches reports whether a run's parts may be many, and side by side.
+func (c Command) Branches() bool { return c == RunPlan }
 
 // IsTerraform reports whether the command runs Terraform and nothing else.
 func (c Command) IsTerraform() bool {
@@ -108,6 +125,9 @@ const (
 	SignalApprove = "approve"
 	SignalReject  = "reject"
 )
+
+// SignalAnswer answers any other question.
+const SignalAnswer = "answer"
 
 // Answer is the optional payload of those signals.
 type Answer struct {

@@ -22,7 +22,32 @@ var (
 )
 
 // Ref names one execution of a workflow. An empty Execution means the latest.
-type Ref struct{ WorkflowID, Execution string }
+type Ref struct {
+	WorkflowID, Execution string
+	// Continues says that Execution is the first of a chain, and stands for its latest.
+	Continues bool
+}
+
+// latest is how Temporal is asked for the execution that a reference stands for.
+func (e *Engine) latest(ctx context.Context, ref Ref) (execution string, err error) {
+	if !ref.Continues || ref.Execution == "" {
+		return ref.Execution, nil
+	}
+	described, err := e.Client.DescribeWorkflowExecution(ctx, ref.WorkflowID, "")
+	if err != nil || described.GetWorkflowExecutionInfo().GetFirstRunId() != ref.Execution {
+		return ref.Execution, classify(err) // Another run may have taken the workflow ID since.
+	}
+	return "", nil
+}
+
+// on makes a request of the execution that a reference stands for.
+func (e *Engine) on(ctx context.Context, ref Ref, request func(execution string) error) error {
+	execution, err := e.latest(ctx, ref)
+	if err != nil {
+		return err
+	}
+	return classify(request(execution))
+}
 
 // Launch is a workflow to start.
 type Launch struct {
@@ -59,7 +84,11 @@ func (e *Engine) Start(ctx context.Context, launch Launch) (execution string, er
 
 // Describe looks an execution up.
 func (e *Engine) Describe(ctx context.Context, ref Ref) (Execution, error) {
-	described, err := e.Client.DescribeWorkflowExecution(ctx, ref.WorkflowID, ref.Execution)
+	execution, err := e.latest(ctx, ref)
+	if err != nil {
+		return Execution{}, err
+	}
+	described, err := e.Client.DescribeWorkflowExecution(ctx, ref.WorkflowID, execution)
 	if err != nil {
 		return Execution{}, classify(err)
 	}
@@ -72,22 +101,30 @@ func (e *Engine) Describe(ctx context.Context, ref Ref) (Execution, error) {
 
 // Await waits for an execution's end. Its failure is a *temporal.WorkflowExecutionError.
 func (e *Engine) Await(ctx context.Context, ref Ref, result any) error {
-	return classify(e.Client.GetWorkflow(ctx, ref.WorkflowID, ref.Execution).Get(ctx, result))
+	return e.on(ctx, ref, func(execution string) error {
+		return e.Client.GetWorkflow(ctx, ref.WorkflowID, execution).Get(ctx, result)
+	})
 }
 
 // Cancel asks an execution to stop.
 func (e *Engine) Cancel(ctx context.Context, ref Ref) error {
-	return classify(e.Client.CancelWorkflow(ctx, ref.WorkflowID, ref.Execution))
+	return e.on(ctx, ref, func(execution string) error {
+		return e.Client.CancelWorkflow(ctx, ref.WorkflowID, execution)
+	})
 }
 
 // Terminate ends an execution and its children where they are.
 func (e *Engine) Terminate(ctx context.Context, ref Ref, reason string) error {
-	return classify(e.Client.TerminateWorkflow(ctx, ref.WorkflowID, ref.Execution, reason))
+	return e.on(ctx, ref, func(execution string) error {
+		return e.Client.TerminateWorkflow(ctx, ref.WorkflowID, execution, reason)
+	})
 }
 
 // Signal sends a signal.
 func (e *Engine) Signal(ctx context.Context, ref Ref, name string, payload any) error {
-	return classify(e.Client.SignalWorkflow(ctx, ref.WorkflowID, ref.Execution, name, payload))
+	return e.on(ctx, ref, func(execution string) error {
+		return e.Client.SignalWorkflow(ctx, ref.WorkflowID, execution, name, payload)
+	})
 }
 
 // Schedules reaches the namespace's schedules.

@@ -63,9 +63,9 @@ func callsFrom(first Ref, open func(Ref) client.HistoryEventIterator) (calls []C
 				}
 			case *history.HistoryEvent_ChildWorkflowExecutionStartedEventAttributes:
 				child := what.ChildWorkflowExecutionStartedEventAttributes.GetWorkflowExecution()
-				unread = append(unread, Ref{child.GetWorkflowId(), child.GetRunId()})
+				unread = append(unread, Ref{WorkflowID: child.GetWorkflowId(), Execution: child.GetRunId()})
 			case *history.HistoryEvent_WorkflowExecutionContinuedAsNewEventAttributes:
-				unread = append(unread, Ref{unread[0].WorkflowID, what.WorkflowExecutionContinuedAsNewEventAttributes.GetNewExecutionRunId()})
+				unread = append(unread, Ref{WorkflowID: unread[0].WorkflowID, Execution: what.WorkflowExecutionContinuedAsNewEventAttributes.GetNewExecutionRunId()})
 			}
 		}
 	}

@@ -1,0 +1,98 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/scope"
+	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/wire"
+	"github.com/rivet/rivet/inventory"
+)
+
+// PartOrder asks for one part of a tree.
+type PartOrder struct {
+	// Name is unique in the tree, and the same each time that the part is asked for.
+	Name string
+	// Parent is the ID of a group. Empty means the root.
+	Parent string
+	Call   record.Call
+
+	Command wire.Command
+	// Input is the workflow's, less its request. History shows it.
+	Input json.RawMessage
+	// Request is sealed.
+	Request record.Request
+	// Targets are names that the inventory has selected. Terraform's commands take none.
+	Targets []string
+}
+
+// AddParts records parts, with their targets as hosts has them now. Asking again changes nothing.
+func (r *Runner) AddParts(ctx context.Context, root *scope.Root, hosts *inventory.Inventory, orders ...PartOrder) ([]wire.Part, error) {
+	added, parts := make([]store.NewPart, len(orders)), make([]wire.Part, len(orders))
+	for i, order := range orders {
+		var err error
+		if added[i], err = r.newPart(ctx, root, hosts, order); err != nil {
+			return nil, err
+		}
+		origin := added[i].Run.Origin
+		parts[i] = wire.Part{ID: added[i].Run.ID, Workflow: origin.Workflow, Input: origin.Input, Summary: order.Call.Summary()}
+	}
+	return parts, r.Store.AddParts(ctx, added...)
+}
+
+func (r *Runner) newPart(ctx context.Context, root *scope.Root, hosts *inventory.Inventory, order PartOrder) (part store.NewPart, err error) {
+	run := root.Run.NewPart(order.Name, order.Parent, order.Command, order.Call)
+	run.Request, run.Origin.Workflow = r.Store.Fingerprint([]byte(root.Run.Execution+" "+run.ID)), order.Command.Workflow()
+	if run.Origin.Input, err = record.WithRequest(order.Input, run.Request); err != nil {
+		return part, err
+	}
+	order.Request.Interactive, order.Request.Detached = root.Request.Interactive, root.Request.Detached
+	part = store.NewPart{Run: run, Request: order.Request}
+	if order.Command.IsTerraform() {
+		return part, nil
+	}
+	part.Entries = make([]record.Entry, len(order.Targets))
+	for i, name := range order.Targets {
+		if part.Entries[i].Target, err = hosts.Layered(ctx, name); err != nil {
+			return part, err
+		}
+	}
+	if part.Entries, err = withProxies(ctx, hosts, part.Entries); err != nil {
+		return part, err
+	}
+	if kindOf(order.Command.FinalStep()).pin != nil {
+		return part, nil // It needs a step of its own before its first target.
+	}
+	window, err := Window(root)
+	part.Run.Origin.Fleet = &wire.Fleet{
+		Positions: len(part.Entries), Targets: len(order.Targets), Pace: wire.Pace{Window: window}, HomeQueue: r.HomeQueue,
+	}
+	return part, err
+}
+
+// Window is the most targets that a tree has in flight.
+func Window(root *scope.Root) (int, error) {
+	content, err := root.Content()
+	if err != nil {
+		return 0, err
+	}
+	return windowFor(cmp.Or(root.Spec.Concurrency, content.Project.Concurrency)), nil
+}
+
+// takeSlot keeps the parts that run side by side to their root's one window.
+func (v *visit) takeSlot(ctx context.Context) error {
+	if !v.part.SharesWindow() || v.stage.Step == wire.StepCompile || v.part.Run.Command.IsTerraform() {
+		return nil
+	}
+	window, err := Window(v.part.Root)
+	if err == nil {
+		err = v.part.TakeSlot(ctx, v.entry.Position, window, v.attempt.Number > 1)
+	}
+	if v.part.IsCancelled() {
+		return nil // The step starts nothing, but may have a job to stop.
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// NewPart is a run that its root records whole, before its workflow starts.
+type NewPart struct {
+	// Run.Request is the ID to store Request under.
+	Run     record.Run
+	Request record.Request
+	Entries []record.Entry
+}
+
+// AddParts records parts in one transaction. One whose ID is on record is left as it is.
+func (s *Store) AddParts(ctx context.Context, parts ...NewPart) error {
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		for _, part := range parts {
+			added, err := s.insertRun(ctx, tx, part.Run)
+			if added {
+				err = s.insertRequest(ctx, tx, part.Run.Request, "", part.Request)
+			}
+			if added && err == nil && !part.Run.Command.IsTerraform() {
+				err = s.fixTargets(ctx, tx, part.Run.ID, part.Entries)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// OpenGroup records a row of a tree that only holds others, unless it is there. FinishRun ends it.
+func (s *Store) OpenGroup(ctx context.Context, root record.Run, name, parent string, call record.Call) (record.Run, error) {
+	return s.CreateRun(ctx, root.NewPart(name, parent, wire.Group, call))
+}
+
+// Parts lists the runs below a root, at any depth, oldest first.
+func (s *Store) Parts(ctx context.Context, root string) ([]record.Run, error) {
+	return s.selectRuns(ctx, ` FROM runs WHERE root = $1 AND id <> $1 ORDER BY created_at, id`, root)
+}
+
+// OpenParts lists those that have not ended.
+func (s *Store) OpenParts(ctx context.Context, root string) ([]record.Run, error) {
+	return s.selectRuns(ctx, ` FROM runs WHERE root = $1 AND id <> $1 AND finished_at = 0 ORDER BY created_at, id`, root)
+}
+
+// TakeSlot gives a target a place in its root's window, if there is one, and reports whether it
+// has one. Storing its next result frees the place.
+func (s *Store) TakeSlot(ctx context.Context, part record.Run, position, window int) (has bool, err error) {
+	const look = `SELECT count(*), count(CASE WHEN run = $2 AND position = $3 THEN 1 END) FROM slots WHERE root = $1`
+	var taken, own int
+	// Looking first spares a full window the writes.
+	if err := s.reader.QueryRowContext(ctx, look, part.Root, part.ID, position).Scan(&taken, &own); err != nil || own > 0 || taken >= window {
+		return own > 0, classify(err)
+	}
+	err = s.transact(ctx, func(tx *sql.Tx) error {
+		// Writing the root's row makes takers count one after another.
+		if _, err := tx.ExecContext(ctx, `UPDATE runs SET last_event = last_event WHERE id = $1`, part.Root); err != nil {
+			return err
+		}
+		if err := tx.QueryRowContext(ctx, look, part.Root, part.ID, position).Scan(&taken, &own); err != nil {
+			return err
+		}
+		if has = own > 0 || taken < window; !has {
+			return nil
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO slots (run, position, root) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+			part.ID, position, part.Root)
+		return err
+	})
+	return has, err
+}
+
+func (s *Store) insertRun(ctx context.Context, tx *sql.Tx, run record.Run) (added bool, err error) {
+	origin, err := sealJSON(s.sealer, run.Origin)
+	if err != nil {
+		return false, err
+	}
+	return changedRows(tx.ExecContext(ctx, `
+		INSERT INTO runs (id, project, command, workflow_id, execution, root, parent, schedule, request, status, created_at, origin)
+		VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
+		run.ID, s.project, run.Command, run.WorkflowID, run.Root, run.Parent, run.Schedule, run.Request, wire.Running,
+		time.Now().UnixMicro(), origin))
+}

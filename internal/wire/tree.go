@@ -1,0 +1,62 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// AwaitParts is the activity that waits for the parts which an earlier execution of a root began.
+const AwaitParts Activity = "AwaitParts"
+
+// Part is a run for its root to start, as a child workflow with the run's ID.
+type Part struct {
+	ID       string          `json:"id"`
+	Workflow string          `json:"workflow"`
+	Input    json.RawMessage `json:"input"`
+	Summary  string          `json:"summary,omitempty"`
+}
+
+// Advance asks a root's program to go as far as it can. Parts are numbered in the order in which
+// the program asks for them, so asking twice gives the same answer.
+type Advance struct {
+	Run string `json:"run"`
+	// Started counts the parts that have been started. At most Room more are wanted.
+	Started int `json:"started,omitempty"`
+	Room    int `json:"room"`
+	// Ended names the parts whose workflows have ended since the last turn.
+	Ended []string  `json:"ended,omitempty"`
+	Now   time.Time `json:"now"`
+	// Answers are those that came as signals since the last turn.
+	Answers []Answer `json:"answers,omitempty"`
+}
+
+// Progress is what a root's program waits for. Its next turn comes when any of it happens.
+type Progress struct {
+	Parts  []Part    `json:"parts,omitempty"`
+	WakeAt time.Time `json:"wake_at,omitzero"`
+	// Asking says that a question is open.
+	Asking bool `json:"asking,omitempty"`
+	// Done says that the program has ended, and Error that it failed.
+	Done  bool   `json:"done,omitempty"`
+	Error *Brief `json:"error,omitempty"`
+	// HomeQueue reaches the machine that has the program loaded.
+	HomeQueue string `json:"home_queue,omitempty"`
+	// Window is the tree's, which bounds how many parts are worth having open.
+	Window int `json:"window,omitempty"`
+}
+
+// Carried is what a root takes with it when it continues as new.
+type Carried struct {
+	Started   int      `json:"started,omitempty"`
+	Open      []string `json:"open,omitempty"`
+	Ended     []string `json:"ended,omitempty"`
+	Answers   []Answer `json:"answers,omitempty"`
+	HomeQueue string   `json:"home_queue,omitempty"`
+	Window    int      `json:"window,omitempty"`
+}
+
+// Awaited names parts of a root.
+type Awaited struct {
+	Run   string   `json:"run"`
+	Parts []string `json:"parts"`
+}

@@ -1,0 +1,185 @@
+package workflows
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+const (
+	// A root continues as new past maxEvents. One turn adds at most 9 for each of maxOpenParts,
+	// so its history stays well under the 10,000 at which Temporal warns.
+	maxEvents                  = 2000
+	minOpenParts, maxOpenParts = 16, 250
+	// homePatience is how long a turn waits for the machine that has the program loaded.
+	homePatience = 15 * time.Second
+)
+
+// tree is a root that starts any number of parts, side by side, as its program asks for them.
+type tree struct {
+	*run
+	program wire.Activity
+	wire.Carried
+
+	// news is set by whatever should give the program another turn.
+	news bool
+	// launching counts the children that Temporal has yet to start.
+	launching int
+	// inherited are the open parts that an earlier execution started.
+	inherited []string
+}
+
+// drive gives a program turns until it is done. When its history is long it continues as new with
+// the input that again returns; its parts go on meanwhile.
+func drive[In any](r *run, program wire.Activity, carried wire.Carried, again func(wire.Carried) In) (Result, error) {
+	info := workflow.GetInfo(r.ctx)
+	if info.ContinuedExecutionRunID == "" {
+		carried = wire.Carried{} // The input was copied from another run's.
+	}
+	t := &tree{run: r, program: program, Carried: carried, inherited: slices.Clone(carried.Open)}
+	workflow.Go(r.ctx, t.awaitInherited)
+	workflow.Go(r.ctx, t.hearAnswers)
+
+	for asking := false; !r.stopped(); {
+		progress := t.turn()
+		if progress.Done || r.stopped() {
+			break
+		}
+		for _, part := range progress.Parts {
+			t.start(part)
+		}
+		if asking != progress.Asking {
+			asking = progress.Asking
+			r.label(map[bool]wire.RunStatus{true: wire.Waiting, false: wire.Running}[asking])
+		}
+		r.describe(t.headline(asking))
+		t.await(progress)
+		if !r.stopped() && (info.GetCurrentHistoryLength() > maxEvents || info.GetContinueAsNewSuggested()) {
+			t.until(func() bool { return t.launching == 0 && workflow.GetSignalChannel(r.ctx, wire.SignalAnswer).Len() == 0 })
+			if !r.cancelled() {
+				return Result{}, workflow.NewContinueAsNewError(r.ctx, info.WorkflowType.Name, again(t.Carried))
+			}
+		}
+	}
+	t.windDown()
+	return r.finish()
+}
+
+func (t *tree) room() int { return min(max(t.Window, minOpenParts), maxOpenParts) - len(t.Open) }
+
+// turn prefers the machine that took the last one, since a program is costly to load and may have
+// written files there.
+func (t *tree) turn() wire.Progress {
+	advance := wire.Advance{Run: t.Run, Started: t.Started, Room: t.room(), Ended: t.Ended, Answers: t.Answers, Now: workflow.Now(t.ctx)}
+	t.Ended, t.Answers, t.news = nil, nil, false
+
+	step := call{activity: t.program, summary: "advance"}
+	if t.HomeQueue != "" && t.HomeQueue != workflow.GetInfo(t.ctx).TaskQueueName {
+		step.queue, step.patience = t.HomeQueue, homePatience
+	}
+	progress, err := execute[wire.Progress](t.ctx, step, advance)
+	if temporal.IsTimeoutError(err) && step.queue != "" {
+		progress, err = execute[wire.Progress](t.ctx, call{activity: t.program, summary: "advance"}, advance)
+	}
+	if t.accept(err, progress.Error) {
+		t.HomeQueue, t.Window = progress.HomeQueue, progress.Window
+		// With no room left over, the program may have had more parts to give.
+		t.news = t.news || (len(progress.Parts) == advance.Room && t.room() > len(progress.Parts))
+	}
+	return progress
+}
+
+func (t *tree) start(part wire.Part) {
+	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(t.cancellable, workflow.ChildWorkflowOptions{
+		WorkflowID:            part.ID,
+		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
+		StaticSummary:         summaryOf(part.Summary),
+		WaitForCancellation:   true,
+		WorkflowTaskTimeout:   heartbeatTimeout,
+		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON, // It must outlive a continue-as-new.
+	}), part.Workflow, part.Input)
+	t.Started, t.launching, t.Open = t.Started+1, t.launching+1, append(t.Open, part.ID)
+	workflow.Go(t.ctx, func(ctx workflow.Context) {
+		// The store has each part's outcome, and the program reads it there.
+		_ = child.GetChildWorkflowExecution().Get(ctx, nil)
+		t.launching--
+		_ = child.Get(ctx, nil)
+		t.ended(part.ID)
+	})
+}
+
+func (t *tree) ended(ids ...string) {
+	isEnded := func(id string) bool { return slices.Contains(ids, id) }
+	t.Open, t.inherited = slices.DeleteFunc(t.Open, isEnded), slices.DeleteFunc(t.inherited, isEnded)
+	t.Ended, t.news = append(t.Ended, ids...), true
+}
+
+// awaitInherited stands in for the futures of children, which do not survive a continue-as-new.
+func (t *tree) awaitInherited(ctx workflow.Context) {
+	for len(t.inherited) > 0 {
+		ended, err := execute[[]string](ctx, call{activity: wire.AwaitParts, summary: "wait for earlier parts"},
+			wire.Awaited{Run: t.Run, Parts: slices.Clone(t.inherited)})
+		if !t.accept(err, nil) {
+			ended = slices.Clone(t.inherited)
+		}
+		t.ended(ended...)
+	}
+}
+
+func (t *tree) hearAnswers(ctx workflow.Context) {
+	for signals := workflow.GetSignalChannel(ctx, wire.SignalAnswer); ; t.news = true {
+		var payload json.RawMessage
+		var answer wire.Answer
+		// A signal with no answer in it only says that the store has one.
+		if signals.Receive(ctx, &payload); json.Unmarshal(payload, &answer) == nil {
+			t.Answers = append(t.Answers, answer)
+		}
+	}
+}
+
+func (t *tree) await(progress wire.Progress) {
+	if len(t.Open) == 0 && !t.news && !progress.Asking && progress.WakeAt.IsZero() {
+		t.stop(wire.Failed, &wire.Brief{Kind: fault.Engine, Reason: "The run waits, and nothing is left that could wake it."})
+	}
+	woken := func() bool { return t.news || t.stopped() }
+	if progress.WakeAt.IsZero() {
+		t.until(woken)
+	} else if left := progress.WakeAt.Sub(workflow.Now(t.ctx)); left > 0 && !woken() {
+		ctx, stop := workflow.WithCancel(t.ctx)
+		defer stop()
+		timer := workflow.NewTimer(ctx, left)
+		t.until(func() bool { return woken() || timer.IsReady() })
+	}
+}
+
+// windDown waits for the parts that are still open. If the run has stopped, it stops them first.
+func (t *tree) windDown() {
+	if t.stopped() && len(t.Open) > 0 {
+		for _, id := range slices.Clone(t.Open) {
+			if !t.cancelled() || slices.Contains(t.inherited, id) {
+				workflow.RequestCancelExternalWorkflow(t.ctx, id, "")
+			}
+		}
+	}
+	t.until(func() bool { return len(t.Open) == 0 })
+}
+
+func (t *tree) until(condition func() bool) {
+	_ = workflow.Await(t.ctx, condition) // This context is never cancelled.
+}
+
+func (t *tree) headline(asking bool) string {
+	headline := fmt.Sprintf("%s started, %d of them running", wire.Plural(t.Started, "part"), len(t.Open))
+	if asking {
+		headline = "**Waiting for an answer**. Give it with `starter run answer`, or the signal `answer`. " + headline
+	}
+	return headline
+}
