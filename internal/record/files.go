@@ -14,7 +14,7 @@ type FileEntry struct {
 	Path string      `json:"path"`
 	Mode fs.FileMode `json:"mode"`
 	Size int64       `json:"size,omitempty"`
-	// Digest is the SHA-256 of an uploaded file. Without one, only its size is checked.
+	// Digest is the XXH64 of an uploaded file. Without one, only its size is checked.
 	Digest string `json:"digest,omitempty"`
 	// Blob names the content in the store. Without one, the name is made from Path.
 	Blob string `json:"blob,omitempty"`

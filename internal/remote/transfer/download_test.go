@@ -77,6 +77,14 @@ func TestDownloadIsOneVersion(t *testing.T) {
 	}
 }
 
+func TestDownloadWaitsForAFileThatWasJustCleared(t *testing.T) {
+	source, dir := tree{"f": ""}.writeIn(t, t.TempDir()), t.TempDir()
+	newToolbox(t, installed(t)).wrap("dd", `[ -s f ] || [ ! -e seen ] || printf new >f; : >seen; exec "$real" "$@"`)
+	_, err := fetch(t, source+"/f", dir)
+	require.NoError(t, err)
+	tree{"f": "new"}.assertIn(t, dir)
+}
+
 func TestDownloadOfABusyLogWarns(t *testing.T) {
 	source, dir := tree{"log": ""}.writeIn(t, t.TempDir()), t.TempDir()
 	newToolbox(t, installed(t)).wrap("dd", `"$real" "$@"; echo line >>log`)

@@ -4,7 +4,6 @@ package transfer
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"hash"
@@ -14,6 +13,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
@@ -82,17 +83,19 @@ type Source struct {
 	Open    Opener
 }
 
-// Pin records each file's digest, which fixes the version that Read accepts.
+// Pin records each file's digest, which fixes the version that Read accepts. It guards against
+// edits, not forgery, and a cryptographic digest would double the cost of a large upload.
 func (s Source) Pin(ctx context.Context) error {
+	buffer := make([]byte, 256<<10)
 	for i, entry := range s.Entries {
 		if entry.Mode.IsDir() {
 			continue
 		}
 		if err := s.Read(entry, func(content io.Reader) error {
-			digest := sha256.New()
+			digest := xxhash.New()
 			for ctx.Err() == nil {
-				const betweenChecks = 64 << 20
-				if _, err := io.CopyN(digest, content, min(entry.Size+1, betweenChecks)); errors.Is(err, io.EOF) {
+				n, err := content.Read(buffer)
+				if _, _ = digest.Write(buffer[:n]); err == io.EOF { //nolint:errorlint // A store's error may wrap it.
 					s.Entries[i].Digest = hex.EncodeToString(digest.Sum(nil))
 					return nil
 				} else if err != nil {
@@ -115,7 +118,7 @@ func (s Source) Read(entry record.FileEntry, use func(io.Reader) error) error {
 		return err
 	}
 	defer content.Close()
-	return use(&checkedReader{content: content, entry: entry, left: entry.Size, digest: sha256.New()})
+	return use(&checkedReader{content: content, entry: entry, left: entry.Size, digest: xxhash.New()})
 }
 
 func (s Source) copy(into io.Writer, entry record.FileEntry, buffer []byte) error {
@@ -160,7 +163,7 @@ func (r *checkedReader) checkEnd() error {
 	switch {
 	case more > 0, r.entry.Digest != "" && r.entry.Digest != hex.EncodeToString(r.digest.Sum(nil)):
 		return r.changed()
-	case !errors.Is(err, io.EOF):
+	case err != io.EOF: //nolint:errorlint // A store's error may wrap it.
 		return err
 	}
 	r.whole = true

@@ -124,12 +124,13 @@ func (f *openFile) advance() error {
 		return errRewritten
 	case !atEnd:
 		return nil
-	case now == f.first && now != stamp{}:
-		return io.EOF
-	case !steady && f.pauses < maxPauses:
+	case (!steady || (f.size == 0 && now != stamp{})) && f.pauses < maxPauses:
+		// An empty file may be one that a program has just cleared, to write it anew.
 		f.pauses, f.last = f.pauses+1, now
 		time.Sleep(settlePause)
 		return nil
+	case now == f.first && now != stamp{}:
+		return io.EOF
 	}
 	f.growing = now.size > f.last.size
 	return f.check()
