@@ -1,7 +1,6 @@
 package puppet
 
 import (
-	"bytes"
 	"hash/crc32"
 	"io"
 	"runtime"
@@ -30,25 +29,6 @@ type Archive struct {
 	Digest string                        `json:"digest"`
 	Size   int64                         `json:"size"`
 	Open   func() (io.ReadCloser, error) `json:"-"`
-}
-
-// Keep puts an archive where it can be read again. It may call pack more than once, and is itself
-// called for several archives at a time.
-type Keep func(pack func(io.Writer) error) (Archive, error)
-
-// InMemory is a Keep for bundles that are small, and that no other process needs.
-func InMemory(pack func(io.Writer) error) (Archive, error) {
-	var content bytes.Buffer
-	err := pack(&content)
-	return ArchiveOf(content.Bytes()), err
-}
-
-// ArchiveOf is an archive that is in memory already.
-func ArchiveOf(content []byte) Archive {
-	return Archive{
-		Digest: digest(content), Size: int64(len(content)),
-		Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil },
-	}
 }
 
 // FactsBundle packs the modules' lib and facts.d.

@@ -2,14 +2,15 @@ package step
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
@@ -19,22 +20,17 @@ import (
 func (r *Runner) BuildTarball(ctx context.Context, at Attempt, request wire.TarballRequest) (built wire.Tarball, err error) {
 	name := fmt.Sprint(request.Step, at.Spec.RequiredModules)
 	built.Digest, err = scope.Shared(at.Root, "tarball "+name, func() (string, error) {
-		owner := store.Scratch(at.Root.Run.ID)
-		bundle, err := pack(at.Part, request.Step, keepIn(ctx, r.Store, owner))
+		bundle, err := pack(at.Part, request.Step)
 		if err != nil {
 			return "", err
 		}
-		index, err := data.Encode(bundle)
-		if err != nil {
-			return "", err
-		}
-		return bundle.Digest(), r.Store.PutBlob(ctx, owner, "bundle/"+bundle.Digest(), index)
+		return bundle.Digest(), saveBundle(ctx, r.Store, at.Root.Run.ID, bundle)
 	})
 	built.Refusal, err = at.Refuse(ctx, err)
 	return built, err
 }
 
-func pack(part *scope.Part, step wire.Step, keep puppet.Keep) (puppet.Bundle, error) {
+func pack(part *scope.Part, step wire.Step) (puppet.Bundle, error) {
 	content, err := part.Root.Content()
 	if err != nil {
 		return nil, err
@@ -44,55 +40,58 @@ func pack(part *scope.Part, step wire.Step, keep puppet.Keep) (puppet.Bundle, er
 		return nil, err
 	}
 	if step == wire.StepApply {
-		return puppet.ApplyBundle(synced, keep)
+		return puppet.ApplyBundle(synced, puppet.Repacked)
 	}
-	return puppet.FactsBundle(synced, keep)
+	return puppet.FactsBundle(synced, puppet.Repacked)
 }
 
-func keepIn(ctx context.Context, kept *store.Store, owner store.Owner) puppet.Keep {
-	return func(pack func(io.Writer) error) (puppet.Archive, error) {
-		hash, size := sha256.New(), new(counter)
-		if err := pack(io.MultiWriter(hash, size)); err != nil {
-			return puppet.Archive{}, err
-		}
-		archive := puppet.Archive{Digest: hex.EncodeToString(hash.Sum(nil)), Size: int64(*size)}
-		packed, packing := io.Pipe()
-		defer packed.Close()
-		go func() { packing.CloseWithError(pack(packing)) }()
-		return archive, kept.PutStream(ctx, owner, "archive/"+archive.Digest, packed)
+// saveBundle writes the archives that no earlier run has stored, and the list of them all.
+func saveBundle(ctx context.Context, kept *store.Store, root string, bundle puppet.Bundle) error {
+	contents := make([]store.Content, len(bundle))
+	for i, archive := range bundle {
+		contents[i] = store.Content{Digest: store.Digest(archive.Digest), Open: archive.Open}
 	}
+	if err := kept.Hold(ctx, store.OfRun(root), contents...); errors.Is(err, store.ErrChanged) {
+		return fault.New(fault.File, "The modules changed while they were being packed for the targets. Run the command again.")
+	} else if err != nil {
+		return err
+	}
+	index, err := data.Encode(bundle)
+	if err != nil {
+		return err
+	}
+	return kept.PutBlob(ctx, store.Scratch(root), "bundle/"+bundle.Digest(), index)
 }
 
-type counter int64
-
-func (c *counter) Write(chunk []byte) (int, error) {
-	*c += counter(len(chunk))
-	return len(chunk), nil
-}
-
-// tarball is the stage's modules. An archive leaves the store only for a target that lacks it.
+// tarball is the stage's modules.
 func (v *visit) tarball(ctx context.Context) (puppet.Bundle, error) {
-	owner := store.Scratch(v.part.Run.Root)
-	index, err := v.store.Blob(ctx, owner, "bundle/"+v.stage.Tarball)
-	if errors.Is(err, store.ErrNotFound) {
-		return v.wholeTarball(ctx)
+	bundle, err := scope.Shared(v.part.Root, v.stage.Tarball, func() (puppet.Bundle, error) {
+		return loadBundle(ctx, v.store, v.part.Run, v.stage.Tarball)
+	})
+	return readingFrom(ctx, v.store, bundle), err
+}
+
+func loadBundle(ctx context.Context, kept *store.Store, run record.Run, digest string) (bundle puppet.Bundle, err error) {
+	index, err := kept.Blob(ctx, store.Scratch(run.Root), "bundle/"+digest)
+	if errors.Is(err, store.ErrNotFound) { // The first release kept one archive, whole, with the part.
+		whole, err := kept.Blob(ctx, store.Scratch(run.ID), "tarball/"+digest)
+		return puppet.Bundle{puppet.ArchiveOf(whole)}, err
 	} else if err != nil {
 		return nil, err
 	}
-	var bundle puppet.Bundle
 	err = data.Decode(index, &bundle)
-	for i, archive := range bundle {
-		bundle[i].Open = func() (io.ReadCloser, error) {
-			return io.NopCloser(v.store.OpenStream(ctx, owner, "archive/"+archive.Digest)), nil
-		}
-	}
 	return bundle, err
 }
 
-// wholeTarball is how the first release kept the modules: in one archive, with the part.
-func (v *visit) wholeTarball(ctx context.Context) (puppet.Bundle, error) {
-	return scope.Shared(v.part.Root, v.stage.Tarball, func() (puppet.Bundle, error) {
-		content, err := v.store.Blob(ctx, store.Scratch(v.part.Run.ID), "tarball/"+v.stage.Tarball)
-		return puppet.Bundle{puppet.ArchiveOf(content)}, err
-	})
+// readingFrom gives one attempt its own copy, whose archives leave the store only if the target lacks them.
+func readingFrom(ctx context.Context, kept *store.Store, shared puppet.Bundle) puppet.Bundle {
+	bundle := slices.Clone(shared)
+	for i, archive := range bundle {
+		if archive.Open == nil {
+			bundle[i].Open = func() (io.ReadCloser, error) {
+				return io.NopCloser(kept.OpenContent(ctx, store.Digest(archive.Digest))), nil
+			}
+		}
+	}
+	return bundle
 }
