@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/terraform"
 )
 
 const configuration = `
@@ -54,6 +56,25 @@ func TestTerraformState(t *testing.T) {
 			p.gives(start+`backend: remote, backend_config: [path=kept.tfstate], workspace: new, resource_type: db}`, `[]`)
 		})
 	}
+}
+
+func TestAReferenceThatNamesAStateDoesNotFollowTheRun(t *testing.T) {
+	state := func(host string) string {
+		return `{"version": 4, "resources": [{"type": "vm", "name": "a", "instances": [{"attributes": {"ip": "` + host + `"}}]}]}`
+	}
+	p := newProject(t, files{"terraform.tfstate": state("usual"), "named": state("named"), "applied": state("applied")})
+	applied, err := terraform.Config{Dir: p.ProjectDir, State: filepath.Join(p.ProjectDir, "applied")}.Pin("")
+	require.NoError(t, err)
+	resolver := NewResolver(p.Config)
+	resolver.Follow(&applied)
+	for named, want := range map[string]string{"": "applied", "named": "named"} {
+		found, err := resolver.Resolve(t.Context(), data.Map{
+			"_plugin": "terraform", "dir": ".", "state": named, "resource_type": "vm", "target_mapping": data.Map{"uri": "ip"},
+		})
+		require.NoError(t, err)
+		assert.Equal(t, []any{data.Map{"uri": want}}, found)
+	}
+	assert.Len(t, p.warnings, 2, "neither is silent")
 }
 
 func TestFlatAttributes(t *testing.T) {
