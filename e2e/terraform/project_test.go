@@ -77,12 +77,11 @@ func (p *project) steer(verb, id string) harness.Run {
 func (p *project) logs(id string) string { return p.Starter("run", "logs", id).Stdout }
 
 // temporal runs the temporal CLI against the project's server.
-func (p *project) temporal(arguments ...string) string {
+func (p *project) temporal(arguments ...string) {
 	p.Helper()
 	script := []string{"-c", `eval "$(starter server env)" && exec temporal "$@"`, "sh"}
 	outcome := p.Start("sh", append(script, arguments...)...).Wait()
 	require.Zero(p, outcome.Exit, outcome.Stderr)
-	return outcome.Stdout
 }
 
 func (p *project) awaitMidApply() {

@@ -83,11 +83,12 @@ func (t *terraformStep) planned(stdout string, summary terraform.PlanSummary, pl
 // applyTerraformPlan hands Terraform exactly what was reviewed.
 func (t *terraformStep) applyTerraformPlan(ctx context.Context) error {
 	saved, err := t.store.Blob(ctx, store.Scratch(t.part.Run.ID), "plan/"+t.call.Plan)
-	if errors.Is(err, store.ErrNotFound) && t.pinned.RunsRemotely() && t.call.Step == wire.StepDestroy {
+	switch {
+	case errors.Is(err, store.ErrNotFound) && t.pinned.RunsRemotely() && t.call.Step == wire.StepDestroy:
 		return t.destroyAsPreviewed(ctx)
-	} else if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged) {
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrDamaged):
 		return fault.New(terraform.KindValidation, "The approved Terraform plan is missing from the store, or is damaged. Start a new run.")
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	if err := t.planFiles().Make(t.operationID(), t.part.Run.ID); err != nil {

@@ -84,9 +84,9 @@ func (l *lab) pin() terraform.Pinned {
 }
 
 // begin returns a run that has begun with these settings, as the store would give it back.
-func (l *lab) begin(workspace string, backendConfig ...string) *lab {
+func (l *lab) begin(backendConfig ...string) *lab {
 	run := *l
-	run.Workspace, run.BackendConfig = workspace, backendConfig
+	run.BackendConfig = backendConfig
 	stored, err := json.Marshal(run.pin())
 	require.NoError(l, err)
 	require.NoError(l, json.Unmarshal(stored, &run.held))

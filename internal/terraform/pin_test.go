@@ -33,12 +33,12 @@ func (l *lab) applied(value string) *lab {
 func TestRunsOnTwoBackendsShareADirectory(t *testing.T) {
 	withBoth(t, basic+localBackend, func(l *lab) {
 		l.write("prod.hcl", `path = "prod.tfstate"`)
-		prod := l.begin("", l.path("prod.hcl"))
+		prod := l.begin(l.path("prod.hcl"))
 		l.write("prod.hcl", `path = "staging.tfstate"`)
 		prod.applied("of prod")
-		l.begin("", "path=staging.tfstate").applied("of staging")
+		l.begin("path=staging.tfstate").applied("of staging")
 		assert.NoFileExists(l, l.path(".terraform/terraform.tfstate"), "the directory has selected neither")
-		assert.False(l, l.begin("", "path=staging.tfstate").pin().NeedsInit(), "a backend is set up once")
+		assert.False(l, l.begin("path=staging.tfstate").pin().NeedsInit(), "a backend is set up once")
 
 		l.byHand("init", "-backend-config=path=staging.tfstate")
 		selected := l.read(".terraform/terraform.tfstate")
@@ -54,9 +54,9 @@ func TestRunsOnTwoBackendsShareADirectory(t *testing.T) {
 func TestARunKeepsWhatTheDirectoryHadSelected(t *testing.T) {
 	withBoth(t, basic+localBackend, func(l *lab) {
 		l.byHand("init", "-backend-config=path=prod.tfstate")
-		run := l.begin("")
+		run := l.begin()
 		assert.False(l, run.pin().NeedsInit())
-		assert.False(l, l.begin("", "path=prod.tfstate").pin().NeedsInit())
+		assert.False(l, l.begin("path=prod.tfstate").pin().NeedsInit())
 		l.byHand("init", "-reconfigure", "-backend-config=path=staging.tfstate")
 		l.byHand("workspace", "new", "other")
 
@@ -72,9 +72,9 @@ func TestARunKeepsWhatTheDirectoryHadSelected(t *testing.T) {
 
 func TestARunWithoutABackendKeepsItsWorkspace(t *testing.T) {
 	l := newLab(t, "terraform", basic)
-	first := l.begin("")
+	first := l.begin()
 	l.byHand("workspace", "new", "other")
-	second := l.begin("")
+	second := l.begin()
 	first.applied("the first")
 	l.byHand("workspace", "select", "default")
 	t.Setenv("TF_WORKSPACE", "third")
@@ -86,7 +86,7 @@ func TestARunWithoutABackendKeepsItsWorkspace(t *testing.T) {
 func TestARunKeepsTheBackendOfItsEnvironment(t *testing.T) {
 	l := newLab(t, "terraform", "terraform {\nbackend \"http\" {}\n}")
 	t.Setenv("TF_HTTP_ADDRESS", "http://127.0.0.1/prod")
-	run := l.begin("")
+	run := l.begin()
 	t.Setenv("TF_HTTP_ADDRESS", "http://127.0.0.1/staging")
 	process, err := run.pin().Invoke(terraform.Destroy).Job()
 	require.NoError(t, err)
@@ -97,18 +97,18 @@ func TestTheDirectorysRecordServesOnlyTheSameSettings(t *testing.T) {
 	l := newLab(t, "terraform", basic+localBackend)
 	l.byHand("init", "-backend-config=path=a.tfstate", "-backend-config=workspace_dir=staging")
 	l.write("windows.hcl", "\uFEFFpath = \"a.tfstate\"\r\nworkspace_dir = \"staging\"\r\n")
-	assert.False(t, l.begin("", l.path("windows.hcl")).pin().NeedsInit())
-	assert.True(t, l.begin("", "path=a.tfstate").pin().NeedsInit())
+	assert.False(t, l.begin(l.path("windows.hcl")).pin().NeedsInit())
+	assert.True(t, l.begin("path=a.tfstate").pin().NeedsInit())
 
 	l.write("utf16.hcl", "\xff\xfep\x00a\x00t\x00h\x00")
-	unreadable := l.begin("", "path=a.tfstate", "workspace_dir=staging", l.path("utf16.hcl"))
+	unreadable := l.begin("path=a.tfstate", "workspace_dir=staging", l.path("utf16.hcl"))
 	require.True(t, unreadable.pin().NeedsInit())
 	assert.Contains(t, unreadable.fail(terraform.Init, terraform.Invalid).Error.Msg, "utf16.hcl")
 }
 
 func TestABackendThatTheConfigurationNamesIsSetUpForEveryone(t *testing.T) {
 	withBoth(t, basic+"terraform {\nbackend \"local\" { path = \"a.tfstate\" }\n}", func(l *lab) {
-		l.begin("").applied("made")
+		l.begin().applied("made")
 		assert.Equal(l, "made", l.byHand("output", "-raw", "s"))
 		assert.False(l, l.pin().NeedsInit())
 	})
@@ -118,14 +118,14 @@ func TestAnEditedBackendBlockMovesNothing(t *testing.T) {
 	block := func(path string) string { return "terraform {\nbackend \"local\" { path = \"" + path + "\" }\n}" }
 	withBoth(t, basic, func(l *lab) {
 		l.write("backend.tf", block("a.tfstate"))
-		run := l.begin("", "workspace_dir=w").applied("made")
+		run := l.begin("workspace_dir=w").applied("made")
 		l.write("backend.tf", block("b.tfstate"))
 		require.ErrorContains(l, run.pin().Invoke(terraform.Init).Prepare(), "changed after this run began")
 		_, err := run.Pin("")
 		require.ErrorContains(l, err, "Rivet does not move state")
 
 		l.byHand("init")
-		assert.Empty(l, l.begin("", "workspace_dir=w").initialised().outputs(), "the user's own init settles it")
+		assert.Empty(l, l.begin("workspace_dir=w").initialised().outputs(), "the user's own init settles it")
 		l.write("backend.tf", block("c.tfstate"))
 		l.fail(terraform.Apply, terraform.NeedsInit)
 		assert.Contains(l, l.fail(terraform.Init, terraform.Invalid).Error.Msg, "Rivet does not move state")
@@ -151,9 +151,9 @@ terraform {
   required_providers { thing = { source = "rivet.test/acme/thing" } }
 }
 module "m" { source = "file://`+remote+`" }`, func(l *lab) {
-		assert.Contains(l, string(l.begin("", "path=a").succeed(terraform.Init)), "Installing rivet.test/acme/thing")
-		assert.False(l, l.begin("", "path=a").pin().NeedsInit())
-		assert.Contains(l, string(l.begin("", "path=b").succeed(terraform.Init)), "Using previously-installed rivet.test/acme/thing")
+		assert.Contains(l, string(l.begin("path=a").succeed(terraform.Init)), "Installing rivet.test/acme/thing")
+		assert.False(l, l.begin("path=a").pin().NeedsInit())
+		assert.Contains(l, string(l.begin("path=b").succeed(terraform.Init)), "Using previously-installed rivet.test/acme/thing")
 		assert.FileExists(l, l.path(".terraform/providers/"+provider+"/terraform-provider-thing"))
 		assert.Contains(l, l.read(".terraform/modules/modules.json"), `"Dir":".terraform/modules/m"`)
 	})
@@ -162,7 +162,7 @@ module "m" { source = "file://`+remote+`" }`, func(l *lab) {
 func TestUnusedDataDirectoriesGo(t *testing.T) {
 	l := newLab(t, "terraform", localBackend)
 	prepared := func(setting string) string {
-		pinned := l.begin("", setting).pin()
+		pinned := l.begin(setting).pin()
 		require.NoError(t, pinned.Invoke(terraform.Plan).Prepare())
 		return l.path(pinned.OwnData)
 	}
@@ -175,9 +175,9 @@ func TestUnusedDataDirectoriesGo(t *testing.T) {
 
 func TestPullState(t *testing.T) {
 	withBoth(t, basic+localBackend, func(l *lab) {
-		l.begin("", "path=a.tfstate").applied("pulled")
+		l.begin("path=a.tfstate").applied("pulled")
 		require.NoError(l, os.RemoveAll(l.path(".terraform")))
-		state, err := l.begin("", "path=a.tfstate").pin().PullState(l.Context(), runHere)
+		state, err := l.begin("path=a.tfstate").pin().PullState(l.Context(), runHere)
 		require.NoError(l, err)
 		assert.Contains(l, string(state), "pulled")
 		_, err = l.pin().PullState(l.Context(), runHere)
