@@ -127,10 +127,10 @@ func (r printedRun) outcomes() string {
 }
 
 // roll starts the run "roll", one target at a time, and returns once the second is held.
-func (d desk) roll(adjust func(*console), flags ...string) *invocation {
+func (d desk) roll() *invocation {
 	d.Write("hold", "")
 	change := fmt.Sprintf(`cd '%s'; echo x >>changes; echo begun; [ $(wc -l <changes) -ne 2 ] || while [ -e hold ]; do sleep 0.05; done`, d.Dir)
-	rolling := d.start(adjust, append([]string{"command", "run", change, "-t", "all", "-c", "1", "--run-id", "roll"}, flags...)...)
+	rolling := d.start(nil, "command", "run", change, "-t", "all", "-c", "1", "--run-id", "roll")
 	d.Eventually("the second target is held", func() bool { return d.changes() == 2 })
 	return rolling
 }

@@ -17,7 +17,7 @@ import (
 
 func TestAnOpenRunIsShownAndCancelledFromElsewhere(t *testing.T) {
 	d := newDesk(t)
-	rolling := d.roll(nil)
+	rolling := d.roll()
 	shown := d.starter("run", "show", "roll")
 	assert.Equal(t, "a:success b:running c:skipped", shown.run().outcomes())
 	assert.Zero(t, shown.status)
@@ -46,7 +46,7 @@ func TestAClosedPipeSendsTheWorkerToTheBackground(t *testing.T) {
 
 func TestAWorkerThatFailsEndsTheCommand(t *testing.T) {
 	d := newDesk(t)
-	rolling := d.roll(nil)
+	rolling := d.roll()
 	d.temporal.Fatal <- errors.New("no more")
 	assert.Equal(t, "no more. The run waits. Go on with: starter run attach roll", rolling.run().Error.Msg)
 	assert.Equal(t, 1, rolling.status)
@@ -54,7 +54,7 @@ func TestAWorkerThatFailsEndsTheCommand(t *testing.T) {
 
 func TestRemovingTheStateEndsTheCommand(t *testing.T) {
 	d := newDesk(t)
-	rolling := d.roll(nil)
+	rolling := d.roll()
 	require.NoError(t, os.Rename(d.Site.StateDir, d.Path("trash")))
 	assert.Equal(t, store.KindStore, rolling.run().Error.Kind)
 	assert.Contains(t, rolling.run().Error.Msg, "removed or replaced")
@@ -64,7 +64,7 @@ var elsewhere = record.Temporal{Address: "staging:7233", Namespace: "default", N
 
 func TestAnotherTemporalLeavesARunAlone(t *testing.T) {
 	d := newDesk(t)
-	rolling, wrong := d.roll(nil), d.on(elsewhere)
+	rolling, wrong := d.roll(), d.on(elsewhere)
 	for _, verb := range []string{"attach", "cancel", "approve", "retry"} {
 		refusal := wrong.starter("run", verb, "roll").run().Error
 		assert.Equal(t, client.KindOtherTemporal, refusal.Kind, verb)
@@ -83,7 +83,7 @@ func TestARunWhoseTemporalIsGoneEndsAsUnknown(t *testing.T) {
 	for verb, where := range map[string]record.Temporal{"abandon": elsewhere, "attach": rig.NewTemporal().Is} {
 		t.Run(verb, func(t *testing.T) {
 			d := newDesk(t)
-			rolling := d.roll(nil)
+			rolling := d.roll()
 			d.temporal.Fatal <- errors.New("gone")
 			rolling.wait()
 

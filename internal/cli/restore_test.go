@@ -12,7 +12,7 @@ import (
 
 func TestAStoreRestoredToMidRunRepeatsNothingUnasked(t *testing.T) {
 	d := newDesk(t)
-	rolling := d.roll(nil)
+	rolling := d.roll()
 	restore := d.backUp()
 	d.release()
 	require.Equal(t, "completed", rolling.run().Status)
@@ -43,7 +43,7 @@ func TestARerunTakesTheKnownFailuresAlone(t *testing.T) {
 
 func TestResultsLostUnderALiveWorkerAreNotSkipped(t *testing.T) {
 	d := newDesk(t)
-	rolling := d.roll(nil)
+	rolling := d.roll()
 	d.tamper(`DELETE FROM steps; DELETE FROM claims`)
 	d.release()
 	assert.Equal(t, "a:unknown b:success c:success", rolling.run().outcomes())
