@@ -26,12 +26,11 @@ func (r *Resolver) answer(ctx context.Context, key string, asked request) (known
 	if !found {
 		known.value, known.err = r.askCached(ctx, asked)
 	}
-	if shared == nil || known.err != nil {
-		return known, nil
-	}
-	r.unshared[key] = known
-	if known.value, err = shared.Put(ctx, key, known.value); err == nil {
-		delete(r.unshared, key)
+	if shared != nil && known.err == nil {
+		r.unshared[key] = known
+		if known.value, err = shared.Put(ctx, key, known.value); err == nil {
+			delete(r.unshared, key)
+		}
 	}
 	return known, err
 }
