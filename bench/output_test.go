@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
@@ -28,7 +29,7 @@ func BenchmarkOutput(b *testing.B) {
 	defer table.Flush()
 	perform := func(name string, options simulated.Options, work func(loudRun)) {
 		b.Run(name, func(b *testing.B) {
-			options.Targets = *loudFleet
+			options.Targets = cmp.Or(options.Targets, *loudFleet)
 			r := loudRun{scaleRun: &scaleRun{B: b, options: options}}
 			r.project, r.fleet = simulate(b, options, "")
 			r.project.Write("tasks/loud.sh", "#!/bin/sh\n")
@@ -58,8 +59,15 @@ func BenchmarkOutput(b *testing.B) {
 		r.killWhen(func() bool { return len(r.fleet.Launches()) == r.options.Targets }, command...)
 		r.print("run cancel, JSON", 2*once, "run", "cancel", runID, "--format", "json")
 	})
-	perform("zeros", simulated.Options{Output: make([]byte, job.MaxOutput)}, func(r loudRun) {
-		r.print("JSON", 12*once, command...)
+	// These two are slow to escape and to parse, which happens for one target at a time.
+	const few = 4
+	values := fmt.Appendf(nil, `{"list":[%s1]}`, strings.Repeat(`{"name":"abcdefghijklmno","n":1},`, job.MaxOutput/34))
+	perform("4-tasks-of-many-values", simulated.Options{Targets: few, Output: values}, func(r loudRun) {
+		r.print("JSON", int64(few*len(values)), task...)
+		r.print("run show", int64(len(values)), "run", "show", runID)
+	})
+	perform("4-of-zeros", simulated.Options{Targets: few, Output: make([]byte, job.MaxOutput)}, func(r loudRun) {
+		r.print("JSON", 12*few*job.MaxOutput, command...)
 		r.print("run show --verbose", 12*job.MaxOutput, "run", "show", runID, "--verbose")
 	})
 	perform("task-text", simulated.Options{Output: noise(job.MaxOutput)}, func(r loudRun) { r.print("JSON", once, task...) })

@@ -101,10 +101,15 @@ func escapeJSON(text []byte) []byte {
 	mustEscape := func(r rune) bool { return r > '~' && (steers(r) || r == utf8.RuneError) }
 	var safe []byte
 	for {
-		at := bytes.IndexFunc(text, mustEscape)
-		if at < 0 && safe == nil {
+		at := 0
+		for at < len(text) && text[at] <= '~' { // Most text is, and there may be gigabytes of it.
+			at++
+		}
+		found := bytes.IndexFunc(text[at:], mustEscape)
+		at += found
+		if found < 0 && safe == nil {
 			return text
-		} else if at < 0 {
+		} else if found < 0 {
 			return append(safe, text...)
 		}
 		r, size := utf8.DecodeRune(text[at:])

@@ -21,8 +21,16 @@ func Line(text string) string { return escape(text, "") }
 func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
 func escape(text, kept string) string {
+	plain := 0
+	for plain < len(text) && text[plain] >= ' ' && text[plain] <= '~' {
+		plain++
+	}
+	if plain == len(text) {
+		return text
+	}
 	var safe strings.Builder
-	for _, r := range strings.ToValidUTF8(text, "\uFFFD") {
+	safe.WriteString(text[:plain])
+	for _, r := range strings.ToValidUTF8(text[plain:], "\uFFFD") {
 		if steers(r) && !strings.ContainsRune(kept, r) {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {

@@ -27,11 +27,11 @@ func TestMain(m *testing.M) { labtest.Main(m, labtest.Options{Hosts: 2}) }
 
 var prepared sync.Map
 
-// prepare changes a host once, however often the tests are repeated. Only one useradd can run at a time.
-func prepare(t *testing.T, host, script string) {
+// prepare changes h1 once, however often the tests are repeated. Only one useradd can run at a time.
+func prepare(t *testing.T, script string) {
 	t.Helper()
-	if _, done := prepared.LoadOrStore(host+script, true); !done {
-		labtest.Run(t, host, "exec 9>/run/prepare && flock 9 && set -e\n"+script)
+	if _, done := prepared.LoadOrStore(script, true); !done {
+		labtest.Run(t, "h1", "exec 9>/run/prepare && flock 9 && set -e\n"+script)
 	}
 }
 
@@ -98,7 +98,7 @@ func gated(host *target.Target) (op journal.Operation, gate, lines string) {
 
 func TestEveryWayInCarriesAJobWhole(t *testing.T) {
 	t.Parallel()
-	prepare(t, "h1", `useradd -m -s /bin/sh asked && echo 'asked:pa ss$word' | chpasswd && echo 'asked ALL=(ALL) ALL' >/etc/sudoers.d/asked
+	prepare(t, `useradd -m -s /bin/sh asked && echo 'asked:pa ss$word' | chpasswd && echo 'asked ALL=(ALL) ALL' >/etc/sudoers.d/asked
 		useradd -m -p '*' seated && printf 'Defaults:seated requiretty\nseated ALL=(ALL) NOPASSWD: ALL\n' >/etc/sudoers.d/seated
 		useradd -m -p '*' -s /bin/bash noisy && sed -i '1i echo welcome; echo beware >&2' ~noisy/.bashrc`)
 	binary := make([]byte, 300_000)
@@ -152,7 +152,7 @@ func TestEveryWayInCarriesAJobWhole(t *testing.T) {
 
 func TestEscalationFailuresNameTheirCause(t *testing.T) {
 	t.Parallel()
-	prepare(t, "h1", `useradd -m guarded && echo guarded:right | chpasswd && echo 'guarded ALL=(ALL) ALL' >/etc/sudoers.d/guarded
+	prepare(t, `useradd -m guarded && echo guarded:right | chpasswd && echo 'guarded ALL=(ALL) ALL' >/etc/sudoers.d/guarded
 		useradd -m outsider && echo outsider:right | chpasswd
 		useradd -m -p '*' standing && printf 'Defaults:standing requiretty\nstanding ALL=(ALL) NOPASSWD: ALL\n' >/etc/sudoers.d/standing`)
 	for _, c := range []struct {
@@ -177,7 +177,7 @@ func TestEscalationFailuresNameTheirCause(t *testing.T) {
 
 func TestAnUnfitTmpdirIsNamed(t *testing.T) {
 	t.Parallel()
-	prepare(t, "h1", "mkdir /srv/noexec /srv/full && mount -t tmpfs -o noexec none /srv/noexec && mount -t tmpfs -o size=4k none /srv/full")
+	prepare(t, "mkdir /srv/noexec /srv/full && mount -t tmpfs -o noexec none /srv/noexec && mount -t tmpfs -o size=4k none /srv/full")
 	for tmpdir, says := range map[string]string{"/srv/absent": "tmpdir", "/srv/noexec": "noexec", "/srv/full": "No space"} {
 		host := ssh("h1", "root")
 		host.Options.Tmpdir = tmpdir

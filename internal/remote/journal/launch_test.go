@@ -28,7 +28,7 @@ func TestNoLoginShellReadsArguments(t *testing.T) {
 	t.Parallel()
 	arguments := []string{`C:\dir\`, "(echo run) #", "hello!world"}
 	for _, shell := range []string{"fish", "tcsh"} {
-		prepare(t, "h1", "useradd -m -p '*' -s /usr/bin/"+shell+" "+shell+" && echo '"+shell+" ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/"+shell)
+		prepare(t, "useradd -m -p '*' -s /usr/bin/"+shell+" "+shell+" && echo '"+shell+" ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/"+shell)
 		for runAs, wantShell := range map[string]string{"": "/usr/bin/" + shell, "root": "/bin/sh"} {
 			host := ssh("h1", shell)
 			host.Options.TTY, host.Options.RunAs = true, runAs
@@ -81,7 +81,7 @@ func TestALocalJobGetsTheWholeEnvironment(t *testing.T) {
 
 func TestALoginThatIsTurnedAwayGivesTheHostsWords(t *testing.T) {
 	t.Parallel()
-	prepare(t, "h1", `printf '#!/bin/sh\necho Log in as another user.\nexit 142\n' >/usr/local/bin/notice && chmod +x /usr/local/bin/notice
+	prepare(t, `printf '#!/bin/sh\necho Log in as another user.\nexit 142\n' >/usr/local/bin/notice && chmod +x /usr/local/bin/notice
 		useradd -m -p '*' -s /usr/local/bin/notice turned`)
 	for _, runAs := range []string{"", "root"} {
 		op := operation(ssh("h1", "turned"), "true")

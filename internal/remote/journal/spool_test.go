@@ -79,7 +79,7 @@ func TestAProcessLeftBehindMayWriteOnAndFillsNothing(t *testing.T) {
 func TestASpoolThatIsCollectedInMidReadIsNoResult(t *testing.T) {
 	t.Parallel()
 	// This user's tail can be held up once, between the status and the output.
-	prepare(t, "h1", `useradd -m -p '*' -s /bin/bash slow && cd ~slow && mkdir bin && sed -i '1i PATH=~/bin:$PATH' .bashrc
+	prepare(t, `useradd -m -p '*' -s /bin/bash slow && cd ~slow && mkdir bin && sed -i '1i PATH=~/bin:$PATH' .bashrc
 		printf '#!/bin/sh\nif mv ~/hold ~/held; then while [ -e ~/held ]; do sleep 0.1; done; fi\nexec /usr/bin/tail "$@"\n' >bin/tail
 		chmod +x bin/tail`)
 	op, gate, _ := gated(ssh("h1", "slow"))
@@ -100,7 +100,7 @@ func TestASpoolThatIsCollectedInMidReadIsNoResult(t *testing.T) {
 
 func TestTheJournalGoesWhereThereIsRoomAndIsFoundAgain(t *testing.T) {
 	t.Parallel()
-	prepare(t, "h1", `useradd -m -p '*' cramped && mount -t tmpfs -o size=16k,uid=$(id -u cramped) none ~cramped`)
+	prepare(t, `useradd -m -p '*' cramped && mount -t tmpfs -o size=16k,uid=$(id -u cramped) none ~cramped`)
 	lasting := "/var/tmp/rivet-state-" + labtest.Run(t, "h1", "id -u cramped")
 	// Each obstacle is gone by the time of the retry.
 	for _, c := range []struct{ block, free, warning string }{
