@@ -23,8 +23,8 @@ func bodyOf(ctx context.Context, shown *report.Report, item record.Item, options
 	if err != nil || result.Value == nil {
 		return body{}, err
 	}
-	var value data.Map
-	if err := data.Decode(result.Value, &value); err != nil {
+	value, err := decodeValue(item, result.Value)
+	if err != nil {
 		return body{}, err
 	}
 	long := map[string]string{}

@@ -3,14 +3,17 @@ package render
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/report"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // Escapes can make a target's output six times as long, so long texts are escaped in pieces.
@@ -55,6 +58,31 @@ type body struct {
 	text string
 	// long holds texts by their keys, where text is indented JSON that has "" for them.
 	long map[string]string
+}
+
+// decodeValue leaves a task's large lists and objects as JSON. They are only indented, and parsed
+// they would take many times their size.
+func decodeValue(item record.Item, text json.RawMessage) (value data.Map, err error) {
+	const large = 1 << 20
+	if item.Step != wire.StepTask || len(text) <= large {
+		err = data.Decode(text, &value)
+		return value, err
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(text, &fields); err != nil {
+		return nil, err
+	}
+	value = data.Map{}
+	for key, field := range fields {
+		var decoded any
+		if len(field) > large && field[0] != '"' {
+			decoded = field
+		} else if err := data.Decode(field, &decoded); err != nil {
+			return nil, err
+		}
+		value[key] = decoded
+	}
+	return value, nil
 }
 
 func readExcerpt(ctx context.Context, shown *report.Report, excerpt record.Excerpt) (string, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 
 	"github.com/rivet/rivet/internal/bolt/hook"
 	"github.com/rivet/rivet/internal/bolt/target"
@@ -118,6 +119,7 @@ func (v *visit) executeTask(ctx context.Context, process job.Job, runAs string) 
 		if v.output.size(journal.Stdout)+v.output.size(journal.Stderr) > large {
 			v.runner.parsing.Lock()
 			defer v.runner.parsing.Unlock()
+			defer runtime.GC() // Or the heap would be allowed several parsed results' worth of garbage.
 		}
 		if ended.Stdout, err = v.output.read(ctx, journal.Stdout); err != nil {
 			return err
