@@ -35,9 +35,7 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 			opened.Built, err = a.inheritOutputs(ctx, id, request.TerraformBy)
 		}
 		if err == nil && adopted && opening.Parent != "" {
-			var run record.Run
-			run, err = a.store.Run(ctx, id)
-			opened.Fleet = run.Origin.Fleet
+			opened.Fleet, err = a.beginCall(ctx, id)
 		}
 		if err != nil || adopted {
 			opened.Run = id
@@ -47,6 +45,19 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 	}
 	opened.Refusal = &wire.Brief{Kind: fault.Usage, Reason: "This execution's run has already ended. Start a new workflow."}
 	return opened, nil
+}
+
+// beginCall announces a part that its root recorded, and returns its targets if the root chose them.
+func (a *Activities) beginCall(ctx context.Context, id string) (*wire.Fleet, error) {
+	run, err := a.store.Run(ctx, id)
+	if err != nil || run.Origin.Call == nil {
+		return nil, err
+	}
+	names, err := a.store.FirstTargets(ctx, id, record.NamedTargets)
+	if err == nil {
+		a.store.Emit(run.Began(names))
+	}
+	return run.Origin.Fleet, err
 }
 
 // inheritOutputs gives a run the outputs of the Terraform run that it goes on from, if it read any.
@@ -123,31 +134,6 @@ func (a *Activities) requestCancel(ctx context.Context, run string) (nothing, er
 	return nothing{}, a.store.RequestCancel(ctx, run)
 }
 
-func (a *Activities) askApproval(ctx context.Context, review wire.Review) (nothing, error) {
-	run, err := a.findRun(ctx, review.Run)
-	if err != nil {
-		return nothing{}, err
-	}
-	return nothing{}, errors.Join(a.store.LeaveQueue(ctx, run.ID), a.store.Flush(ctx),
-		a.store.SetReview(ctx, run, &record.Review{Plan: review.Plan, Run: run.ID, WorkflowID: run.WorkflowID}))
-}
-
-func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) (nothing, error) {
-	run, err := a.findRun(ctx, review.Run)
-	if err != nil {
-		return nothing{}, err
-	}
-	text := "The plan was rejected"
-	if review.Approved {
-		text = "The plan was approved"
-	}
-	if review.By != "" {
-		text += " by " + review.By
-	}
-	a.store.Emit(record.Event{Run: run.Root, Kind: record.EventNotice, Text: text + "."})
-	return nothing{}, a.store.SetReview(ctx, run, nil)
-}
-
 func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (closed wire.Closed, err error) {
 	run, err := a.findRun(ctx, closing.Run)
 	if err == nil && a.config.History != nil {
@@ -182,11 +168,14 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 			}
 		}
 	}
+	closed.Counts = record.CountItems(items)
+	if run.Origin.Call != nil && run.Status.IsOpen() {
+		a.store.Emit(run.Ended(closed.Failed))
+	}
 	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), endingOf(closing, source.Ending)); err != nil {
 		return closed, fmt.Errorf("finishing run %s: %w", run.ID, err)
 	}
 	a.scopes.Forget(run.ID)
-	closed.Counts = record.CountItems(items)
 	a.config.Logger.Info("run finished", "run", run.ID, "status", closing.Status,
 		"succeeded", closed.Succeeded, "failed", closed.Failed, "skipped", closed.Skipped)
 	return closed, nil

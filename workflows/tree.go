@@ -138,8 +138,11 @@ func (t *tree) hearAnswers(ctx workflow.Context) {
 	for signals := workflow.GetSignalChannel(ctx, wire.SignalAnswer); ; t.news = true {
 		var payload json.RawMessage
 		var answer wire.Answer
-		// A signal with no answer in it only says that the store has one.
-		if signals.Receive(ctx, &payload); json.Unmarshal(payload, &answer) == nil {
+		// A signal with no payload only says that the store has an answer.
+		if signals.Receive(ctx, &payload); len(payload) == 0 || string(payload) == "null" {
+			continue
+		}
+		if json.Unmarshal(payload, &answer.Text) == nil || json.Unmarshal(payload, &answer) == nil {
 			t.Answers = append(t.Answers, answer)
 		}
 	}

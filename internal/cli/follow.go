@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -29,6 +30,7 @@ type follower struct {
 	lastEvent  int64
 	cancelling bool
 	review     reviewer
+	prompt     prompter
 	// unpolled counts the checks in a row that found no worker at work.
 	unpolled int
 	// unread says that the reader of a stream has gone.
@@ -57,6 +59,8 @@ func (a *app) follow(ctx context.Context, run record.Run, view viewFlags, act fu
 	}
 
 	left, err := f.attend(ctx, signals, act)
+	f.prompt.close()
+	f.progress.Release()
 	f.progress.Clear()
 	if f.worker != nil {
 		f.worker.Stop(f.run.Status)
@@ -106,6 +110,8 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 			left, err = f.takeCare(ctx)
 		case line := <-f.review.typed:
 			left, err = f.takeAnswer(ctx, line)
+		case line := <-f.prompt.typed:
+			left, err = f.takePromptAnswer(ctx, line)
 		case received := <-signals:
 			left = f.onSignal(ctx, received)
 		}
@@ -132,6 +138,10 @@ func (f *follower) begin(ctx context.Context, act func(record.Run) error) (err e
 		}
 		f.review.settle(f.run)
 	}
+	// Whoever gave the last answer may have died before telling the run.
+	if err = f.client.Wake(ctx, f.run); err != nil {
+		return err
+	}
 	if err = f.supplyWorker(ctx); err == nil {
 		f.run, err = f.client.Store.Run(ctx, f.run.ID)
 	}
@@ -145,27 +155,10 @@ func (f *follower) catchUp(ctx context.Context) {
 		events = f.client.Store.EventsWithOutput
 	}
 	f.lastEvent, _ = events(ctx, f.run.Root, f.lastEvent, func(event record.Event) {
-		switch {
-		case event.Kind == record.EventQuestion:
-			f.answerQuestion(ctx, event)
-		case event.Kind != record.EventWarning || f.firstTime(event.Text):
+		if event.Kind != record.EventWarning || f.firstTime(event.Text) {
 			f.progress.Add(event)
 		}
 	})
-}
-
-func (f *follower) answerQuestion(ctx context.Context, event record.Event) {
-	question, open := f.client.Store.OpenQuestion(ctx, event)
-	if !open || f.keyboard == nil {
-		return
-	}
-	f.progress.Clear()
-	answer, err := f.askSecret(ctx, event.Text)
-	if err != nil {
-		f.cancel(ctx)
-	} else if err := question.Answer(ctx, answer); err != nil {
-		f.warn(fmt.Sprintf("Could not pass on the answer: %v", err))
-	}
 }
 
 func (f *follower) update(ctx context.Context) (*departure, error) {
@@ -180,7 +173,7 @@ func (f *follower) update(ctx context.Context) (*departure, error) {
 	if f.view.detach && f.hasBegun(ctx) {
 		return &departure{served: true}, nil
 	}
-	if err := f.offerReview(ctx); err != nil {
+	if err := cmp.Or(f.offerPrompt(ctx), f.offerReview(ctx)); err != nil {
 		return nil, err
 	}
 	if f.run.Review == nil {

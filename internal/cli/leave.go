@@ -11,6 +11,7 @@ import (
 
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 // departure is leaving a run that has not ended.
@@ -56,7 +57,7 @@ func (f *follower) onSignal(ctx context.Context, received os.Signal) *departure 
 	case received == syscall.SIGHUP:
 		return &departure{served: true, status: killedBy(syscall.SIGHUP)}
 	case received == syscall.SIGTERM:
-		return &departure{served: f.run.Review != nil, status: killedBy(syscall.SIGTERM)}
+		return &departure{served: f.run.Status == wire.Waiting, status: killedBy(syscall.SIGTERM)}
 	case f.cancelling:
 		return &departure{served: true, status: exitCancelled}
 	}
@@ -68,6 +69,8 @@ func (f *follower) onSignal(ctx context.Context, received os.Signal) *departure 
 func (f *follower) cancel(ctx context.Context) {
 	f.cancelling = true
 	f.review.settle(f.run)
+	f.prompt.close()
+	f.progress.Release()
 	f.progress.Println("Cancelling: waiting for the work in progress to stop. Press Ctrl-C again to leave at once.")
 	go func(run record.Run) {
 		// It fails only when the follower has left.

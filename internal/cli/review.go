@@ -78,13 +78,16 @@ func (f *follower) takeAnswer(ctx context.Context, line typedLine) (*departure, 
 	if line.err != nil {
 		answer = "later" // Ctrl-D, or the terminal has gone.
 	}
+	if f.run.Review == nil {
+		return nil, nil // It has just been answered elsewhere.
+	}
 	switch answer {
 	case "later", "l":
 		return &departure{served: true}, nil
 	case "yes", "y":
-		return nil, f.client.Answer(ctx, f.run, wire.SignalApprove)
+		return nil, f.client.Answer(ctx, f.run, f.run.Review.Run, wire.SignalApprove)
 	case "no", "n":
-		return nil, f.client.Answer(ctx, f.run, wire.SignalReject)
+		return nil, f.client.Answer(ctx, f.run, f.run.Review.Run, wire.SignalReject)
 	}
 	f.askAboutPlan()
 	return nil, nil

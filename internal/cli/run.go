@@ -16,17 +16,19 @@ import (
 )
 
 func runCommand(a *app) *cobra.Command {
-	answer := func(signal string) func(context.Context, record.Run) error {
-		return func(ctx context.Context, run record.Run) error { return a.client.Answer(ctx, run, signal) }
+	answer := func(signal string) steering {
+		return func(ctx context.Context, run record.Run, arguments []string) error {
+			return a.client.Answer(ctx, run, arguments[0], signal)
+		}
 	}
 	return noun("run", "List, follow and control runs",
 		runListCommand(a), runShowCommand(a), runLogsCommand(a),
 		steeringCommand(a, "attach", "Follow a run, and resume it if it has lost its worker", "", nil),
 		steeringCommand(a, "cancel", "Stop a run, and wait until its processes have ended", wire.Cancelled,
-			func(ctx context.Context, run record.Run) error { return a.client.Cancel(ctx, run) }),
+			func(ctx context.Context, run record.Run, _ []string) error { return a.client.Cancel(ctx, run) }),
 		steeringCommand(a, "approve", "Apply the plan that a run waits on", "", answer(wire.SignalApprove)),
 		steeringCommand(a, "reject", "Refuse the plan that a run waits on", wire.Cancelled, answer(wire.SignalReject)),
-		runRetryCommand(a), runAbandonCommand(a), runServeCommand(a))
+		runAnswerCommand(a), runRetryCommand(a), runAbandonCommand(a), runServeCommand(a))
 }
 
 // onRun makes a command that takes one run's ID.
@@ -66,7 +68,7 @@ func (a *app) refreshed(ctx context.Context, run record.Run) record.Run {
 	return current
 }
 
-// steerable returns the run that can be steered for an ID: for a part of a provision, the whole.
+// steerable returns the run that can be steered for an ID: for a part, its root.
 func (a *app) steerable(ctx context.Context, id string) (record.Run, error) {
 	run, err := a.rootOf(ctx, id)
 	if err != nil {
@@ -113,8 +115,11 @@ func runAbandonCommand(a *app) *cobra.Command {
 	return command
 }
 
+// steering is done to the root of the run that its first argument names.
+type steering func(ctx context.Context, root record.Run, arguments []string) error
+
 // steeringCommand does something to a run, and then follows it. Ending as asked is a success.
-func steeringCommand(a *app, verb, summary string, asked wire.RunStatus, act func(context.Context, record.Run) error) *cobra.Command {
+func steeringCommand(a *app, verb, summary string, asked wire.RunStatus, act steering) *cobra.Command {
 	var view viewFlags
 	command := onRun(a, verb, summary)
 	command.RunE = func(command *cobra.Command, arguments []string) error {
@@ -128,7 +133,7 @@ func steeringCommand(a *app, verb, summary string, asked wire.RunStatus, act fun
 			if !run.Status.IsOpen() && run.Status != asked {
 				return fault.New(fault.Usage, "The run %s has already ended as %s, so there is nothing to %s.", run.ID, run.Status, verb)
 			}
-			action = func(run record.Run) error { return act(ctx, run) }
+			action = func(run record.Run) error { return act(ctx, run, arguments) }
 		}
 		err = a.followAndShow(ctx, run, view, action)
 		if asked != "" && errors.Is(err, exitFor(asked)) {

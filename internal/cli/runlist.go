@@ -109,6 +109,8 @@ func runShowCommand(a *app) *cobra.Command {
 				what = shellquote.Join(run.Origin.Arguments...)
 			}
 			fmt.Fprintf(a.out, "%s\nStarted %s by %s\n\n", render.Line(what), render.Time(run.CreatedAt), render.Line(run.Origin.By))
+			render.Calls(a.out, shown)
+			render.Questions(a.out, shown)
 			if run.Review != nil {
 				if err := a.showPlan(ctx, a.out, run); err != nil {
 					return err

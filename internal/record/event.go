@@ -18,7 +18,9 @@ const (
 	EventOutput   EventKind = "output"   // Operation wrote Chunk to Stream at Offset
 	EventNotice   EventKind = "notice"   // Text
 	EventWarning  EventKind = "warning"  // Text, perhaps about Target
-	EventQuestion EventKind = "question" // Text asks for a secret, to be stored under Operation
+	EventQuestion EventKind = "question" // Text is the question whose ID is Operation
+	EventBegan    EventKind = "began"    // the call Text began, below Parent, on Count targets whose first are Names
+	EventEnded    EventKind = "ended"    // the call Text ended after Took, with Count failures
 )
 
 // Event is one line of a run's log.
@@ -28,7 +30,13 @@ type Event struct {
 	Sequence int64  `json:"-"`
 
 	// Part is the run that the event is about, unless that is the root.
-	Part string `json:"part,omitempty"`
+	Part   string `json:"part,omitempty"`
+	Parent string `json:"parent,omitempty"`
+	// Group and Quiet are those of a call.
+	Group bool          `json:"group,omitempty"`
+	Quiet bool          `json:"quiet,omitempty"`
+	Names []string      `json:"names,omitempty"`
+	Took  time.Duration `json:"took,omitempty"`
 
 	At        time.Time      `json:"at"`
 	Kind      EventKind      `json:"kind"`

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/wire"
@@ -18,6 +19,37 @@ type Call struct {
 	Label string `json:"label,omitempty"`
 	File  string `json:"file,omitempty"`
 	Line  int    `json:"line,omitempty"`
+	// Quiet keeps its start and end out of the progress that people see.
+	Quiet bool `json:"quiet,omitempty"`
+}
+
+// NamedTargets is the most targets that a call's line names. More are counted.
+const NamedTargets = 5
+
+// Call is that of a part. One that no program asked for goes by its command.
+func (r Run) Call() Call {
+	if r.Origin.Call == nil {
+		return Call{Title: string(r.Command)}
+	}
+	return *r.Origin.Call
+}
+
+// Began is the event with which a call starts.
+func (r Run) Began(firstTargets []string) Event {
+	event := r.callEvent(EventBegan)
+	event.Parent, event.Count, event.Names = r.Parent, r.TargetCount, firstTargets
+	return event
+}
+
+// Ended is the event with which a call ends, just now.
+func (r Run) Ended(failures int) Event {
+	event := r.callEvent(EventEnded)
+	event.Count, event.Took = failures, time.Since(r.CreatedAt)
+	return event
+}
+
+func (r Run) callEvent(kind EventKind) Event {
+	return r.InLog(Event{Kind: kind, Text: r.Call().Title, Group: r.Command == wire.Group, Quiet: r.Call().Quiet})
 }
 
 // Place is FILE:LINE, or empty.

@@ -36,7 +36,7 @@ func (l *Log) Add(event record.Event) {
 	case event.Kind == record.EventOutput:
 		l.lines.add(event, l.line)
 	case event.Kind == record.EventFinished:
-		l.lines.finish(event.Target, l.line)
+		l.lines.finish(event, l.line)
 		fallthrough
 	default:
 		l.line(event, sentence(event))
@@ -81,6 +81,16 @@ func sentence(event record.Event) string {
 		// The text is the error's headline or, if it has none, its message.
 		firstLine, _, _ := strings.Cut(strings.TrimSpace(event.Text), "\n")
 		return step + verb + firstLine
+	case record.EventBegan:
+		if event.Group || event.Terraform {
+			return "Starting: " + titleOf(event.Text)
+		}
+		return fmt.Sprintf("Starting: %s on %s", titleOf(event.Text), targetsText(event.Names, event.Count))
+	case record.EventEnded:
+		if event.Group {
+			return fmt.Sprintf("Finished: %s in %s", titleOf(event.Text), Duration(event.Took))
+		}
+		return fmt.Sprintf("Finished: %s with %s in %s", titleOf(event.Text), wire.Plural(event.Count, "failure"), Duration(event.Took))
 	case record.EventWarning:
 		return "Warning: " + event.Text
 	case record.EventQuestion:

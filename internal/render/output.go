@@ -14,8 +14,13 @@ const longestLine = 1 << 20
 // output again from the start, so what has been seen is dropped.
 type lineJoiner struct {
 	// byTarget holds the streams of each target's current operation.
-	byTarget map[string]map[streamKey]*streamState
+	byTarget map[source]map[streamKey]*streamState
 }
+
+// source is a target in one part, as several may be at work on it.
+type source struct{ part, target string }
+
+func sourceOf(event record.Event) source { return source{event.Part, event.Target} }
 
 type streamKey struct {
 	operation string
@@ -32,16 +37,16 @@ type lineFunc func(from record.Event, line string)
 
 func (j *lineJoiner) add(event record.Event, emit lineFunc) {
 	if j.byTarget == nil {
-		j.byTarget = map[string]map[streamKey]*streamState{}
+		j.byTarget = map[source]map[streamKey]*streamState{}
 	}
-	if j.byTarget[event.Target] == nil {
-		j.byTarget[event.Target] = map[streamKey]*streamState{}
+	if j.byTarget[sourceOf(event)] == nil {
+		j.byTarget[sourceOf(event)] = map[streamKey]*streamState{}
 	}
 	key := streamKey{event.Operation, event.Stream}
-	state := j.byTarget[event.Target][key]
+	state := j.byTarget[sourceOf(event)][key]
 	if state == nil {
 		state = &streamState{}
-		j.byTarget[event.Target][key] = state
+		j.byTarget[sourceOf(event)][key] = state
 	}
 	fresh := event.Chunk[min(max(state.seen-event.Offset, 0), len(event.Chunk)):]
 	state.seen = max(state.seen, event.Offset+len(event.Chunk))
@@ -60,8 +65,8 @@ func (j *lineJoiner) add(event record.Event, emit lineFunc) {
 }
 
 // finish emits a target's last lines, if they had no line break.
-func (j *lineJoiner) finish(target string, emit lineFunc) {
-	for _, state := range j.byTarget[target] {
+func (j *lineJoiner) finish(ended record.Event, emit lineFunc) {
+	for _, state := range j.byTarget[sourceOf(ended)] {
 		state.flush(emit)
 	}
 }

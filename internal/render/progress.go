@@ -22,52 +22,86 @@ type Progress struct {
 	Stream io.Writer
 	Since  time.Time
 
-	step         string
-	total        int
-	done, failed int
-	running      map[string]bool
-	lines        lineJoiner
-	drawn        bool
+	// own is the run's own stage. A tree has one for each call that is running, and the titles of its groups.
+	own           *stage
+	calls         map[string]*stage
+	groups        map[string]string
+	finishedCalls int
+
+	lines lineJoiner
+	// drawn counts the live lines on the screen.
+	drawn int
+	// held has the events that came while a question was on the screen. It is nil otherwise.
+	held []record.Event
+}
+
+// Hold keeps the screen as it is, for a question, until Release.
+func (p *Progress) Hold() {
+	p.Clear()
+	p.held = append([]record.Event{}, p.held...)
+}
+
+// Release shows what has come since Hold.
+func (p *Progress) Release() {
+	held := p.held
+	p.held = nil
+	for _, event := range held {
+		p.Add(event)
+	}
 }
 
 // Add takes the run's next event.
 func (p *Progress) Add(event record.Event) {
-	if p.running == nil {
-		p.running = map[string]bool{}
+	if p.held != nil {
+		p.held = append(p.held, event)
+		return
 	}
-	live := p.Width != nil
+	s := p.stageOf(event)
+	// A call says when it starts and ends, and so not what each target does.
+	plain := p.Width == nil && s.title == ""
 	switch event.Kind {
 	case record.EventOutput:
 		// An apply says on stderr what it waits for. What its execs printed comes with its result.
 		if p.Stream != nil || event.Terraform || (event.Step == wire.StepApply && event.Stream == journal.Stderr) {
 			p.lines.add(event, p.output)
 		}
+	case record.EventBegan:
+		p.begin(event)
+		p.say(event, !event.Quiet)
+	case record.EventEnded:
+		if !event.Group {
+			p.finishedCalls++
+		}
+		delete(p.calls, event.Part)
+		delete(p.groups, event.Part)
+		p.say(event, !event.Quiet)
 	case record.EventStage:
-		p.step, p.total, p.done, p.failed = string(event.Step), event.Count, 0, 0
-		p.say(event, !live)
+		s.step, s.total, s.done, s.failed = string(event.Step), event.Count, 0, 0
+		p.say(event, plain)
 	case record.EventStarted:
 		if event.Terraform {
-			p.step, p.total, p.done, p.failed = "terraform "+string(event.Step), 1, 0, 0
+			s.step, s.total, s.done, s.failed = "terraform "+string(event.Step), 1, 0, 0
 		}
-		p.say(event, event.Terraform && !live && !p.running[event.Target])
-		p.running[event.Target] = true
+		_, again := s.running[event.Target]
+		p.say(event, event.Terraform && plain && !again)
+		s.running[event.Target] = event.At
 	case record.EventFinished:
-		p.finish(event)
+		p.finish(s, event, plain)
 	case record.EventWarning, record.EventNotice:
 		p.say(event, true)
 	}
 }
 
-func (p *Progress) finish(event record.Event) {
+func (p *Progress) finish(s *stage, event record.Event, plain bool) {
 	const failuresShownLive = 10
-	p.lines.finish(event.Target, p.output)
-	delete(p.running, event.Target)
+	p.lines.finish(event, p.output)
+	delete(s.running, event.Target)
 	if event.Status == wire.Failure {
-		p.failed++
+		s.failed++
 	} else {
-		p.done++
+		s.done++
 	}
-	p.say(event, p.Width == nil || (event.Status == wire.Failure && p.failed <= failuresShownLive))
+	p.say(event, plain || (event.Status == wire.Failure && s.failed <= failuresShownLive))
 }
 
 func (p *Progress) output(from record.Event, line string) {
@@ -97,29 +131,4 @@ func (p *Progress) say(event record.Event, wanted bool) {
 func (p *Progress) Println(text string) {
 	p.Clear()
 	fmt.Fprintln(p.Out, text)
-}
-
-// Clear removes the live line.
-func (p *Progress) Clear() {
-	if p.drawn {
-		fmt.Fprint(p.Out, eraseLine)
-	}
-	p.drawn = false
-}
-
-// Draw updates the live line.
-func (p *Progress) Draw() {
-	if p.Width == nil {
-		return
-	}
-	const barWidth = 16
-	elapsed := time.Since(p.Since).Round(time.Second)
-	line := fmt.Sprintf("starting · %s", elapsed)
-	if p.step != "" {
-		line = fmt.Sprintf("%s %s %d/%d done, %d failed, %d running · %s",
-			p.step, Bar(p.done+p.failed, p.total, barWidth), p.done, p.total, p.failed, len(p.running), elapsed)
-	}
-	// A line that wrapped could not be erased.
-	fmt.Fprint(p.Out, eraseLine+wire.Shorten(line, max(p.Width()-1, barWidth)))
-	p.drawn = true
 }

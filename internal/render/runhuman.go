@@ -128,9 +128,14 @@ func writeSummary(out io.Writer, shown *report.Report, options RunOptions) {
 		running := len(shown.Items) - counts.Succeeded - counts.Failed - counts.Skipped
 		unfinished = fmt.Sprintf("%d running, %d to go", running, counts.Skipped)
 	}
-	fmt.Fprintf(out, "Run %s: %s after %s. %d succeeded, %d failed, %s.\n",
-		Line(run.ID), run.Status, Duration(shown.Elapsed), counts.Succeeded, counts.Failed, unfinished)
+	fmt.Fprintf(out, "Run %s: %s after %s.", Line(run.ID), run.Status, Duration(shown.Elapsed))
+	if !shown.IsTree() {
+		fmt.Fprintf(out, " %d succeeded, %d failed, %s.", counts.Succeeded, counts.Failed, unfinished)
+	}
+	fmt.Fprintln(out)
 	switch {
+	case run.Status == wire.Waiting && run.Review == nil:
+		fmt.Fprintf(out, "Answer with: starter run answer %s ANSWER\n", Line(run.ID))
 	case run.Status == wire.Waiting:
 		fmt.Fprintf(out, "Answer with `starter run approve %s` or `starter run reject %[1]s`.\n", Line(run.ID))
 	case options.Resume != "":

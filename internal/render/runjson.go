@@ -58,6 +58,12 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	if run.Review != nil {
 		object.Set("plan", run.Review.Plan)
 	}
+	if len(shown.Questions) > 0 {
+		object.Set("questions", jsonQuestions(shown.Questions))
+	}
+	if shown.IsTree() {
+		object.Set("calls", jsonCalls(shown.Calls))
+	}
 	object.List("items", itemsOf(ctx, shown, func(record.Item) bool { return true }))
 	if shown.Outputs != nil {
 		object.Set("value", options.outputs(shown))

@@ -60,7 +60,7 @@ var scenes = map[string]func(*stage){
 		s.begin("r1", wire.Spec{Command: wire.TerraformApply}, "localhost")
 		s.succeed(0, wire.StepTerraformPlan, "", `{"stdout":"Plan: 1 to add.\n\n───\n\nSaved the plan to: x\n"}`)
 		plan := wire.TerraformPlanBrief{Digest: "abc", Add: 1, HasChanges: true, First: []string{"create null_resource.a"}}
-		require.NoError(s.t, s.records.SetReview(s.t.Context(), s.run, &record.Review{Plan: plan, Run: "r1", WorkflowID: "r1"}))
+		require.NoError(s.t, s.records.Ask(s.t.Context(), s.run, record.Question{ID: "approve-1", Text: "Apply?", Review: &record.Review{Plan: plan, Run: "r1", WorkflowID: "r1"}}))
 	},
 	"terraform-sensitive": func(s *stage) {
 		s.options.ShowSensitive = true

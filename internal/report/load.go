@@ -15,7 +15,11 @@ import (
 
 // Load reads a run's report. The store must stay open while its results are read.
 func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, error) {
-	parts, err := records.Parts(ctx, run.ID)
+	top := run.ID
+	if run.Command == wire.Group {
+		top = run.Root
+	}
+	parts, err := records.Parts(ctx, top)
 	if err != nil {
 		return nil, err
 	}
@@ -25,6 +29,13 @@ func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, e
 	}
 	if problem := run.Ending.Error; problem != nil && problem.Kind == fault.RunFailure {
 		report.Subject = subject(ctx, records, report.Source)
+	}
+	if report.Questions, err = records.Questions(ctx, run.ID); err != nil {
+		return nil, err
+	}
+	if report.IsTree() {
+		report.Calls, err = calls(ctx, records, run.ID, parts)
+		return report, err
 	}
 	report.Outputs, err = outputs(ctx, records, run, parts)
 	return report, err

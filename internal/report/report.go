@@ -28,6 +28,11 @@ type Report struct {
 	// Outputs is nil unless Terraform's outputs were read. It includes sensitive values.
 	Outputs terraform.Outputs
 
+	// Calls is the tree below a plan or one of its groups.
+	Calls []Call
+	// Questions are those of the whole tree.
+	Questions []record.Question
+
 	Results Results
 	// OpenExcerpt reads one of the long texts that a result's value leaves out.
 	OpenExcerpt func(context.Context, record.Excerpt) io.Reader
@@ -45,3 +50,6 @@ func (r *Report) Result(ctx context.Context, item record.Item) (record.Result, e
 	}
 	return r.Results.Result(ctx, r.Source.ID, item)
 }
+
+// IsTree reports whether the run has calls instead of targets of its own.
+func (r *Report) IsTree() bool { return r.Run.Command.Branches() || r.Run.Command == wire.Group }

@@ -36,9 +36,31 @@ func (s *Store) AddParts(ctx context.Context, parts ...NewPart) error {
 	})
 }
 
-// OpenGroup records a row of a tree that only holds others, unless it is there. FinishRun ends it.
+// OpenGroup records a row of a tree that only holds others, unless it is there.
 func (s *Store) OpenGroup(ctx context.Context, root record.Run, name, parent string, call record.Call) (record.Run, error) {
-	return s.CreateRun(ctx, root.NewPart(name, parent, wire.Group, call))
+	group := root.NewPart(name, parent, wire.Group, call)
+	return group, s.transactWithEvents(ctx, func(tx *sql.Tx) ([]record.Event, error) {
+		added, err := s.insertRun(ctx, tx, group)
+		if !added {
+			return nil, err
+		}
+		return []record.Event{group.Began(nil)}, nil
+	})
+}
+
+// CloseGroup ends a group, unless it has ended.
+func (s *Store) CloseGroup(ctx context.Context, id string, status wire.RunStatus) error {
+	group, err := s.Run(ctx, id)
+	if err != nil || !group.Status.IsOpen() {
+		return err
+	}
+	s.Emit(group.Ended(0))
+	return s.FinishRun(ctx, id, status, 0, record.Ending{})
+}
+
+// FirstTargets names a run's first targets.
+func (s *Store) FirstTargets(ctx context.Context, run string, count int) ([]string, error) {
+	return s.column(ctx, `SELECT name FROM targets WHERE run = $1 AND NOT proxy_only ORDER BY position LIMIT $2`, run, count)
 }
 
 // Parts lists the runs below a root, at any depth, oldest first.
@@ -61,8 +83,7 @@ func (s *Store) TakeSlot(ctx context.Context, part record.Run, position, window 
 		return own > 0, classify(err)
 	}
 	err = s.transact(ctx, func(tx *sql.Tx) error {
-		// Writing the root's row makes takers count one after another.
-		if _, err := tx.ExecContext(ctx, `UPDATE runs SET last_event = last_event WHERE id = $1`, part.Root); err != nil {
+		if err := lockRun(ctx, tx, part.Root); err != nil {
 			return err
 		}
 		if err := tx.QueryRowContext(ctx, look, part.Root, part.ID, position).Scan(&taken, &own); err != nil {

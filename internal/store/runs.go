@@ -104,19 +104,6 @@ func (s *Store) Cancelled(ctx context.Context, root string) ([]string, error) {
 	return s.column(ctx, `SELECT id FROM runs WHERE root = $1 AND cancel_requested`, root)
 }
 
-// SetReview marks a run and its root as waiting for approval, or with nil as running again.
-func (s *Store) SetReview(ctx context.Context, run record.Run, review *record.Review) (err error) {
-	status, sealed := wire.Running, []byte(nil)
-	if review != nil {
-		status = wire.Waiting
-		if sealed, err = sealJSON(s.sealer, review); err != nil {
-			return err
-		}
-	}
-	return s.exec(ctx, `UPDATE runs SET status = $3, review = $4 WHERE id IN ($1, $2) AND finished_at = 0`,
-		run.ID, run.Root, status, sealed)
-}
-
 // SetEnding keeps the error that is about to end an open run.
 func (s *Store) SetEnding(ctx context.Context, run string, ending record.Ending) error {
 	sealed, err := sealJSON(s.sealer, ending)

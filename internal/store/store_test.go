@@ -102,7 +102,7 @@ func runs(f fixture) {
 	assert.False(t, must(f.AdoptRun(ctx, f.run.ID, "second", wire.Spec{})))
 	assert.Equal(t, "site.pp", must(f.Spec(ctx, f.run.ID)).Object)
 
-	require.NoError(t, f.SetReview(ctx, f.run, &record.Review{Plan: wire.TerraformPlanBrief{Add: 2}}))
+	require.NoError(t, f.Ask(ctx, f.run, record.Question{ID: "1", Review: &record.Review{Plan: wire.TerraformPlanBrief{Add: 2}}}))
 	assert.Equal(t, wire.Waiting, must(f.Run(ctx, f.run.ID)).Status)
 	newer := f.newRun("newer", "")
 	require.NoError(t, f.FinishRun(ctx, newer.ID, wire.Partial, 3, record.Ending{}))

@@ -134,6 +134,9 @@ type Answer struct {
 	By string `json:"by,omitempty"`
 	// Plan, if set, limits the answer to the plan with this digest.
 	Plan string `json:"plan,omitempty"`
+	// Text answers a prompt. Question names it, and is needed only if several are open.
+	Text     string `json:"answer,omitempty"`
+	Question string `json:"question,omitempty"`
 }
 
 // FactsTask is the name under which Bolt reports the gathering of facts.

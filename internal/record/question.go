@@ -1,0 +1,82 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rivet/rivet/internal/fault"
+)
+
+// Question is something that a run needs from a person: an approval, a choice or some text.
+type Question struct {
+	// ID is unique in the tree, and the same each time that the question is asked.
+	ID   string `json:"id"`
+	Text string `json:"text"`
+	// Review is set if the question is whether to apply a Terraform plan.
+	Review *Review `json:"review,omitempty"`
+	// Choices, if there are any, are the only answers.
+	Choices []string `json:"choices,omitempty"`
+	// Default, if set, stands in for an empty answer.
+	Default *string `json:"default,omitempty"`
+	// Sensitive answers are not shown, and are kept only until the run ends.
+	Sensitive bool `json:"sensitive,omitempty"`
+
+	AskedAt time.Time `json:"-"`
+	// Answer is nil while the question is open.
+	Answer *Answer `json:"-"`
+}
+
+// Answer is what was said, and by whom.
+type Answer struct {
+	Text string    `json:"text"`
+	By   string    `json:"by,omitempty"`
+	At   time.Time `json:"-"`
+}
+
+// The answers to a Review.
+const (
+	Approved = "approved"
+	Rejected = "rejected"
+)
+
+// Accept returns what a typed answer means. A choice may be given by its number.
+func (q Question) Accept(typed string) (string, error) {
+	if typed == "" && q.Default != nil {
+		return *q.Default, nil
+	}
+	if len(q.Choices) == 0 {
+		return typed, nil
+	}
+	typed = strings.TrimSpace(typed)
+	if slices.Contains(q.Choices, typed) {
+		return typed, nil
+	}
+	if number, err := strconv.Atoi(typed); err == nil && number >= 1 && number <= len(q.Choices) {
+		return q.Choices[number-1], nil
+	}
+	return "", fault.New(fault.Usage, "%q is not a choice. Answer with one of these, or its number: %s.", typed, strings.Join(q.Choices, ", "))
+}
+
+// OpenPrompts picks the questions that wait for something other than an approval.
+func OpenPrompts(all []Question) []Question {
+	return slices.DeleteFunc(slices.Clone(all), func(q Question) bool { return q.Answer != nil || q.Review != nil })
+}
+
+// PickPrompt finds an open prompt by its ID. An empty ID means the only one.
+func PickPrompt(all []Question, id string) (Question, error) {
+	open := OpenPrompts(all)
+	var listed []string
+	for _, q := range open {
+		if q.ID == id || (id == "" && len(open) == 1) {
+			return q, nil
+		}
+		listed = append(listed, fmt.Sprintf("\n  %s: %s", q.ID, q.Text))
+	}
+	if len(open) == 0 {
+		return Question{}, fault.New(fault.Usage, "The run has no open prompt.")
+	}
+	return Question{}, fault.New(fault.Usage, "Name one of the run's open prompts, with --question:%s", strings.Join(listed, ""))
+}

@@ -1,0 +1,70 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/report"
+)
+
+type jsonQuestion struct {
+	ID         string    `json:"id"`
+	Text       string    `json:"text"`
+	Choices    []string  `json:"choices,omitempty"`
+	AskedAt    time.Time `json:"asked_at"`
+	Answer     *string   `json:"answer"`
+	AnsweredBy string    `json:"answered_by,omitempty"`
+	AnsweredAt time.Time `json:"answered_at,omitzero"`
+}
+
+func jsonQuestions(questions []record.Question) []jsonQuestion {
+	listed := make([]jsonQuestion, len(questions))
+	for i, q := range questions {
+		listed[i] = jsonQuestion{ID: q.ID, Text: q.Text, Choices: q.Choices, AskedAt: q.AskedAt}
+		if q.Answer != nil {
+			listed[i].Answer, listed[i].AnsweredBy, listed[i].AnsweredAt = new(answerOf(q)), q.Answer.By, q.Answer.At
+		}
+	}
+	return listed
+}
+
+func answerOf(q record.Question) string {
+	if q.Sensitive {
+		return data.Redacted
+	}
+	return q.Answer.Text
+}
+
+// Questions writes what a run has asked, and who answered.
+func Questions(out io.Writer, shown *report.Report) {
+	for _, q := range shown.Questions {
+		state := "not answered"
+		if q.Answer != nil {
+			state = fmt.Sprintf("%s, by %s at %s", answerOf(q), cmp.Or(q.Answer.By, "someone who gave no name"), Time(q.Answer.At))
+		} else if len(q.Choices) > 0 {
+			state += ", of " + strings.Join(q.Choices, ", ")
+		}
+		fmt.Fprintln(out, Line(fmt.Sprintf("Question %s: %s — %s", q.ID, q.Text, state)))
+	}
+	if len(shown.Questions) > 0 {
+		fmt.Fprintln(out)
+	}
+}
+
+// Prompt is a question as it is put on a terminal, ending where the answer is typed.
+func Prompt(q record.Question) string {
+	var text strings.Builder
+	for i, choice := range q.Choices {
+		fmt.Fprintf(&text, "(%d) %s\n", i+1, Line(choice))
+	}
+	text.WriteString(Line(strings.TrimRight(q.Text, ": ")))
+	if q.Default != nil && !q.Sensitive {
+		text.WriteString(" [" + Line(*q.Default) + "]")
+	}
+	return text.String() + ": "
+}
