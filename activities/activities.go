@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 
+	"github.com/rivet/rivet/internal/plan"
 	"github.com/rivet/rivet/internal/reconcile"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/journal"
@@ -99,6 +100,8 @@ func (a *Activities) Register(registry Registry) {
 	register(wire.BuildTarball, inScope(a, func(in wire.TarballRequest) string { return in.Run }, a.steps.BuildTarball))
 	register(wire.AwaitTurn, inScope(a, func(in wire.Turn) string { return in.Run }, a.steps.AwaitTurn))
 	register(wire.AwaitParts, inScope(a, func(in wire.Awaited) string { return in.Run }, a.awaitParts))
+	plans := &plan.Runner{Steps: a.steps, Limits: plan.DefaultLimits()}
+	register(wire.AdvancePlan, inScope(a, func(in wire.Advance) string { return in.Run }, plans.Advance))
 	register(wire.RecordFailure, inScope(a, func(in wire.Mishap) string { return in.Run }, a.steps.Fail))
 
 	for _, taken := range []wire.Step{

@@ -48,8 +48,9 @@ func drive[In any](r *run, program wire.Activity, carried wire.Carried, again fu
 	workflow.Go(r.ctx, t.awaitInherited)
 	workflow.Go(r.ctx, t.hearAnswers)
 
+	var progress wire.Progress
 	for asking := false; !r.stopped(); {
-		progress := t.turn()
+		progress = t.turn()
 		if progress.Done || r.stopped() {
 			break
 		}
@@ -69,7 +70,7 @@ func drive[In any](r *run, program wire.Activity, carried wire.Carried, again fu
 			}
 		}
 	}
-	t.windDown()
+	t.windDown(progress)
 	return r.finish()
 }
 
@@ -163,13 +164,13 @@ func (t *tree) await(progress wire.Progress) {
 	}
 }
 
-// windDown waits for the parts that are still open. If the run has stopped, it stops them first.
-func (t *tree) windDown() {
-	if t.stopped() && len(t.Open) > 0 {
-		for _, id := range slices.Clone(t.Open) {
-			if !t.cancelled() || slices.Contains(t.inherited, id) {
-				workflow.RequestCancelExternalWorkflow(t.ctx, id, "")
-			}
+// windDown waits for the parts that are still open. It first stops those that must not go on.
+func (t *tree) windDown(last wire.Progress) {
+	for _, id := range slices.Clone(t.Open) {
+		unwanted := !last.Done || slices.Contains(last.Unwanted, id)
+		// A cancel reaches this execution's own children by itself.
+		if t.cancelled() && slices.Contains(t.inherited, id) || !t.cancelled() && unwanted {
+			workflow.RequestCancelExternalWorkflow(t.ctx, id, "")
 		}
 	}
 	t.until(func() bool { return len(t.Open) == 0 })

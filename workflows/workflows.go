@@ -4,7 +4,11 @@
 // task queue of the project's worker, which TaskQueue names.
 package workflows
 
-import "go.temporal.io/sdk/workflow"
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rivet/rivet/internal/wire"
+)
 
 // TaskQueue returns the queue that `worker` serves for a project.
 func TaskQueue(projectName string) string { return "rivet-" + projectName }
@@ -15,11 +19,12 @@ func Register(registry WorkflowRegistry) {
 		ApplyPrep, FactRefresh, Apply,
 		RunCommand, RunScript, RunTask, UploadFile, DownloadFile,
 		TerraformApply, TerraformPlan, TerraformRefresh, TerraformOutput, TerraformDestroy,
-		Provision,
+		Provision, RunPlan,
 	} {
 		registry.RegisterWorkflowWithOptions(definition, workflow.RegisterOptions{})
 	}
 	registry.RegisterWorkflowWithOptions(runShard, workflow.RegisterOptions{Name: shardWorkflow})
+	registry.RegisterWorkflowWithOptions(waitUntilAvailable, workflow.RegisterOptions{Name: wire.WaitUntilAvailable.Workflow()})
 }
 
 // WorkflowRegistry is what workers, replayers and test environments have in common.

@@ -46,7 +46,7 @@ func (a *app) follow(ctx context.Context, run record.Run, view viewFlags, act fu
 		return run, nil, err
 	}
 	f := &follower{app: a, run: run, view: view, since: time.Now()}
-	f.progress = &render.Progress{Out: pipeWatcher{a.errOut, &f.unread}, Width: a.width, Since: run.CreatedAt}
+	f.progress = &render.Progress{Out: pipeWatcher{a.errOut, &f.unread}, Width: a.width, Since: run.CreatedAt, Verbose: view.verbose}
 	if view.stream {
 		if f.progress.Stream = f.progress.Out; !a.wantsJSON() {
 			f.progress.Stream = pipeWatcher{a.out, &f.unread}

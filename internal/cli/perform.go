@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -74,7 +75,10 @@ func (a *app) saveRerun(ctx context.Context, shown *report.Report, view viewFlag
 	if view.saveRerun != nil {
 		wanted = *view.saveRerun
 	}
-	if wanted && shown.Source.Resolved && !shown.Source.Command.IsTerraform() {
+	isPlan := shown.Run.Command == wire.RunPlan
+	if wanted && isPlan && len(shown.Items) == 0 {
+		_ = os.Remove(a.site.Project.RerunFile) // It would name an earlier run's targets, if it is there.
+	} else if wanted && (isPlan || shown.Source.Resolved) && !shown.Source.Command.IsTerraform() {
 		if err := client.SaveRerun(ctx, a.site.Project.RerunFile, shown); err != nil {
 			a.warn(fmt.Sprintf("Could not save the targets for --rerun: %v", err))
 		}
@@ -90,6 +94,9 @@ func (a *app) show(ctx context.Context, shown *report.Report, view viewFlags, ch
 		return render.RunJSON(ctx, a.out, shown, options)
 	}
 	if problem := shown.Run.Ending.Error; shown.Run.Status == wire.Failed && len(shown.Items) == 0 {
+		if shown.Run.Command == wire.RunPlan {
+			problem = render.WithPlace(problem)
+		}
 		// Refused input is no result, and must show even when stdout goes to a file.
 		a.reportError(problem, true)
 		return nil

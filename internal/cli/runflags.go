@@ -105,6 +105,10 @@ func (f *fleetFlags) draft(ctx context.Context, a *app, command wire.Command) (c
 	if err != nil {
 		return client.Order{}, err
 	}
+	return f.draftFor(ctx, a, command, patterns)
+}
+
+func (f *fleetFlags) draftFor(ctx context.Context, a *app, command wire.Command, patterns []string) (client.Order, error) {
 	reading, err := f.reading(ctx, a)
 	if err != nil {
 		return client.Order{}, err

@@ -43,7 +43,7 @@ func taskRunCommand(a *app) *cobra.Command {
 				order.Request.Pairs, err = pairs("Parameter", arguments[1:])
 			}
 			if err == nil && params != "" {
-				order.Request.Params, err = a.readParams(params, len(arguments) > 1)
+				_, order.Request.Params, err = a.readParamsText(params, len(arguments) > 1)
 			}
 			if err != nil {
 				return order, err
@@ -59,20 +59,20 @@ func taskRunCommand(a *app) *cobra.Command {
 	return command
 }
 
-func (a *app) readParams(argument string, hasPairs bool) (params data.Map, err error) {
+func (a *app) readParamsText(argument string, hasPairs bool) (text string, params data.Map, err error) {
 	if hasPairs {
-		return nil, fault.New(fault.Usage, "Give parameters as NAME=VALUE or with --params, not both.")
+		return "", nil, fault.New(fault.Usage, "Give parameters as NAME=VALUE or with --params, not both.")
 	}
-	text, err := a.argumentText(argument)
+	text, err = a.argumentText(argument)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	if err := data.Parse([]byte(text), &params); errors.Is(err, data.ErrTooManyValues) {
-		return nil, fault.New(fault.Limit, "--params is too large: %v. Upload the data as a file instead.", err)
+		return "", nil, fault.New(fault.Limit, "--params is too large: %v. Upload the data as a file instead.", err)
 	} else if err != nil {
-		return nil, fault.New(fault.Usage, `--params is not a JSON object, such as {"name": "nginx"}: %s.`, data.Explain(text, err))
+		return "", nil, fault.New(fault.Usage, `--params is not a JSON object, such as {"name": "nginx"}: %s.`, data.Explain(text, err))
 	}
-	return params, nil
+	return text, params, nil
 }
 
 func taskShowCommand(a *app) *cobra.Command {

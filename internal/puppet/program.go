@@ -31,7 +31,9 @@ func compilerProgram() job.File {
 }
 
 // program joins Ruby files into one, so that a target caches and checks a single file.
-func program(parts ...string) job.File {
+func program(parts ...string) job.File { return programWith(nil, parts...) }
+
+func programWith(last []byte, parts ...string) job.File {
 	shared := []string{
 		"header", "text", "channel", "runtime",
 		"tuning/collector", "tuning/bytecode", "tuning/autoload", "tuning/augeas", "tuning/blocklist", "tuning/order",
@@ -44,6 +46,7 @@ func program(parts ...string) job.File {
 		}
 		text = append(text, source...)
 	}
+	text = append(text, last...)
 	return job.File{Path: digest(text) + ".rb", Content: text}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,7 +25,7 @@ const (
 	// stopGrace is the server's time to remove its directories before it is killed.
 	stopGrace = 2 * time.Second
 
-	controllerRemedy = "Catalogs are compiled where Rivet runs, so install Puppet or OpenVox here: " +
+	controllerRemedy = "Catalogs are compiled and plans evaluated where Rivet runs, so install Puppet or OpenVox here: " +
 		"'apt-get install puppet-agent' on Debian and Ubuntu, or 'gem install openvox'."
 )
 
@@ -32,6 +33,7 @@ const (
 type server struct {
 	control *net.UnixConn
 	version string
+	pid     int
 	// running ends when stop is called or the process dies; exited closes when it is gone.
 	running context.Context
 	cancel  context.CancelFunc
@@ -40,14 +42,25 @@ type server struct {
 
 // startServer tries twice, as a failure to start is remembered for a whole run.
 func startServer(ctx context.Context, config CompilerConfig) (*server, error) {
-	s, err := tryServer(ctx, config)
+	return startProgram(ctx, config, launching{name: "catalog compiler", program: compilerProgram()})
+}
+
+// launching is a program for this machine.
+type launching struct {
+	name    string
+	program job.File
+	env     []string
+}
+
+func startProgram(ctx context.Context, config CompilerConfig, what launching) (*server, error) {
+	s, err := tryServer(ctx, config, what)
 	if fault.Is(err, KindApply) {
-		return tryServer(ctx, config)
+		return tryServer(ctx, config, what)
 	}
 	return s, err
 }
 
-func tryServer(ctx context.Context, config CompilerConfig) (*server, error) {
+func tryServer(ctx context.Context, config CompilerConfig, what launching) (*server, error) {
 	setup, err := config.setup()
 	if err != nil {
 		return nil, err
@@ -61,10 +74,10 @@ func tryServer(ctx context.Context, config CompilerConfig) (*server, error) {
 		return nil, err
 	}
 	defer output.Close()
-	s, err := spawn(config, sink)
+	s, err := spawn(config, what, sink)
 	_ = sink.Close()
 	if err != nil {
-		return nil, fault.New(KindApply, "Could not start the catalog compiler: %v", err)
+		return nil, fault.New(KindApply, "Could not start the %s: %v", what.name, err)
 	}
 	defer context.AfterFunc(ctx, func() { _ = output.Close() })()
 	// A process that fails before it has read all of this says why in its output.
@@ -79,22 +92,21 @@ func tryServer(ctx context.Context, config CompilerConfig) (*server, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return nil, startFailure(found, noise)
+	return nil, startFailure(what.name, found, noise)
 }
 
-func startFailure(found answer, noise []byte) error {
+func startFailure(name string, found answer, noise []byte) error {
 	if cause, missing := missingPuppet(found, noise); missing {
 		return fault.New(KindApply, "Puppet is not available on this machine: %s. %s", cause, controllerRemedy)
 	}
 	if found.Error != nil {
 		return fault.New(KindManifest, "%s", *found.Error)
 	}
-	return fault.New(KindApply, "The catalog compiler ended before it was ready%s", excerpt(noise))
+	return fault.New(KindApply, "The %s ended before it was ready%s", name, excerpt(noise))
 }
 
-func spawn(config CompilerConfig, output *os.File) (*server, error) {
-	compiler := compilerProgram()
-	cache, release, err := install(compiler, config.CacheDir)
+func spawn(config CompilerConfig, what launching, output *os.File) (*server, error) {
+	cache, release, err := install(what.program, config.CacheDir)
 	if err != nil {
 		return nil, err
 	}
@@ -107,10 +119,10 @@ func spawn(config CompilerConfig, output *os.File) (*server, error) {
 
 	s := &server{control: control, exited: make(chan struct{})}
 	s.running, s.cancel = context.WithCancel(context.Background())
-	argv := launch(compiler, config.Ruby)
+	argv := launch(what.program, config.Ruby)
 	cmd := exec.CommandContext(s.running, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = config.ProjectDir, theirs, output, output
-	cmd.Env = append(os.Environ(), job.CacheVariable+"="+cache)
+	cmd.Env = slices.Concat(os.Environ(), what.env, []string{job.CacheVariable + "=" + cache})
 	if runtime.GOOS == "darwin" {
 		// Otherwise macOS aborts a forked Ruby that looks up a host name.
 		cmd.Env = append(cmd.Env, "OBJC_DISABLE_INITIALIZE_FORK_SAFETY=YES")
@@ -128,6 +140,7 @@ func spawn(config CompilerConfig, output *os.File) (*server, error) {
 		finish()
 		return nil, err
 	}
+	s.pid = cmd.Process.Pid
 	go func() {
 		_ = cmd.Wait() // the next request finds a dead server
 		finish()

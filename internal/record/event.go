@@ -21,7 +21,16 @@ const (
 	EventQuestion EventKind = "question" // Text is the question whose ID is Operation
 	EventBegan    EventKind = "began"    // the call Text began, below Parent, on Count targets whose first are Names
 	EventEnded    EventKind = "ended"    // the call Text ended after Took, with Count failures
+	EventMessage  EventKind = "message"  // A plan said Text, at a Level
 )
+
+// Level is "message" or "verbose" for a plan's out:: functions, or else the name of a log:: function.
+type Level string
+
+// IsShown reports whether a message of this level is printed as it comes.
+func (l Level) IsShown(verbose bool) bool {
+	return l != "trace" && l != "debug" && (verbose || l != "verbose" && l != "info")
+}
 
 // Event is one line of a run's log.
 type Event struct {
@@ -45,6 +54,7 @@ type Event struct {
 	Status    wire.Status    `json:"status,omitempty"`
 	Count     int            `json:"count,omitempty"`
 	Text      string         `json:"text,omitempty"`
+	Level     Level          `json:"level,omitempty"`
 	Operation string         `json:"operation,omitempty"`
 	Stream    journal.Stream `json:"stream,omitempty"`
 	Offset    int            `json:"offset,omitempty"`

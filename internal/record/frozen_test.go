@@ -12,17 +12,19 @@ import (
 
 func TestSealedValuesAreFrozen(t *testing.T) {
 	frozen.Package(t, map[string]any{
-		"Error":    fault.Error{},
-		"Target":   target.Target{},
-		"Ending":   record.Ending{},
-		"Event":    record.Event{},
-		"Question": record.Question{},
-		"Answer":   record.Answer{},
-		"Call":     record.Call{},
-		"Pin":      pin.Pin{},
-		"Origin":   record.Origin{},
-		"Request":  record.Request{},
-		"Result":   record.Result{},
-		"Review":   record.Review{},
+		"Error":       fault.Error{},
+		"Target":      target.Target{},
+		"Ending":      record.Ending{},
+		"Event":       record.Event{},
+		"Question":    record.Question{},
+		"Answer":      record.Answer{},
+		"Call":        record.Call{},
+		"Pin":         pin.Pin{},
+		"Origin":      record.Origin{},
+		"Request":     record.Request{},
+		"Result":      record.Result{},
+		"Review":      record.Review{},
+		"PlanEntry":   record.PlanEntry{},
+		"PlanOutcome": record.PlanOutcome{},
 	})
 }

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"encoding/json"
+
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -27,6 +29,11 @@ type Request struct {
 	FilesOwner string      `json:"files_owner,omitempty"`
 	// DownloadToStore says that the caller is on another machine, and will fetch the files.
 	DownloadToStore bool `json:"download_to_store,omitempty"`
+
+	// PlanParams are a plan's parameters as they were written, since a plan may depend on the order of keys.
+	PlanParams json.RawMessage `json:"plan_params,omitempty"`
+	// Part is set for a plan's call.
+	Part *PartArguments `json:"part,omitempty"`
 
 	// Interactive says that someone can answer prompts: while targets are resolved, and unless
 	// the run is Detached also after that.
@@ -62,6 +69,9 @@ func (r Request) For(spec wire.Spec) Request {
 
 // Merge lays the inline values of spec over those of the request.
 func (r Request) Merge(spec wire.Spec) wire.Spec {
+	if r.Part != nil {
+		spec.Object, spec.Destination, spec.RunAs = r.Part.Object, r.Part.Destination, r.Part.RunAs
+	}
 	if len(spec.Targets) == 0 {
 		spec.Targets = r.Targets
 	}

@@ -18,6 +18,9 @@ type Result struct {
 	// Error is also in Value, under "_error". It stands apart since a fact may have that name.
 	Error *fault.Error `json:"error,omitempty"`
 
+	// Sensitive is what Value redacts under "_sensitive". It is kept only for a plan to read.
+	Sensitive json.RawMessage `json:"sensitive,omitempty"`
+
 	// Foreign says that a user's code made the error.
 	Foreign bool `json:"foreign,omitempty"`
 	// Headline is the error's.

@@ -93,6 +93,8 @@ func sentence(event record.Event) string {
 		return fmt.Sprintf("Finished: %s with %s in %s", titleOf(event.Text), wire.Plural(event.Count, "failure"), Duration(event.Took))
 	case record.EventWarning:
 		return "Warning: " + event.Text
+	case record.EventMessage:
+		return map[record.Level]string{"warn": "Warning: ", "error": "Error: ", "fatal": "Fatal: "}[event.Level] + event.Text
 	case record.EventQuestion:
 		return "Asked: " + event.Text
 	}

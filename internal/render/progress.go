@@ -21,6 +21,8 @@ type Progress struct {
 	// Stream, if set, receives the targets' output.
 	Stream io.Writer
 	Since  time.Time
+	// Verbose shows more of a plan's messages.
+	Verbose bool
 
 	// own is the run's own stage. A tree has one for each call that is running, and the titles of its groups.
 	own           *stage
@@ -87,6 +89,8 @@ func (p *Progress) Add(event record.Event) {
 		s.running[event.Target] = event.At
 	case record.EventFinished:
 		p.finish(s, event, plain)
+	case record.EventMessage:
+		p.say(event, event.Level.IsShown(p.Verbose))
 	case record.EventWarning, record.EventNotice:
 		p.say(event, true)
 	}

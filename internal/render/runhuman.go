@@ -45,6 +45,9 @@ func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options R
 	if shown.Outputs != nil {
 		writeOutputs(out, options.outputs(shown))
 	}
+	if err := writePlanValue(ctx, out, shown); err != nil {
+		return err
+	}
 	writeSummary(out, shown, options)
 	return out.Flush()
 }

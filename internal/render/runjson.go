@@ -68,7 +68,9 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	if shown.Outputs != nil {
 		object.Set("value", options.outputs(shown))
 	}
-	if problem := run.Ending.Error; problem != nil && !run.Status.IsOpen() {
+	if shown.Plan != nil {
+		planJSON(ctx, object, shown)
+	} else if problem := run.Ending.Error; problem != nil && !run.Status.IsOpen() {
 		if problem.Kind == fault.RunFailure {
 			object.Nest("_error", func(failure *Object) { runFailure(ctx, failure, shown) })
 		} else {

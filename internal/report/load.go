@@ -34,7 +34,9 @@ func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, e
 		return nil, err
 	}
 	if report.IsTree() {
-		report.Calls, err = calls(ctx, records, run.ID, parts)
+		if report.Calls, err = calls(ctx, records, run.ID, parts); err == nil {
+			err = report.loadPlan(ctx, records)
+		}
 		return report, err
 	}
 	report.Outputs, err = outputs(ctx, records, run, parts)

@@ -32,6 +32,8 @@ type Report struct {
 	Calls []Call
 	// Questions are those of the whole tree.
 	Questions []record.Question
+	// Plan is set for a plan that has come to an end of its own. Items are then the results that it lists.
+	Plan *record.PlanOutcome
 
 	Results Results
 	// OpenExcerpt reads one of the long texts that a result's value leaves out.

@@ -56,11 +56,18 @@ func Read(base *project.Project, reading Reading) (*Content, error) {
 			return nil, err
 		}
 	}
-	c.Plugins = plugin.NewResolver(plugin.Config{
-		ProjectDir: base.Dir, Modules: c.Modules, Settings: base.Plugins, CacheTTL: base.PluginCacheTTL,
-		CacheFile: reading.PluginCache, Fresh: reading.Fresh, Answers: reading.Answers, Prompt: reading.Prompt, Warn: reading.Warn,
-	})
+	c.Plugins = c.resolver(reading.Fresh, reading.Answers)
 	return c, nil
+}
+
+// FreshPlugins asks anew, whatever has been answered or cached.
+func (c *Content) FreshPlugins() *plugin.Resolver { return c.resolver(true, nil) }
+
+func (c *Content) resolver(fresh bool, answers plugin.Answers) *plugin.Resolver {
+	return plugin.NewResolver(plugin.Config{
+		ProjectDir: c.Project.Dir, Modules: c.Modules, Settings: c.Project.Plugins, CacheTTL: c.Project.PluginCacheTTL,
+		CacheFile: c.reading.PluginCache, Fresh: fresh, Answers: answers, Prompt: c.reading.Prompt, Warn: c.reading.Warn,
+	})
 }
 
 // Inventory loads the inventory.

@@ -95,6 +95,9 @@ func bindTask(part *scope.Part) (bound boundTask, err error) {
 	for _, warning := range bound.Warnings {
 		part.Root.Warn(warning)
 	}
+	if own := part.Request.Part; own != nil && own.Each != nil {
+		return bound, nil
+	}
 	bound.params, err = bound.Bind(data.DeepMerge(bound.ParseArguments(part.Request.Pairs), part.Spec.Params), part.Spec.Noop)
 	return bound, err
 }
@@ -102,6 +105,9 @@ func bindTask(part *scope.Part) (bound boundTask, err error) {
 func runTask(ctx context.Context, v *visit) error {
 	v.object = v.part.Spec.Object
 	bound, err := scope.Once(v.part, bindTask)
+	if own := v.part.Request.Part; err == nil && own != nil && own.Each != nil {
+		bound.params, err = bound.Bind(own.Each[v.entry.Position], v.part.Spec.Noop)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -37,6 +38,9 @@ func pinUpload(ctx context.Context, part *scope.Part) (pinned pinnedUpload, err 
 	if len(part.Request.Files) > 0 {
 		return part.Request.Files, nil
 	}
+	if held := heldFile(part); held != nil {
+		return pinnedUpload{{Path: held.Name, Mode: held.Mode, Size: int64(len(held.Content))}}, nil
+	}
 	records, owner := part.Root.Store, store.Scratch(part.Run.ID)
 	text, err := records.Blob(ctx, owner, pinnedUploadBlob)
 	if errors.Is(err, store.ErrNotFound) {
@@ -48,6 +52,13 @@ func pinUpload(ctx context.Context, part *scope.Part) (pinned pinnedUpload, err 
 		err = json.Unmarshal(text, &pinned)
 	}
 	return pinned, err
+}
+
+func heldFile(part *scope.Part) *record.HeldFile {
+	if part.Request.Part == nil {
+		return nil
+	}
+	return part.Request.Part.File
 }
 
 func describeUpload(ctx context.Context, part *scope.Part) ([]byte, error) {
@@ -85,6 +96,9 @@ func checkUpload(ctx context.Context, part *scope.Part) error {
 // openUpload looks for the source only when it is to be sent: a job that has begun needs none.
 func (v *visit) openUpload(ctx context.Context) transfer.Opener {
 	return func(entry record.FileEntry) (io.ReadCloser, error) {
+		if held := heldFile(v.part); held != nil {
+			return io.NopCloser(bytes.NewReader(held.Content)), nil
+		}
 		if request := v.part.Request; len(request.Files) > 0 {
 			return io.NopCloser(v.store.OpenStream(ctx, store.OfRequest(request.FilesOwner), cmp.Or(entry.Blob, entry.Path))), nil
 		}

@@ -109,6 +109,9 @@ func (v *visit) executeTask(ctx context.Context, process job.Job, runAs string) 
 	op.Sink = v.captureOutput(ctx, true)
 	keep := v.keeper(ctx, func(ended journal.Result) (data.Map, *fault.Error) {
 		value, failure := task.ParseOutcome(ended.Outcome)
+		if secret, has := value["_sensitive"]; has && v.part.Request.Part != nil {
+			v.sensitive, _ = data.Encode(secret) // It was decoded from JSON.
+		}
 		return v.output.taskValue(task.Redact(value), ended.Stdout), failure
 	})
 	op.Keep = func(ended journal.Result) (err error) {

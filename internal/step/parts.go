@@ -34,13 +34,18 @@ func (r *Runner) AddParts(ctx context.Context, root *scope.Root, hosts *inventor
 	added, parts := make([]store.NewPart, len(orders)), make([]wire.Part, len(orders))
 	for i, order := range orders {
 		var err error
-		if added[i], err = r.newPart(ctx, root, hosts, order); err != nil {
+		if added[i], parts[i], err = r.PreparePart(ctx, root, hosts, order); err != nil {
 			return nil, err
 		}
-		origin := added[i].Run.Origin
-		parts[i] = wire.Part{ID: added[i].Run.ID, Workflow: origin.Workflow, Input: origin.Input, Summary: order.Call.Summary()}
 	}
 	return parts, r.Store.AddParts(ctx, added...)
+}
+
+// PreparePart makes one part without recording it, for a caller that does so in a commit of its own.
+func (r *Runner) PreparePart(ctx context.Context, root *scope.Root, hosts *inventory.Inventory, order PartOrder) (store.NewPart, wire.Part, error) {
+	added, err := r.newPart(ctx, root, hosts, order)
+	origin := added.Run.Origin
+	return added, wire.Part{ID: added.Run.ID, Workflow: origin.Workflow, Input: origin.Input, Summary: order.Call.Summary()}, err
 }
 
 func (r *Runner) newPart(ctx context.Context, root *scope.Root, hosts *inventory.Inventory, order PartOrder) (part store.NewPart, err error) {

@@ -3,6 +3,7 @@ package step
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -38,6 +39,8 @@ type visit struct {
 	kept *record.Result
 	// output is set for a command, script or task.
 	output *capture
+	// sensitive is a task's "_sensitive", if a plan may read it.
+	sensitive json.RawMessage
 }
 
 func (r *Runner) newVisit(at Attempt, stage wire.Stage) *visit {
@@ -69,6 +72,8 @@ func (v *visit) report(result record.Result, err error) (wire.Report, error) {
 	if err != nil || v.entry.ProxyOnly {
 		return wire.Report{}, err
 	}
+	// A plan may have made a path from a secret.
+	result.Foreign = result.Foreign || (v.part.Request.Part != nil && result.Error != nil && result.Error.Kind == fault.TaskFile)
 	return reportOf(result), nil
 }
 
@@ -261,7 +266,7 @@ func (v *visit) stoppedResult(reason journal.Reason, partial data.Map) record.Re
 }
 
 func (v *visit) result(value data.Map, problem *fault.Error) record.Result {
-	result := record.Result{Status: wire.Success, Action: v.action, Object: v.object, Error: problem}
+	result := record.Result{Status: wire.Success, Action: v.action, Object: v.object, Error: problem, Sensitive: v.sensitive}
 	if problem != nil {
 		result.Status, result.Foreign, result.Headline = wire.Failure, problem.Foreign, problem.Headline
 		value = data.DeepMerge(data.Map{"_error": problem}, value)

@@ -19,21 +19,23 @@ type NewPart struct {
 
 // AddParts records parts in one transaction. One whose ID is on record is left as it is.
 func (s *Store) AddParts(ctx context.Context, parts ...NewPart) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
-		for _, part := range parts {
-			added, err := s.insertRun(ctx, tx, part.Run)
-			if added {
-				err = s.insertRequest(ctx, tx, part.Run.Request, "", part.Request)
-			}
-			if added && err == nil && !part.Run.Command.IsTerraform() {
-				err = s.fixTargets(ctx, tx, part.Run.ID, part.Entries)
-			}
-			if err != nil {
-				return err
-			}
+	return s.transact(ctx, func(tx *sql.Tx) error { return s.addParts(ctx, tx, parts) })
+}
+
+func (s *Store) addParts(ctx context.Context, tx *sql.Tx, parts []NewPart) error {
+	for _, part := range parts {
+		added, err := s.insertRun(ctx, tx, part.Run)
+		if added {
+			err = s.insertRequest(ctx, tx, part.Run.Request, "", part.Request)
 		}
-		return nil
-	})
+		if added && err == nil && !part.Run.Command.IsTerraform() {
+			err = s.fixTargets(ctx, tx, part.Run.ID, part.Entries)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // OpenGroup records a row of a tree that only holds others, unless it is there.

@@ -8,6 +8,9 @@ import (
 // AwaitParts is the activity that waits for the parts which an earlier execution of a root began.
 const AwaitParts Activity = "AwaitParts"
 
+// AdvancePlan is the activity that gives a plan a turn.
+const AdvancePlan Activity = "AdvancePlan"
+
 // Part is a run for its root to start, as a child workflow with the run's ID.
 type Part struct {
 	ID       string          `json:"id"`
@@ -36,9 +39,11 @@ type Progress struct {
 	WakeAt time.Time `json:"wake_at,omitzero"`
 	// Asking says that a question is open.
 	Asking bool `json:"asking,omitempty"`
-	// Done says that the program has ended, and Error that it failed.
-	Done  bool   `json:"done,omitempty"`
-	Error *Brief `json:"error,omitempty"`
+	// Done says that the program has ended, and Error that it failed. Open parts then run to their
+	// ends, but for those that are Unwanted. An Error without Done stops them all.
+	Done     bool     `json:"done,omitempty"`
+	Error    *Brief   `json:"error,omitempty"`
+	Unwanted []string `json:"unwanted,omitempty"`
 	// HomeQueue reaches the machine that has the program loaded.
 	HomeQueue string `json:"home_queue,omitempty"`
 	// Window is the tree's, which bounds how many parts are worth having open.

@@ -26,6 +26,9 @@ const (
 	Group Command = "group"
 )
 
+// WaitUntilAvailable is a run only as part of a plan.
+const WaitUntilAvailable Command = "wait until available"
+
 // Step is one thing that a run does to a target.
 type Step string
 
@@ -58,7 +61,7 @@ func (c Command) FinalStep() Step {
 	return map[Command]Step{
 		ApplyPrep: StepFacts, FactRefresh: StepFacts, Apply: StepApply,
 		RunCommand: StepCommand, RunScript: StepScript, RunTask: StepTask,
-		Upload: StepUpload, Download: StepDownload,
+		Upload: StepUpload, Download: StepDownload, WaitUntilAvailable: StepWait,
 		TerraformApply: StepApply, TerraformPlan: StepTerraformPlan, TerraformRefresh: StepRefresh,
 		TerraformOutput: StepOutput, TerraformDestroy: StepDestroy,
 	}[c]
@@ -70,7 +73,8 @@ func (c Command) Workflow() string {
 		ApplyPrep: "ApplyPrep", FactRefresh: "FactRefresh", Apply: "Apply",
 		RunCommand: "RunCommand", RunScript: "RunScript", RunTask: "RunTask",
 		Upload: "UploadFile", Download: "DownloadFile", Provision: "Provision", RunPlan: "RunPlan",
-		TerraformApply: "TerraformApply", TerraformPlan: "TerraformPlan", TerraformRefresh: "TerraformRefresh",
+		WaitUntilAvailable: "WaitUntilAvailable",
+		TerraformApply:     "TerraformApply", TerraformPlan: "TerraformPlan", TerraformRefresh: "TerraformRefresh",
 		TerraformOutput: "TerraformOutput", TerraformDestroy: "TerraformDestroy",
 	}[c]
 }

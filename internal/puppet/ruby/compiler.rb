@@ -4,27 +4,18 @@ module Rivet
   # which is the manifest. A forked child serves the rest, so this process never sees a target's
   # data. Each process ends when its socket closes.
   class Compiler
-    CLOUD_FACTS = %w[ec2_metadata ec2_userdata gce az_metadata cloud].freeze
-    # These default to this machine's name, and manifests can read them in $settings.
-    ANONYMOUS = %w[--certname rivet --srv_domain invalid].freeze
-
     def self.main
       Runtime.main do |input, channel|
         require 'socket'
         config = Runtime.parse(input.gets)
-        block_cloud_facts
-        Runtime.with_directories(nil, ANONYMOUS) do
+        Project.block_cloud_facts
+        Runtime.with_directories(nil, Project::ANONYMOUS) do
           compiler = new(config)
           channel.answer { { 'version' => Puppet.version } }
           compiler.serve(UNIXSocket.for_fd(input.fileno))
         end
         exit!(0)
       end
-    end
-
-    # Loading a type may ask Facter about this machine. That must never go out to the network.
-    def self.block_cloud_facts
-      Facter::Options[:blocked_facts] = Array(Facter::Options[:blocked_facts]) | CLOUD_FACTS if defined?(Facter::Options)
     end
 
     def initialize(config)

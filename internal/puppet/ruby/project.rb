@@ -3,12 +3,20 @@ module Rivet
   class Project
     # Bolt's name for it, which shows as $environment.
     ENVIRONMENT = :bolt_catalog
+    CLOUD_FACTS = %w[ec2_metadata ec2_userdata gce az_metadata cloud].freeze
+    # These default to this machine's name, and manifests can read them in $settings.
+    ANONYMOUS = %w[--certname rivet --srv_domain invalid].freeze
 
     # After a byte-order mark, Hiera would read only the first line of a file, and say nothing.
     module UnmarkedYaml
       def safe_load(yaml, *rest)
         super(yaml.is_a?(String) && yaml.encoding == Encoding::UTF_8 ? yaml.delete_prefix("\uFEFF") : yaml, *rest)
       end
+    end
+
+    # Loading a type may ask Facter about this machine. That must never go out to the network.
+    def self.block_cloud_facts
+      Facter::Options[:blocked_facts] = Array(Facter::Options[:blocked_facts]) | CLOUD_FACTS if defined?(Facter::Options)
     end
 
     def initialize(config)

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/wire"
+	"github.com/rivet/rivet/workflows"
+)
+
+func planCommand(a *app) *cobra.Command {
+	return noun("plan", "Run Bolt plans", planRunCommand(a))
+}
+
+func planRunCommand(a *app) *cobra.Command {
+	var flags fleetFlags
+	var params string
+	command := &cobra.Command{
+		Use:   "run PLAN [NAME=VALUE...]",
+		Short: "Run a plan",
+		Example: "  starter plan run site::deploy version=1.4 -t web\n" +
+			"  starter plan run site::deploy --params @release.json",
+		Args: takes("PLAN", "NAME=VALUE..."),
+		RunE: a.performing(&flags.runFlags, func(ctx context.Context, arguments []string) (client.Order, error) {
+			if flags.options.CatchErrors {
+				return client.Order{}, fault.New(fault.Usage, "A plan decides for itself which errors to catch. Leave out --catch-errors.")
+			}
+			order, err := flags.draftPlan(ctx, a)
+			if err == nil {
+				order.Request.Pairs, err = pairs("Parameter", arguments[1:])
+			}
+			if err == nil && params != "" {
+				var text string
+				text, _, err = a.readParamsText(params, len(arguments) > 1)
+				order.Request.PlanParams = json.RawMessage(text)
+			}
+			if err != nil {
+				return order, err
+			}
+			order.Subject = strings.TrimSpace(arguments[0] + " " + order.Subject)
+			return withInput(order, workflows.RunPlanInput{Plan: arguments[0], Fleet: flags.fleet, Options: flags.options})
+		}),
+	}
+	command.Flags().StringVar(&params, "params", "", "the parameters as a `JSON` object, @FILE, or - for stdin")
+	flags.add(a, command)
+	command.Flags().Lookup("catch-errors").Hidden = true
+	return command
+}
+
+// draftPlan allows for a plan that is given no targets.
+func (f *fleetFlags) draftPlan(ctx context.Context, a *app) (client.Order, error) {
+	if len(f.targets)+len(f.exclude) == 0 && f.rerun == "" && f.where == "" {
+		order, err := f.draftFor(ctx, a, wire.RunPlan, nil)
+		order.Subject = ""
+		return order, err
+	}
+	return f.draft(ctx, a, wire.RunPlan)
+}

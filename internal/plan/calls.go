@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/step"
+	"github.com/rivet/rivet/internal/wire"
+	"github.com/rivet/rivet/inventory"
+)
+
+// call is what language/evaluator/action.rb asks for.
+type call struct {
+	callSite
+	Group       string   `json:"group"`
+	Targets     []string `json:"targets"`
+	Description string   `json:"description"`
+	// Quiet is set inside without_default_logging.
+	Quiet bool `json:"quiet"`
+
+	// Object is the command, script, task or file.
+	Object      string `json:"object"`
+	RunAs       string `json:"run_as"`
+	CatchErrors bool   `json:"catch_errors"`
+	// Arguments are the function's own.
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// draft is a part in the making.
+type draft struct {
+	call
+	// input is the workflow's. History shows it, so it takes nothing that the plan made.
+	input   data.Map
+	request record.Request
+	// title describes a call that has no description.
+	title string
+}
+
+type startedCall struct {
+	Run string `json:"run"`
+}
+
+// call records a part, for the workflow to start. Its end comes through deliver.
+func (e *evaluation) call(ctx context.Context, c call) (startedCall, error) {
+	if err := e.count(c.callSite); err != nil {
+		return startedCall{}, err
+	}
+	parent := e.keepGroup(c.Group)
+	asked := c.entry(record.PlanCall)
+	asked.Targets = c.Targets
+	asked.Digest = e.root.Store.Fingerprint([]byte(e.root.Unpin(fmt.Sprintf("%q %q %s", c.Object, c.RunAs, c.Arguments))))
+
+	entry, logged, err := e.replay(ctx, asked, c.Loose)
+	if err == nil && !logged {
+		// The checks look at real files, so a replay takes their verdict from the log.
+		if entry.Part, err = e.addPart(ctx, c, parent); refusal(ctx, err) != nil {
+			entry.Refusal, err = e.root.UnpinError(fault.From(err)), nil
+		}
+		if err == nil {
+			e.log.add(entry)
+		}
+	}
+	switch {
+	case err != nil:
+		return startedCall{}, err
+	case entry.Refusal != nil:
+		return startedCall{}, entry.Refusal
+	}
+	e.open[entry.Part.ID], e.unstarted = entry, append(e.unstarted, *entry.Part)
+	return startedCall{Run: entry.Part.ID}, nil
+}
+
+func (e *evaluation) addPart(ctx context.Context, c call, parent string) (*wire.Part, error) {
+	kind := actionOf(c.Function)
+	d := &draft{call: c, input: data.Map{"catch_errors": c.CatchErrors}}
+	d.request.Part = &record.PartArguments{Object: c.Object, RunAs: c.RunAs}
+	if spec := e.root.Spec; spec.Timeout > 0 {
+		d.input["timeout"] = spec.Timeout.String()
+	}
+	if retries := e.root.Spec.Retries; retries != nil {
+		d.input["retries"] = *retries
+	}
+	if err := kind.fill(e, ctx, d); err != nil {
+		return nil, err
+	}
+	input, err := data.Encode(d.input)
+	if err != nil {
+		return nil, err
+	}
+	added, part, err := e.runner.Steps.PreparePart(ctx, e.root, e.hosts, step.PartOrder{
+		Name: c.ID, Parent: parent, Command: kind.command, Input: input, Request: d.request, Targets: c.Targets,
+		Call: record.Call{Title: cmp.Or(c.Description, d.title), Label: e.label(c), File: c.File, Line: c.Line, Quiet: c.Quiet},
+	})
+	if err != nil {
+		return nil, err
+	}
+	e.log.next.Parts = append(e.log.next.Parts, added)
+	return &part, nil
+}
+
+// label names a call in history. It uses only words that the plan's file has as they stand, since
+// any others may have been made from a secret.
+func (e *evaluation) label(c call) string {
+	if _, read := e.sources[c.File]; !read {
+		e.sources[c.File], _ = os.ReadFile(e.root.Pinned(c.File)) // Without it, nothing is known to be safe.
+	}
+	isLiteral := func(text string) bool {
+		return text != "" && bytes.Contains(e.sources[c.File], []byte(text)) && !inventory.HasPassword(text)
+	}
+	switch {
+	case isLiteral(c.Description):
+		return c.Description
+	case c.Function != "run_command" && isLiteral(c.Object):
+		return strings.Join([]string{c.Function, c.Object}, " ")
+	}
+	return c.Function
+}

@@ -1,0 +1,33 @@
+// Package language holds the Ruby that gives Puppet's evaluator Bolt's plan language. Like the
+// files of package puppet, after which they load, these are joined into one program.
+package language
+
+import "embed"
+
+//go:embed common evaluator
+var sources embed.FS
+
+// Common is the data types, the codec of values, and the functions that manifests may call too.
+// It needs no evaluator.
+func Common() []byte {
+	return join("common/", "errors", "target", "result", "result_set", "types", "plain", "codec", "functions", "controller")
+}
+
+// Evaluator is the program that runs a plan.
+func Evaluator() []byte {
+	return append(Common(), join("evaluator/",
+		"link", "world", "branch", "scheduler", "recording", "plans", "arguments", "outcome", "action",
+		"functions/actions", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
+		"main")...)
+}
+
+func join(dir string, names ...string) (text []byte) {
+	for _, name := range names {
+		source, err := sources.ReadFile(dir + name + ".rb")
+		if err != nil {
+			panic(err) // the files are embedded, so only a misspelt name gets here
+		}
+		text = append(text, source...)
+	}
+	return text
+}

@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/facts"
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/inventory"
+)
+
+// order has the evaluator run the plan once.
+type order struct {
+	Plan   string            `json:"plan"`
+	Params json.RawMessage   `json:"params,omitempty"`
+	Pairs  map[string]string `json:"pairs,omitempty"`
+	// Targets is what -t gives the plan, if anything.
+	Targets *string `json:"targets,omitempty"`
+	RunAs   string  `json:"run_as,omitempty"`
+	// ID, if set, begins the IDs of all its calls, and Group holds them.
+	ID    string `json:"id,omitempty"`
+	Group string `json:"group,omitempty"`
+}
+
+// next is the top level of a run: the evaluator asks what to run until there is nothing more.
+func (e *evaluation) next(ctx context.Context, _ nothing) (order, error) {
+	spec, request := e.root.Spec, e.root.Request
+	switch {
+	case len(e.outcomes) > 0 && !e.log.isLive():
+		return order{}, e.log.diverged(record.PlanEntry{Kind: record.PlanStart})
+	case len(e.outcomes) > 0:
+		return order{}, errOver
+	case spec.Object == "":
+		return order{}, halt{fault.New(fault.Usage, `No plan was named. Add it to the input, as in {"plan": "site::deploy"}.`)}
+	case spec.Canary != 0 || spec.BatchSize != "" || spec.MaxFailures != "":
+		return order{}, halt{fault.New(fault.Usage, "A plan takes no canary, batch size or limit on failures.")}
+	}
+	next := order{Plan: spec.Object, Params: request.PlanParams, Pairs: request.Pairs, RunAs: spec.RunAs}
+	patterns, err := e.patterns(ctx)
+	if len(spec.Targets) > 0 {
+		next.Targets = new(strings.Join(patterns, ","))
+	}
+	if spec.Params != nil && err == nil {
+		next.Params, err = data.Encode(spec.Params)
+	}
+	if problem := refusal(ctx, err); problem != nil {
+		err = halt{problem}
+	}
+	return next, err
+}
+
+// patterns are logged, since stored facts may choose them.
+func (e *evaluation) patterns(ctx context.Context) (patterns []string, err error) {
+	if e.log.nextIs(record.PlanStart) {
+		start, err := e.log.pop(ctx)
+		return start.Targets, err
+	}
+	spec := e.root.Spec
+	if patterns = inventory.Excluding(spec.Targets, spec.Exclude); spec.Where != "" {
+		if patterns, err = e.hosts.Select(patterns); err == nil {
+			stored := facts.Fleet{Store: e.root.Store, Inventory: e.hosts, Key: e.content.InventoryKey()}
+			patterns, err = stored.Narrow(ctx, patterns, spec.Where, e.root.Warn)
+		}
+	}
+	if err == nil {
+		e.log.add(record.PlanEntry{Kind: record.PlanStart, Function: spec.Object, Targets: patterns})
+	}
+	return patterns, err
+}
+
+func (e *evaluation) keepOutcome(_ context.Context, outcome record.PlanOutcome) error {
+	if outcome.Error != nil {
+		outcome.Error = e.root.UnpinError(outcome.Error)
+	}
+	for _, document := range []record.Document{outcome.Value, outcome.Details} {
+		for i := range document {
+			piece := &document[i]
+			if piece.Text != "" || piece.File != "" {
+				piece.Text, piece.File = e.root.Unpin(piece.Text), e.root.Unpin(piece.File)
+			}
+		}
+	}
+	e.outcomes = append(e.outcomes, outcome)
+	return nil
+}
+
+// realFiles says where the user's own files are, as opposed to the run's copy of them.
+type realFiles struct {
+	Project string            `json:"project"`
+	Modules map[string]string `json:"modules"`
+}
+
+func (e *evaluation) files(context.Context, nothing) (realFiles, error) {
+	files := realFiles{Project: e.content.Project.Dir, Modules: map[string]string{}}
+	for _, module := range e.content.Modules.All() {
+		files.Modules[module.Name] = e.root.Unpin(module.Dir)
+	}
+	return files, nil
+}
