@@ -48,7 +48,7 @@ func TestProgress(t *testing.T) {
 		return out.String()
 	}
 	assert.Equal(t, "Starting facts on 4 targets\n[a] facts done\n[b] facts failed: down\n", show(nil))
-	assert.Contains(t, show(func() int { return 100 }), "[b] facts failed: down\n"+eraseLine+"facts ████████░░░░░░░░ 1/4 done, 1 failed, 1 running · 1h0m")
+	assert.Contains(t, show(func() int { return 100 }), "[b] facts failed: down\nfacts ████████░░░░░░░░ 1/4 done, 1 failed, 1 running · 1h0m")
 }
 
 func TestFailuresThatDifferOnlyInTheirHostFold(t *testing.T) {
