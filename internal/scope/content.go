@@ -31,11 +31,11 @@ func (r *Root) Content() (*site.Content, error) {
 			return site.Read(current, reading)
 		}
 		keeper := pin.Keeper{Store: r.Store, Dir: r.Site.PinCache()}
-		pinned, err := agreed(r.life, r, "pin", func() (pin.Pin, error) { return r.takePin(keeper) })
+		pinned, err := agreed(r.despiteCancel(), r, "pin", func() (pin.Pin, error) { return r.takePin(keeper) })
 		if err != nil {
 			return nil, err
 		}
-		mirror, err := keeper.Open(r.life, pinned, r.Site.Project.Dir)
+		mirror, err := keeper.Open(r.despiteCancel(), pinned, r.Site.Project.Dir)
 		if err != nil {
 			return nil, err
 		}
@@ -49,6 +49,10 @@ func (r *Root) Content() (*site.Content, error) {
 		return site.Read(mirror.Project, reading)
 	})
 }
+
+// despiteCancel is for reading the project. A worker that takes over a cancelled run needs that to
+// find the jobs that it must stop.
+func (r *Root) despiteCancel() context.Context { return context.WithoutCancel(r.life) }
 
 func (r *Root) usesCode() bool {
 	if r.Spec.Command == wire.RunScript {
@@ -73,7 +77,7 @@ func (r *Root) takePin(keeper pin.Keeper) (pin.Pin, error) {
 			named = append(named, path)
 		}
 	}
-	return keeper.Take(r.life, store.OfRun(r.Run.ID), live.Project, named...)
+	return keeper.Take(r.despiteCancel(), store.OfRun(r.Run.ID), live.Project, named...)
 }
 
 // Pinned returns the version of a file that the run began with, or else the file itself.
@@ -144,7 +148,7 @@ func (r *Root) reading() site.Reading {
 	// first read, since Terraform may be what writes it.
 	if r.Spec.Command.Branches() {
 		reading.ReadInventory = func(path string) ([]byte, error) {
-			return agreed(r.life, r, "inventory", func() ([]byte, error) { return textfile.ReadBytes(path) })
+			return agreed(r.despiteCancel(), r, "inventory", func() ([]byte, error) { return textfile.ReadBytes(path) })
 		}
 	}
 	return reading
