@@ -41,9 +41,10 @@ func TestACancelInEveryState(t *testing.T) {
 			for i, at := range w.states {
 				for j, how := range []kind{cancelUnserved, cancelRun} {
 					if id := fmt.Sprint(w.name, "-", at.name, []string{"-unserved", ""}[j]); isLong() || (w == provisions && i%2 == j) {
-						t.Run(id, func(t *testing.T) {
-							playWhole(t, r, recipe{id: id, work: w, at: &at, strikes: []strike{{kind: how}}})
-						})
+						scenario := recipe{id: id, work: w, at: &at, strikes: []strike{{kind: how}}}
+						if !t.Run(id, func(t *testing.T) { playWhole(t, r, scenario) }) {
+							return // What it left would break the later rounds' rules too.
+						}
 					}
 				}
 			}
