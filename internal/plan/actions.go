@@ -138,11 +138,17 @@ func fillWrite(_ *evaluation, d *draft, given transferArguments) error {
 }
 
 func fillDownload(e *evaluation, d *draft, given transferArguments) error {
-	into := e.content.Project.Path(path.Join("downloads", given.Destination))
+	isDots := func(name string) bool { return name == "." || name == ".." }
+	if !filepath.IsLocal(given.Destination) || slices.ContainsFunc(strings.Split(given.Destination, "/"), isDots) {
+		return fault.New(fault.Validation, `The destination %q must be a relative path without "." or "..", as it goes below the project's downloads.`,
+			given.Destination)
+	}
+	relative := path.Join("downloads", given.Destination)
+	into := e.content.Project.Path(relative)
 	if err := os.RemoveAll(into); err != nil {
 		return fault.New(fault.File, "Could not empty the destination of the download: %v.", err)
 	}
-	d.title, d.request.Part.Destination = fmt.Sprintf("file download from %s to %s", d.Object, into), path.Join("downloads", given.Destination)
+	d.title, d.request.Part.Destination = fmt.Sprintf("file download from %s to %s", d.Object, into), relative
 	return nil
 }
 

@@ -23,10 +23,15 @@ type group struct {
 	row record.Run
 	// end is set for a group that ended without a row. One of its branches may still need it.
 	end *store.GroupEnd
+	// holders counts what may yet name it: itself until it ends, and the groups within it.
+	holders int
 }
 
 func (e *evaluation) openGroup(_ context.Context, g group) error {
-	e.groups[g.ID] = &g
+	e.groups[g.ID], g.holders = &g, 1
+	if parent := e.groups[g.Parent]; parent != nil {
+		parent.holders++
+	}
 	if g.Kind != "plan" {
 		return nil
 	}
@@ -70,6 +75,7 @@ func (e *evaluation) closeGroup(ctx context.Context, closed groupEnd) error {
 		e.keepGroup(closed.ID)
 	}
 	g := e.groups[closed.ID]
+	defer e.releaseGroup(g)
 	if g.row.ID == "" {
 		g.end = &end
 		return nil
@@ -82,6 +88,15 @@ func (e *evaluation) closeGroup(ctx context.Context, closed groupEnd) error {
 	}
 	e.endGroup(g, end)
 	return nil
+}
+
+func (e *evaluation) releaseGroup(g *group) {
+	for ; g != nil; g = e.groups[g.Parent] {
+		if g.holders--; g.holders > 0 {
+			return
+		}
+		delete(e.groups, g.ID)
+	}
 }
 
 func (e *evaluation) endGroup(g *group, end store.GroupEnd) {

@@ -102,14 +102,15 @@ type Piece struct {
 	Line     int       `json:"line,omitempty"`
 }
 
-// At returns the result as a plan sees it: a failure names the line that asked for it.
+// At returns the result as a plan sees it: a failure names the line that asked for it, unless a
+// task made the error itself.
 func (r Result) At(file string, line int) Result {
 	if r.Value == nil {
 		r.Value = json.RawMessage("{}")
 	}
 	var value map[string]json.RawMessage
 	var problem data.Map
-	if r.Error == nil || file == "" || data.Decode(r.Value, &value) != nil || data.Decode(value["_error"], &problem) != nil {
+	if r.Error == nil || r.Foreign || file == "" || data.Decode(r.Value, &value) != nil || data.Decode(value["_error"], &problem) != nil {
 		return r
 	}
 	// What was just decoded can be encoded.

@@ -42,11 +42,17 @@ module Rivet
         @setting = outer
       end
 
-      # Makes the block's calls a group in the tree of calls.
-      def group(kind, title, site, group_id = next_id, &block)
+      # Adds a plan or a branch to the tree of calls, and returns its ID.
+      def open_group(kind, title, site)
         Recording.escape
+        group_id = next_id
         Plan.link.tell('open', site.merge('id' => group_id, 'group' => setting.group, 'kind' => kind,
                                           'title' => Text.clean(title), 'quiet' => setting.quiet))
+        group_id
+      end
+
+      # Puts the block's calls in an open group, and closes that.
+      def in_group(group_id, &block)
         value = with({ group: group_id }, &block)
         succeeded = true
         value
@@ -80,10 +86,14 @@ module Rivet
       # Blocks until wake is called, and returns its argument.
       def pause
         answer = Fiber.yield
-        check_stop
+        @error = @stop
+        @stop = nil
+        raise Stopped if @error
+
         answer
       end
 
+      # It is blocked, as answers come only when every branch is.
       def stop(error)
         @stop = error
         wake&.call(nil)
@@ -91,14 +101,7 @@ module Rivet
 
       private
 
-      def check_stop
-        @error = @stop
-        @stop = nil
-        raise Stopped if @error
-      end
-
       def run
-        check_stop
         @value = @body.call
       rescue Stopped
         nil

@@ -34,11 +34,8 @@ module Rivet
         variables = block.closure.enclosing_scope.to_hash(true, true) if block.respond_to?(:closure)
         site = Plan.site
         calls.map do |arguments|
-          id = current.next_id
-          title = name || title_of(arguments, id)
-          start(Branch.new(id, name, current.setting, current.reruns) do
-            current.group('branch', title, site, id) { call_apart(block, variables, arguments) }
-          end)
+          id = current.open_group('branch', name || title_of(arguments.first), site)
+          start(Branch.new(id, name, current.setting, current.reruns) { current.in_group(id) { call_apart(block, variables, arguments) } })
         end
       end
 
@@ -113,9 +110,8 @@ module Rivet
                         'bolt/future-timeout-error', 'future' => branch.name)
       end
 
-      def title_of(arguments, id)
-        item = arguments.first
-        item.is_a?(Bolt::Target) || item.is_a?(String) || item.is_a?(Integer) ? item.to_s[0, 100] : "block #{id}"
+      def title_of(item)
+        item.is_a?(Bolt::Target) || item.is_a?(String) || item.is_a?(Integer) ? item.to_s[0, 100] : 'block'
       end
 
       # A scope has one stack of variables, so each branch needs its own.

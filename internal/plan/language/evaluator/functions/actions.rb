@@ -60,10 +60,6 @@ module Rivet
       end
 
       define('download_file', *described('String[1] $source, String $destination')) do |source, destination, targets, *rest|
-        if destination.strip.empty? || destination.start_with?('/') || destination.split('/').any? { |name| %w[. ..].include?(name) }
-          raise Bolt::ValidationError, "The destination '#{destination}' must name a directory below the project's downloads, without . or .."
-        end
-
         Action.new('download_file', targets, rest).run(source, 'destination' => destination.strip)
       end
 

@@ -38,7 +38,8 @@ module Rivet
 
           parameters[slot] = rest.first
         end
-        run = -> { Plan.branch.group('plan', plan.closure_name, Plan.site) { Plans.call(plan, parameters, options['_run_as']) } }
+        group = Plan.branch.open_group('plan', plan.closure_name, Plan.site)
+        run = -> { Plan.branch.in_group(group) { Plans.call(plan, parameters, options['_run_as']) } }
         options['_catch_errors'] ? Plan.catching(&run) : run.call
       end
 
