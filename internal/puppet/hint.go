@@ -40,7 +40,7 @@ func compileHint(message string, found *modules.Set) string {
 		return ""
 	}
 	if found != nil {
-		if _, present := found.Get(module); present {
+		if _, present := found.Installed().Get(module); present {
 			return ""
 		}
 	}

@@ -12,7 +12,7 @@ func TestHintsNameOnlyModulesThatAreMissing(t *testing.T) {
 	for message, want := range map[string]string{
 		"Unknown resource type: 'ssh_authorized_key'": "puppetlabs-sshkeys_core",
 		"Resource type not found: Mount":              "puppetlabs-mount_core",
-		"Unknown function: 'stdlib::to_json'.":        "puppetlabs-stdlib",
+		"Unknown function: 'vault::secret'.":          "puppetlabs-vault",
 		"Could not find class ::nginx for web1":       `"nginx"`,
 	} {
 		assert.Contains(t, compileHint(message, found), want)

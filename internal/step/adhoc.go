@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/rivet/rivet/internal/bolt/hook"
 	"github.com/rivet/rivet/internal/bolt/task"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -111,7 +112,7 @@ func runTask(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	process, err := bound.Job(task.Call{Params: bound.params, Noop: v.part.Spec.Noop, Target: v.entry.Target, Host: v.host})
+	process, err := hook.TaskJob(bound.Task, task.Call{Params: bound.params, Noop: v.part.Spec.Noop, Target: v.entry.Target, Host: v.host})
 	if err != nil {
 		return err
 	}

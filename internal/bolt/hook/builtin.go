@@ -1,22 +1,20 @@
 package hook
 
 import (
-	"embed"
 	"fmt"
 	"maps"
 	"net/url"
 	"path"
+	"strconv"
 	"strings"
 
+	content "github.com/rivet/rivet/internal/bolt/builtin"
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/bolt/task"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
 )
-
-//go:embed shell/*.sh
-var shell embed.FS
 
 // builtin is a hook that needs no module.
 type builtin struct {
@@ -41,11 +39,16 @@ func findBuiltin(name string) (builtin, bool) {
 	return builtin{}, false
 }
 
-func (b builtin) settings(params data.Map) (settings, error) {
+func (b builtin) bind(params data.Map) (settings, error) {
 	s, err := b.parameters.bind(params)
 	if err == nil {
 		err = b.complete(s)
 	}
+	return s, err
+}
+
+func (b builtin) settings(params data.Map) (settings, error) {
+	s, err := b.bind(params)
 	if err != nil {
 		return nil, fault.New(task.Invalid, "The %s hook %v. Mend it under puppet_library or plugins.%s.", b.name, err, b.name)
 	}
@@ -58,18 +61,40 @@ func (b builtin) job(params data.Map, t *target.Target) (job.Job, error) {
 		return job.Job{}, err
 	}
 	dir := job.NewWorkDir(t.Options)
-	j := job.Job{Argv: []string{"sh", path.Join(dir, b.script)}, WorkDir: dir, Env: map[string]string{}}
-	for name, value := range s {
-		j.Env["HOOK_"+strings.ToUpper(name)] = value
-	}
+	j := job.Job{Argv: []string{"sh", path.Join(dir, b.script)}, WorkDir: dir, Env: s.environment()}
 	for _, name := range []string{"common.sh", b.script} {
-		content, err := shell.ReadFile("shell/" + name)
+		script, err := content.Script(name)
 		if err != nil {
 			return job.Job{}, err
 		}
-		j.Files = append(j.Files, job.File{Path: name, Content: content})
+		j.Files = append(j.Files, job.File{Path: name, Content: script})
 	}
 	return j, nil
+}
+
+func (s settings) environment() map[string]string {
+	env := map[string]string{}
+	for name, value := range s {
+		env["HOOK_"+strings.ToUpper(name)] = value
+	}
+	return env
+}
+
+// TaskJob is the task's own Job, but for the built-in puppet_agent::install. That one runs the
+// hook's script, and so needs the hook's settings.
+func TaskJob(found *task.Task, call task.Call) (job.Job, error) {
+	process, err := found.Job(call)
+	own, _ := findBuiltin("puppet_agent")
+	if err != nil || !found.Module.Builtin || found.Name != own.task {
+		return process, err
+	}
+	s, err := own.bind(call.Params)
+	if err != nil {
+		return job.Job{}, fault.New(task.Invalid, "The task %s %v.", found.Name, err)
+	}
+	s["noop"] = strconv.FormatBool(call.Noop)
+	process.Env, process.Stdin = s.environment(), nil
+	return process, nil
 }
 
 func withCommon(own parameters) parameters {

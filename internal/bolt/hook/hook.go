@@ -86,11 +86,17 @@ func (f *Finder) Job(h Hook, t *target.Target) (job.Job, error) {
 	if err != nil {
 		return job.Job{}, err
 	}
-	return found.Job(task.Call{Params: h.Params, Target: t})
+	return TaskJob(found, task.Call{Params: h.Params, Target: t})
 }
 
+// task prefers an installed module's to a built-in, since that is the one which a plugin names.
 func (f *Finder) task(name string) (*task.Task, error) {
-	return f.tasks.get(name, func() (*task.Task, error) { return task.Find(f.modules, name) })
+	return f.tasks.get(name, func() (*task.Task, error) {
+		if found, err := task.Find(f.modules.Installed(), name); err == nil {
+			return found, nil
+		}
+		return task.Find(f.modules, name)
+	})
 }
 
 func (f *Finder) taskHook(given data.Map, t *target.Target) (Hook, error) {
@@ -119,7 +125,7 @@ func (f *Finder) taskHook(given data.Map, t *target.Target) (Hook, error) {
 func (f *Finder) pluginHook(ctx context.Context, name string, given data.Map, t *target.Target) (Hook, error) {
 	hook, err := f.moduleHook(ctx, name, given, t)
 	own, hasOwn := findBuiltin(name)
-	module, _ := f.modules.Get(name)
+	module, _ := f.modules.Installed().Get(name)
 	absent := fault.Is(err, fault.UnknownPlugin) || fault.Is(err, fault.UnsupportedHook)
 	if err == nil || !hasOwn || (!absent && !module.Bundled) {
 		return hook, err
@@ -156,7 +162,7 @@ func bindTask(found *task.Task, given data.Map, t *target.Target) (Hook, error) 
 		return Hook{}, err
 	}
 	// Only making a job shows whether an implementation suits this target.
-	_, err = found.Job(task.Call{Params: params, Target: t})
+	_, err = TaskJob(found, task.Call{Params: params, Target: t})
 	return Hook{Task: found.Name, Params: params}, err
 }
 

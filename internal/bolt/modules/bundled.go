@@ -6,16 +6,52 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
 
+// UserBundle is the directory for this user's copies of the modules that Bolt bundles. It need not
+// exist, and is empty for a user who has no home.
+func UserBundle() string {
+	data := os.Getenv("XDG_DATA_HOME")
+	if !filepath.IsAbs(data) { // XDG's rule for a relative path is to ignore it
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		data = filepath.Join(home, ".local/share")
+	}
+	return filepath.Join(data, "rivet/modules")
+}
+
+// distributionDirs are where system packages put modules.
+var distributionDirs = []string{
+	"/usr/share/puppet/modules", "/usr/share/puppet/modules.available", "/usr/share/puppet/vendor_modules",
+	"/opt/puppetlabs/puppet/vendor_modules",
+}
+
+// scanDistribution takes only what Bolt bundles, since a project may count on nothing else. Debian
+// names a module's directory AUTHOR-NAME.
+func (s *Set) scanDistribution(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		author, name, qualified := strings.Cut(entry.Name(), "-")
+		if !qualified {
+			name = entry.Name()
+		}
+		if wanted := forgeAuthor(name); wanted != "" && (!qualified || author == wanted) {
+			s.add(Module{Name: name, Dir: filepath.Join(dir, entry.Name()), Bundled: true})
+		}
+	}
+}
+
 // gemModules matches the gem's modules below a package's prefix, a system prefix or a GEM_HOME.
 const gemModules = "{lib/ruby/gems/*/gems,lib/gems/*/gems,gems}/{bolt,openbolt}-[0-9]*/modules"
 
-// bundledDirs returns the module directories of every installed Bolt or OpenBolt, beginning
+// boltDirs returns the module directories of every installed Bolt or OpenBolt, beginning
 // with the one that `bolt` runs.
-func bundledDirs() []string {
+func boltDirs() []string {
 	prefixes := []string{"/opt/puppetlabs/bolt", "/usr/local", "/var"}
 	if command, err := exec.LookPath("bolt"); err == nil {
 		if program, err := filepath.EvalSymlinks(command); err == nil {

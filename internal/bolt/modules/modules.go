@@ -2,7 +2,9 @@
 package modules
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rivet/rivet/internal/bolt/builtin"
 	"github.com/rivet/rivet/internal/fault"
 )
 
@@ -18,8 +21,10 @@ import (
 type Module struct {
 	Name string
 	Dir  string
-	// Bundled marks a module of an installed Bolt, whose plugins are not synced to targets.
+	// Bundled marks a module from outside the project's modulepath, whose plugins are not synced to targets.
 	Bundled bool
+	// Builtin marks those of them that are Rivet's own.
+	Builtin bool
 }
 
 // Search says where modules are, in order of precedence.
@@ -35,10 +40,15 @@ type Search struct {
 type Set struct {
 	byName     map[string]Module
 	modulepath []string
+	// installed is the set as it would be without the built-ins.
+	installed *Set
+	// noBuiltins says why they are missing.
+	noBuiltins error
 }
 
-// Find lists the modules of a search path, then those of an installed Bolt. The first module of
-// a name wins, and a directory that does not exist holds none.
+// Find lists the modules of a search path, then the built-ins, the user's bundle, the distribution's
+// modules and an installed Bolt's. The first module of a name wins, and a directory that does not
+// exist holds none.
 func Find(search Search) (*Set, error) {
 	set := &Set{byName: map[string]Module{}}
 	if search.ProjectName != "" {
@@ -49,11 +59,52 @@ func Find(search Search) (*Set, error) {
 			return nil, err
 		}
 	}
-	for _, dir := range bundledDirs() {
-		// Bolt's files are a convenience: an unreadable install must not stop the project.
+	own := len(set.modulepath)
+	// The rest are a convenience: what cannot be read must not stop the project.
+	if dir := UserBundle(); isDir(dir) {
 		_ = set.scan(dir, true)
 	}
-	return set, nil
+	for _, dir := range distributionDirs {
+		set.scanDistribution(dir)
+	}
+	for _, dir := range boltDirs() {
+		_ = set.scan(dir, true)
+	}
+	return set.withBuiltins(own), nil
+}
+
+// withBuiltins puts the built-ins at a place on the modulepath, ahead of all that is bundled.
+func (s *Set) withBuiltins(place int) *Set {
+	whole := &Set{byName: maps.Clone(s.byName), modulepath: s.Modulepath(), installed: s}
+	behind := map[string]string{}
+	for _, name := range builtin.Names() {
+		if other := s.byName[name]; other.Bundled {
+			behind[name] = other.Dir
+		}
+	}
+	dir, err := builtin.LayOut(behind)
+	if whole.noBuiltins = err; err != nil {
+		return whole
+	}
+	whole.modulepath = slices.Insert(whole.modulepath, place, dir)
+	for _, name := range builtin.Names() {
+		if other, taken := s.byName[name]; !taken || other.Bundled {
+			whole.byName[name] = Module{Name: name, Dir: filepath.Join(dir, name), Bundled: true, Builtin: true}
+		}
+	}
+	return whole
+}
+
+// Installed leaves out the built-ins. They have only tasks and plans, so they do not stand in for a
+// module's plugin, classes or types.
+func (s *Set) Installed() *Set { return cmp.Or(s.installed, s) }
+
+// Missing says why the set lacks a module, and how to get it.
+func (s *Set) Missing(name string) string {
+	if s.noBuiltins != nil && slices.Contains(builtin.Names(), name) {
+		return fmt.Sprintf("The module %q is built in, but could not be unpacked: %v. Set TMPDIR to a directory that you can write to.", name, s.noBuiltins)
+	}
+	return Missing(name)
 }
 
 func (s *Set) scan(dir string, bundled bool) error {
@@ -63,15 +114,20 @@ func (s *Set) scan(dir string, bundled bool) error {
 	}
 	s.modulepath = append(s.modulepath, dir)
 	for _, entry := range entries {
-		module := Module{Name: entry.Name(), Dir: filepath.Join(dir, entry.Name()), Bundled: bundled}
-		if _, taken := s.byName[module.Name]; taken || !ValidName(module.Name) {
-			continue
-		}
-		if info, err := os.Stat(module.Dir); err == nil && info.IsDir() {
-			s.byName[module.Name] = module
-		}
+		s.add(Module{Name: entry.Name(), Dir: filepath.Join(dir, entry.Name()), Bundled: bundled})
 	}
 	return nil
+}
+
+func (s *Set) add(module Module) {
+	if _, taken := s.byName[module.Name]; !taken && ValidName(module.Name) && isDir(module.Dir) {
+		s.byName[module.Name] = module
+	}
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 var namePattern = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
@@ -91,7 +147,7 @@ func (s *Set) All() []Module {
 }
 
 // Modulepath returns the directories searched, an installed Bolt's last. The project's own
-// module is in none of them.
+// module is in none of them, nor are the distribution's.
 func (s *Set) Modulepath() []string { return slices.Clone(s.modulepath) }
 
 // Synced returns the modules whose plugins go to targets, sorted by name: the required ones, or

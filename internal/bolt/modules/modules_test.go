@@ -40,13 +40,63 @@ func TestSearchOrderAndSync(t *testing.T) {
 
 	bundled, _ := set.Get("package")
 	assert.True(t, bundled.Bundled)
-	assert.Contains(t, set.Modulepath()[3], gem)
+	assert.Contains(t, set.Modulepath()[len(set.Modulepath())-1], gem)
 
 	synced, err = set.Synced([]string{"package", "a", "a"})
 	require.NoError(t, err)
 	assert.Equal(t, own[:1], synced)
 	_, err = set.Synced([]string{"a", "nope"})
 	assert.ErrorContains(t, err, `"nope"`)
+}
+
+func TestWhatComesAfterTheProject(t *testing.T) {
+	root := t.TempDir()
+	const gem, bundle = "gems/bolt-4.0.0/modules/", "data/rivet/modules/"
+	modulestest.Write(t, root, modulestest.Files{
+		"own/service/x":                    "",
+		bundle + "package/tasks/init.json": "theirs", bundle + "package/tasks/windows.ps1": "theirs",
+		bundle + "package/manifests/init.pp": "theirs", bundle + "vault/x": "",
+		"debian/puppetlabs-vault/x": "", "debian/puppetlabs-stdlib/x": "", "debian/other-yaml/x": "", "debian/puppetlabs-apache/x": "",
+		gem + "stdlib/x": "", gem + "yaml/x": "", "bin/bolt": "",
+	})
+	at := func(path string) string { return filepath.Join(root, path) }
+	require.NoError(t, os.Chmod(at("bin/bolt"), 0o700))
+	t.Setenv("PATH", at("bin"))
+	t.Setenv("XDG_DATA_HOME", at("data"))
+	t.Setenv("XDG_CACHE_HOME", at("cache"))
+	modules.UseDistribution(t, at("debian"))
+
+	set, err := modules.Find(modules.Search{Modulepath: []string{at("own")}})
+	require.NoError(t, err)
+	for name, dir := range map[string]string{
+		"service": "own/service", "vault": bundle + "vault", "stdlib": "debian/puppetlabs-stdlib", "yaml": gem + "yaml",
+	} {
+		found, _ := set.Get(name)
+		assert.Equal(t, modules.Module{Name: name, Dir: at(dir), Bundled: name != "service"}, found)
+	}
+	_, found := set.Get("apache")
+	assert.False(t, found, "Bolt does not bundle it")
+
+	ours, _ := set.Get("package")
+	require.True(t, ours.Builtin)
+	for path, isTheirs := range map[string]bool{"tasks/init.json": false, "tasks/windows.ps1": true, "manifests/init.pp": true} {
+		text, err := os.ReadFile(filepath.Join(ours.Dir, path))
+		require.NoError(t, err)
+		assert.Equal(t, isTheirs, string(text) == "theirs", path)
+	}
+	theirs, _ := set.Installed().Get("package")
+	assert.Equal(t, at(bundle+"package"), theirs.Dir)
+	synced, err := set.Synced(nil)
+	require.NoError(t, err)
+	assert.Len(t, synced, 1)
+}
+
+func TestAProjectWorksWithNowhereToUnpackTheBuiltins(t *testing.T) {
+	t.Setenv("HOME", "")
+	t.Setenv("TMPDIR", os.DevNull)
+	set, err := modules.Find(modules.Search{ProjectName: "site"})
+	require.NoError(t, err)
+	assert.Contains(t, set.Missing("package"), "could not be unpacked")
 }
 
 func TestFindFile(t *testing.T) {

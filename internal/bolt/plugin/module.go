@@ -33,13 +33,13 @@ func (r *Resolver) HookTask(pluginName, hook string) (*task.Task, error) {
 		return nil, err
 	}
 	if mapped, ok := declared.Hooks[hook]; ok {
-		found, err := task.Find(r.config.Modules, mapped.Task)
+		found, err := task.Find(r.config.Modules.Installed(), mapped.Task)
 		if fault.Is(err, task.Unknown) {
 			return nil, fault.New(InvalidData, "The %s of the plugin %s needs a task under hooks.%s.task. %v", manifestName, pluginName, hook, err)
 		}
 		return found, err
 	}
-	found, err := task.Find(r.config.Modules, pluginName+"::"+hook)
+	found, err := task.Find(r.config.Modules.Installed(), pluginName+"::"+hook)
 	if fault.Is(err, task.Unknown) {
 		return nil, unsupported(pluginName, hook)
 	}
@@ -51,7 +51,7 @@ func unsupported(pluginName, hook string) error {
 }
 
 func (r *Resolver) manifest(name string) (declared manifest, err error) {
-	module, ok := r.config.Modules.Get(name)
+	module, ok := r.config.Modules.Installed().Get(name)
 	if !ok {
 		return declared, fault.New(fault.UnknownPlugin, "Unknown plugin %q. %s", name, modules.Missing(name))
 	}

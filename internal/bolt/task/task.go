@@ -48,13 +48,15 @@ func Find(set *modules.Set, name string) (*Task, error) {
 	}
 	module, ok := set.Get(moduleName)
 	if !ok {
-		return nil, unknown(name, modules.Missing(moduleName))
+		return nil, unknown(name, set.Missing(moduleName))
 	}
 	dir, err := readTasksDir(module)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(dir.bases(), base) {
+	if defined := slices.Contains(dir.bases(), base); !defined && module.Builtin {
+		return nil, unknown(name, "Rivet's built-in module has no such task. "+modules.Missing(moduleName))
+	} else if !defined {
 		return nil, unknown(name, fmt.Sprintf("There is no file %s.* in %s. Run `starter task show` to list the tasks.", base, dir.path))
 	}
 	return dir.load(set, base)

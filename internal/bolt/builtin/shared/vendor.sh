@@ -9,7 +9,7 @@ username=${HOOK_USERNAME:-} password=${HOOK_PASSWORD:-}
 unset HOOK_APT_SOURCE HOOK_YUM_SOURCE HOOK_ABSOLUTE_SOURCE HOOK_USERNAME HOOK_PASSWORD
 vendor=${HOOK_VENDOR:?} package=${HOOK_PACKAGE:?} collection=${HOOK_COLLECTION:?} version=${HOOK_VERSION:-}
 
-# shellcheck source=internal/bolt/hook/shell/common.sh
+# shellcheck source=internal/bolt/builtin/shared/common.sh
 . "${0%/*}/common.sh"
 
 way_out="Set the hook's apt_source, yum_source or absolute_source to a mirror that has it, or use 'plugin: package' for the distribution's own agent."

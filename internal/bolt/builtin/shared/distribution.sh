@@ -2,7 +2,7 @@
 # shellcheck disable=SC2317 # functions are passed by name
 # The `package` hook: installs the agent that the distribution ships.
 
-# shellcheck source=internal/bolt/hook/shell/common.sh
+# shellcheck source=internal/bolt/builtin/shared/common.sh
 . "${0%/*}/common.sh"
 
 # choose TEST NAME...: sets package to the hook's, or else to the first NAME, that passes TEST.

@@ -1,5 +1,5 @@
-# shellcheck shell=sh disable=SC2034 # the hooks read these variables
-# What every built-in hook does first and last. Progress goes to stderr, the result to stdout.
+# shellcheck shell=sh disable=SC2034 # the scripts read these variables
+# What the built-in hooks and tasks share. Progress goes to stderr, the result to stdout.
 
 set -eu
 umask 022
@@ -22,6 +22,20 @@ json_string() {
 succeed() {
   printf '{"_output":%s}\n' "$(json_string "$1")"
   exit 0
+}
+
+# object NAME VALUE...: prints a JSON object of strings, without those that are empty.
+object() {
+  separator=''
+  printf '{'
+  while [ $# -gt 0 ]; do
+    if [ -n "$2" ]; then
+      printf '%s"%s":%s' "$separator" "$1" "$(json_string "$2")"
+      separator=,
+    fi
+    shift 2
+  done
+  printf '}\n'
 }
 
 fail() {
@@ -64,6 +78,7 @@ read_os() {
   os_name=${PRETTY_NAME:-${ID:-$(uname -s)} ${VERSION_ID:-$(uname -r)}}
 }
 
+lock_advice="Let it finish, or raise the hook's lock_timeout."
 locked='Could not get lock|locked by|Unable to lock database|holding the yum lock|transaction lock'
 refused='40[134]  ?(Unauthorized|Forbidden|Not Found)|(Error|ERROR|error:|Status code:) 40[134]'
 flaky='Temporary failure|temporary error|[Cc]ould ?n.t (resolve|connect)|[Uu]nable to (resolve|connect)|Failed to connect'
@@ -77,7 +92,7 @@ persist() {
   until "$@" >"$log" 2>&1 </dev/null; do
     if grep -Eq "$locked" "$log"; then
       [ "$waited" -lt "${HOOK_LOCK_TIMEOUT:?}" ] ||
-        fail_with_log "Another program held the package lock for $HOOK_LOCK_TIMEOUT s. Let it finish, or raise the hook's lock_timeout."
+        fail_with_log "Another program held the package lock for $HOOK_LOCK_TIMEOUT s. $lock_advice"
       [ "$waited" != 0 ] || say "Waiting for another program to release the package lock."
       waited=$((waited + 1))
       sleep 1
