@@ -111,7 +111,7 @@ func (a *Activities) Register(registry Registry) {
 	}
 	for _, taken := range []wire.Step{
 		wire.StepWait, wire.StepInstall, wire.StepFacts, wire.StepCompile, wire.StepApply,
-		wire.StepCommand, wire.StepScript, wire.StepTask, wire.StepUpload, wire.StepDownload,
+		wire.StepCommand, wire.StepScript, wire.StepTask, wire.StepUpload, wire.StepDownload, wire.StepReboot,
 	} {
 		register(taken.TargetActivity(), inScope(a, func(in wire.Assignment) string { return in.Run }, a.steps.Take))
 	}

@@ -17,7 +17,7 @@ func TaskQueue(projectName string) string { return "rivet-" + projectName }
 func Register(registry WorkflowRegistry) {
 	for _, definition := range []any{
 		ApplyPrep, FactRefresh, Apply,
-		RunCommand, RunScript, RunTask, UploadFile, DownloadFile,
+		RunCommand, RunScript, RunTask, UploadFile, DownloadFile, Reboot,
 		TerraformApply, TerraformPlan, TerraformRefresh, TerraformOutput, TerraformDestroy,
 		Provision, RunPlan,
 	} {

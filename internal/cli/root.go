@@ -120,7 +120,7 @@ func newRoot(a *app) *cobra.Command {
 	flags.Lookup("no-color").Hidden = true
 	completeWith(root, "format", formatHuman, formatJSON)
 
-	addGroup(root, "Hosts:", applyPrepCommand(a), applyCommand(a), commandCommand(a), scriptCommand(a), taskCommand(a), planCommand(a), fileCommand(a))
+	addGroup(root, "Hosts:", applyPrepCommand(a), applyCommand(a), commandCommand(a), scriptCommand(a), taskCommand(a), planCommand(a), fileCommand(a), rebootCommand(a))
 	addGroup(root, "Infrastructure:", terraformCommand(a), provisionCommand(a))
 	addGroup(root, "What is known:", factsCommand(a), inventoryCommand(a))
 	addGroup(root, "The engine:", runCommand(a), scheduleCommand(a), serverCommand(a), uiCommand(a), doctorCommand(a), pruneCommand(a))

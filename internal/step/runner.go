@@ -67,6 +67,7 @@ func kindOf(step wire.Step) kind {
 		wire.StepScript:   {take: runScript, check: loading(readScript), onHostsOnly: true},
 		wire.StepUpload:   {take: uploadFile, pin: checkUpload, onHostsOnly: true},
 		wire.StepDownload: {take: downloadFile, check: checkDownload, onHostsOnly: true},
+		wire.StepReboot:   {take: rebootHost, check: checkReboot, onHostsOnly: true},
 	}[step]
 }
 

@@ -37,7 +37,7 @@ func (s Step) TargetActivity() Activity {
 		StepWait: "WaitForSSH", StepInstall: "RunHook", StepFacts: "RunFactsTask",
 		StepCompile: "CompileCatalog", StepApply: "ApplyCatalog",
 		StepCommand: "RunCommand", StepScript: "RunScript", StepTask: "RunTask",
-		StepUpload: "UploadFile", StepDownload: "DownloadFile",
+		StepUpload: "UploadFile", StepDownload: "DownloadFile", StepReboot: "Reboot",
 	}[s]
 }
 

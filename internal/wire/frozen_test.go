@@ -31,6 +31,7 @@ func TestPayloadsAreFrozen(t *testing.T) {
 		"Payload":         wire.Payload{},
 		"Plan":            wire.TerraformPlanBrief{},
 		"Report":          wire.Report{},
+		"Restart":         wire.Restart{},
 		"Review":          wire.Review{},
 		"Span":            wire.Span{},
 		"Spec":            wire.Spec{},

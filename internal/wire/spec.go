@@ -42,6 +42,13 @@ type Spec struct {
 	Payload
 
 	Terraform Terraform `json:"terraform,omitzero"`
+	Reboot    Restart   `json:"reboot,omitzero"`
+}
+
+// Restart says how to ask for a reboot.
+type Restart struct {
+	Message string        `json:"message,omitempty"`
+	Delay   time.Duration `json:"delay,omitempty"`
 }
 
 // DefaultRetries is the number of extra attempts after a fault that may pass.

@@ -15,6 +15,7 @@ const (
 	RunTask          Command = "task run"
 	Upload           Command = "file upload"
 	Download         Command = "file download"
+	Reboot           Command = "reboot"
 	TerraformApply   Command = "terraform apply"
 	TerraformPlan    Command = "terraform plan"
 	TerraformRefresh Command = "terraform refresh"
@@ -45,6 +46,7 @@ const (
 	StepTask     Step = "task"
 	StepUpload   Step = "upload"
 	StepDownload Step = "download"
+	StepReboot   Step = "reboot"
 )
 
 // The steps of Terraform runs, beside StepApply.
@@ -61,7 +63,7 @@ func (c Command) FinalStep() Step {
 	return map[Command]Step{
 		ApplyPrep: StepFacts, FactRefresh: StepFacts, Apply: StepApply,
 		RunCommand: StepCommand, RunScript: StepScript, RunTask: StepTask,
-		Upload: StepUpload, Download: StepDownload, WaitUntilAvailable: StepWait,
+		Upload: StepUpload, Download: StepDownload, Reboot: StepReboot, WaitUntilAvailable: StepWait,
 		TerraformApply: StepApply, TerraformPlan: StepTerraformPlan, TerraformRefresh: StepRefresh,
 		TerraformOutput: StepOutput, TerraformDestroy: StepDestroy,
 	}[c]
@@ -72,7 +74,7 @@ func (c Command) Workflow() string {
 	return map[Command]string{
 		ApplyPrep: "ApplyPrep", FactRefresh: "FactRefresh", Apply: "Apply",
 		RunCommand: "RunCommand", RunScript: "RunScript", RunTask: "RunTask",
-		Upload: "UploadFile", Download: "DownloadFile", Provision: "Provision", RunPlan: "RunPlan",
+		Upload: "UploadFile", Download: "DownloadFile", Reboot: "Reboot", Provision: "Provision", RunPlan: "RunPlan",
 		WaitUntilAvailable: "WaitUntilAvailable",
 		TerraformApply:     "TerraformApply", TerraformPlan: "TerraformPlan", TerraformRefresh: "TerraformRefresh",
 		TerraformOutput: "TerraformOutput", TerraformDestroy: "TerraformDestroy",

@@ -40,7 +40,7 @@ func TestFindAndList(t *testing.T) {
 		"m/tasks/two.sh": "", "m/tasks/two.rb": "", "m/tasks/nothing.json": "{}", "n/tasks/x.py": "",
 	})
 	names := func(filters ...string) (names []string) {
-		tasks, _ := List(set, filters)
+		tasks, _ := List(set.Installed(), filters)
 		for _, task := range tasks {
 			names = append(names, task.Name)
 		}
