@@ -4,7 +4,7 @@ package language
 
 import "embed"
 
-//go:embed common evaluator
+//go:embed common evaluator yaml
 var sources embed.FS
 
 // Common is the data types, the codec of values, and the functions that manifests may call too.
@@ -15,10 +15,15 @@ func Common() []byte {
 
 // Evaluator is the program that runs a plan.
 func Evaluator() []byte {
-	return append(Common(), join("evaluator/",
+	return append(withYAML(), join("evaluator/",
 		"link", "world", "branch", "scheduler", "recording", "plans", "arguments", "outcome", "action",
 		"functions/actions", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
 		"main")...)
+}
+
+// withYAML adds what reads the files of plans, and runs those that are YAML.
+func withYAML() []byte {
+	return append(Common(), join("yaml/", "source", "expression", "document", "resources", "step", "definition")...)
 }
 
 func join(dir string, names ...string) (text []byte) {

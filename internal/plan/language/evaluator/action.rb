@@ -27,7 +27,8 @@ module Rivet
         call = request(branch, object, arguments, on)
         started = Plan.link.ask('call', call)
         answer = Plan.scheduler.await(call['id'])
-        part = Part.new(started['run'], call['file'], call['line'], answer['steps'])
+        place = call['file']&.end_with?('.yaml') ? {} : call # in Bolt, the results of a YAML plan have none
+        part = Part.new(started['run'], place['file'], place['line'], answer['steps'])
         on.each_with_index.map { |target, position| result(type, target, answer, part, position) }.compact
       end
 

@@ -7,13 +7,6 @@ module Rivet
       ORPHAN_CHECK = 0.5
       SCRATCH = ENV.delete('RIVET_SCRATCH')
 
-      # Without one, Puppet would not see a YAML plan at all.
-      module NoYaml
-        def self.create(_loader, _name, file, _text)
-          raise ArgumentError, "#{file} is a YAML plan, which Rivet cannot run."
-        end
-      end
-
       class << self
         def main
           ENV.delete_if { |name, _| name.start_with?('RUBY_FIBER_') }
@@ -57,6 +50,7 @@ module Rivet
           Puppet[:code] = 'undef'
           Project.new(config)
           Recording.install
+          Source.install
           compiler = Puppet::Parser::ScriptCompiler.new(Puppet.lookup(:current_environment), 'rivet')
           # Hiera reads plan_hierarchy only for a compiler of this class.
           Puppet.override(pal_compiler: Puppet::Pal::ScriptCompiler.new(compiler)) do
@@ -72,7 +66,7 @@ module Rivet
 
         # What Puppet looks up to evaluate more than the plain language.
         def extensions
-          { yaml_plan_instantiator: NoYaml }
+          { yaml_plan_instantiator: Yaml }
         end
 
         # Go names the plan to run, as many times as it likes.
