@@ -18,12 +18,15 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-// maxHeld is the largest temporary file that an upload keeps a copy of.
-const maxHeld = 16 << 20
+// An upload keeps a copy of a small file, which the plan may have written on this machine alone. It
+// does more for one inside a Ruby function, which may remove it while a crash holds the upload up.
+const maxHeld, maxHeldTemporary = 1 << 20, 16 << 20
 
 // action is what one plan function does to targets.
 type action struct {
 	command wire.Command
+	// atHome runs its steps on the evaluator's machine, where the plan will look for what they leave.
+	atHome bool
 	// fill checks a call and completes its draft. It runs once, and never in a replay.
 	fill func(*evaluation, context.Context, *draft) error
 	// learn, if set, changes the inventory by the part's results. It runs in replays too.
@@ -38,7 +41,7 @@ func actionOf(function string) action {
 		"run_task_with":        {command: wire.RunTask, fill: taking(fillTaskWith)},
 		"upload_file":          {command: wire.Upload, fill: taking(fillUpload)},
 		"write_file":           {command: wire.Upload, fill: taking(fillWrite)},
-		"download_file":        {command: wire.Download, fill: taking(fillDownload)},
+		"download_file":        {command: wire.Download, atHome: true, fill: taking(fillDownload)},
 		"wait_until_available": {command: wire.WaitUntilAvailable, fill: taking(fillWait)},
 		"apply_prep":           {command: wire.ApplyPrep, fill: taking(fillPrep), learn: (*evaluation).learnFromPrep},
 	}[function]
@@ -105,8 +108,7 @@ func fillUpload(e *evaluation, d *draft, given transferArguments) error {
 	}
 	d.title = fmt.Sprintf("file upload from %s to %s", source, given.Destination)
 	d.request.Part.Object, d.request.Part.Destination = source, given.Destination
-	// A Ruby function that wraps the upload may remove its file, even while a crash holds the upload up.
-	if d.Loose && info.Mode().IsRegular() && info.Size() <= maxHeld {
+	if info.Mode().IsRegular() && (info.Size() <= maxHeld || d.Loose && info.Size() <= maxHeldTemporary) {
 		content, err := os.ReadFile(source)
 		if err != nil {
 			return fault.New(kindFatal, "Could not read the file to upload: %v.", err)

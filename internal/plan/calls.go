@@ -102,6 +102,9 @@ func (e *evaluation) addPart(ctx context.Context, c call, parent string) (*wire.
 	if err != nil {
 		return nil, err
 	}
+	for i := range added.Entries {
+		added.Entries[i].AtHome = added.Entries[i].AtHome || kind.atHome
+	}
 	e.log.next.Parts = append(e.log.next.Parts, added)
 	return &part, nil
 }

@@ -33,6 +33,11 @@ module Bolt
       Puppet::Pops::Types::Iterable.on(results, Result._pcore_type)
     end
 
+    # Puppet's Iterable hides Enumerable's own.
+    def reverse_each(&block)
+      results.reverse_each(&block)
+    end
+
     def unbounded?
       false
     end
