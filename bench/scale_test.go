@@ -147,7 +147,7 @@ func (r *scaleRun) check() {
 	connection, err := engine.Connect(r.Context(), engine.Options{StateDir: r.stateDir()})
 	require.NoError(r, err)
 	defer connection.Close()
-	r.readHistory(connection.Client, runID)
+	r.readHistory(connection.Client, runID, "")
 
 	assert.Less(r, r.memory, uint64(maxMemory), "memory")
 	assert.LessOrEqual(r, r.longest, maxEvents, "events in a history")
@@ -184,15 +184,17 @@ func (r *scaleRun) checkTargets() {
 	}
 }
 
-func (r *scaleRun) readHistory(temporal client.Client, workflowID string) {
+func (r *scaleRun) readHistory(temporal client.Client, workflowID, execution string) {
 	length := 0
-	for events := temporal.GetWorkflowHistory(r.Context(), workflowID, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+	for events := temporal.GetWorkflowHistory(r.Context(), workflowID, execution, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
 		require.NoError(r, err)
 		length++
 		r.largestEvent = max(r.largestEvent, event.Size())
 		if child := event.GetChildWorkflowExecutionStartedEventAttributes(); child != nil {
-			r.readHistory(temporal, child.GetWorkflowExecution().GetWorkflowId())
+			r.readHistory(temporal, child.GetWorkflowExecution().GetWorkflowId(), "")
+		} else if next := event.GetWorkflowExecutionContinuedAsNewEventAttributes(); next != nil {
+			r.readHistory(temporal, workflowID, next.GetNewExecutionRunId())
 		}
 	}
 	r.workflows, r.events, r.longest = r.workflows+1, r.events+length, max(r.longest, length)
