@@ -43,6 +43,7 @@ func actionOf(function string) action {
 		"write_file":           {command: wire.Upload, fill: taking(fillWrite)},
 		"download_file":        {command: wire.Download, atHome: true, fill: taking(fillDownload)},
 		"wait_until_available": {command: wire.WaitUntilAvailable, fill: taking(fillWait)},
+		"reboot":               {command: wire.Reboot, fill: taking(fillReboot)},
 		"apply_prep":           {command: wire.ApplyPrep, fill: taking(fillPrep), learn: (*evaluation).learnFromPrep},
 	}[function]
 }

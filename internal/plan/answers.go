@@ -149,6 +149,9 @@ func (e *evaluation) results(ctx context.Context, asked resultsRequest) (found [
 	const maxBatch = 2 << 20
 	for i, size := 0, 0; i < len(asked.Steps) && size < maxBatch; i++ {
 		result, err := e.root.Store.StepResult(ctx, asked.Run, asked.From+i, asked.Steps[i], 0)
+		if err == nil {
+			result.Value, err = e.valueForPlan(ctx, asked.Run, asked.Steps[i], result)
+		}
 		if err != nil {
 			return nil, err
 		}

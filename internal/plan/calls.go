@@ -37,6 +37,7 @@ type call struct {
 // draft is a part in the making.
 type draft struct {
 	call
+	command wire.Command
 	// input is the workflow's. History shows it, so it takes nothing that the plan made.
 	input   data.Map
 	request record.Request
@@ -80,7 +81,7 @@ func (e *evaluation) call(ctx context.Context, c call) (startedCall, error) {
 
 func (e *evaluation) addPart(ctx context.Context, c call, parent string) (*wire.Part, error) {
 	kind := actionOf(c.Function)
-	d := &draft{call: c, input: data.Map{"catch_errors": c.CatchErrors}}
+	d := &draft{call: c, command: kind.command, input: data.Map{"catch_errors": c.CatchErrors}}
 	d.request.Part = &record.PartArguments{Object: c.Object, RunAs: c.RunAs}
 	if spec := e.root.Spec; spec.Timeout > 0 {
 		d.input["timeout"] = spec.Timeout.String()
@@ -91,12 +92,15 @@ func (e *evaluation) addPart(ctx context.Context, c call, parent string) (*wire.
 	if err := kind.fill(e, ctx, d); err != nil {
 		return nil, err
 	}
+	if err := e.takeOverTerraform(ctx, d); err != nil {
+		return nil, err
+	}
 	input, err := data.Encode(d.input)
 	if err != nil {
 		return nil, err
 	}
 	added, part, err := e.runner.Steps.PreparePart(ctx, e.root, e.hosts, step.PartOrder{
-		Name: c.ID, Parent: parent, Command: kind.command, Input: input, Request: d.request, Targets: c.Targets,
+		Name: c.ID, Parent: parent, Command: d.command, Input: input, Request: d.request, Targets: c.Targets,
 		Call: record.Call{Title: cmp.Or(c.Description, d.title), Label: e.label(c), File: c.File, Line: c.Line, Quiet: c.Quiet},
 	})
 	if err != nil {

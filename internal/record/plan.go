@@ -63,8 +63,10 @@ type PartArguments struct {
 	// Each has a task's parameters for each position, if they differ.
 	Each []data.Map `json:"each,omitempty"`
 	// File, if set, is what to upload.
-	File          *HeldFile     `json:"file,omitempty"`
-	RetryInterval time.Duration `json:"retry_interval,omitempty"`
+	File          *HeldFile       `json:"file,omitempty"`
+	RetryInterval time.Duration   `json:"retry_interval,omitempty"`
+	Terraform     *wire.Terraform `json:"terraform,omitempty"`
+	Reboot        *wire.Restart   `json:"reboot,omitempty"`
 }
 
 // HeldFile is a small file that a request holds itself.

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/rivet/rivet/internal/data"
@@ -71,6 +72,7 @@ func (r Request) For(spec wire.Spec) Request {
 func (r Request) Merge(spec wire.Spec) wire.Spec {
 	if r.Part != nil {
 		spec.Object, spec.Destination, spec.RunAs = r.Part.Object, r.Part.Destination, r.Part.RunAs
+		spec.Terraform, spec.Reboot = *cmp.Or(r.Part.Terraform, &spec.Terraform), *cmp.Or(r.Part.Reboot, &spec.Reboot)
 	}
 	if len(spec.Targets) == 0 {
 		spec.Targets = r.Targets

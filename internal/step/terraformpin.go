@@ -23,6 +23,11 @@ func selectState(part *scope.Part) (terraform.Pinned, error) {
 		Targets: given.Targets, VarFiles: given.VarFiles, BackendConfig: part.Spec.BackendConfig, Vars: vars,
 	}.Resolve(part.Root.Site.Project.Dir)
 	if err != nil {
+		// A plan expects the kind that Terraform's own complaint would have.
+		if problem := fault.From(err); part.Request.Part != nil && problem.Details[terraform.DetailVarFile] != nil {
+			problem.Kind = fault.Kind("terraform/" + part.Spec.Command.FinalStep() + "-error")
+			err = problem
+		}
 		return terraform.Pinned{}, err
 	}
 	pinned, err := config.Pin(filepath.Join(part.Root.Site.StateDir, "terraform-data"))

@@ -21,6 +21,9 @@ import (
 // KindValidation marks settings that are wrong before Terraform is run.
 const KindValidation fault.Kind = "terraform/validation-error"
 
+// DetailVarFile is the detail of such an error that names a variable file.
+const DetailVarFile = "var_file"
+
 // Config is one run's settings. Vars and BackendConfig may hold secrets.
 type Config struct {
 	// Binary is a name on PATH or a path; empty means terraform, or else tofu.
@@ -72,7 +75,7 @@ func (c Config) validate() error {
 	}
 	for _, path := range c.VarFiles {
 		if err := requirePath("variable file", path, false); err != nil {
-			return err
+			return fault.From(err).With(DetailVarFile, path)
 		}
 	}
 	for _, setting := range c.BackendConfig {

@@ -17,7 +17,7 @@ func Common() []byte {
 func Evaluator() []byte {
 	return append(withYAML(), join("evaluator/",
 		"link", "world", "branch", "scheduler", "recording", "plans", "arguments", "outcome", "action",
-		"functions/actions", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
+		"functions/actions", "functions/builtin", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
 		"main")...)
 }
 

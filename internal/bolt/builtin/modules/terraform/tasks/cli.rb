@@ -22,15 +22,19 @@ class Terraform
     return failure('validation', "There is no directory #{@dir}.") unless File.directory?(@dir)
     return { stdout: 'Terraform directory already initialized' } if @task == 'initialize' && File.directory?(path('.terraform'))
 
-    stdout, stderr, status = with_variables { |file| Open3.capture3('terraform', *arguments(file), chdir: @dir) }
+    stdout, stderr, status = with_variables { |file| Open3.capture3(program, *arguments(file), chdir: @dir) }
     return failure(COMMANDS[@task].first, text(stderr)) unless status.success?
 
     @task == 'output' ? JSON.parse(text(stdout)) : { stdout: text(stdout) }
   rescue Errno::ENOENT
-    failure('validation', 'There is no terraform on PATH. Install it on this host.')
+    failure('validation', 'Neither terraform nor tofu is on PATH. Install one on this host.')
   end
 
   private
+
+  def program
+    ENV.fetch('PATH', '').split(':').any? { |dir| File.executable?(File.join(dir, 'terraform')) } ? 'terraform' : 'tofu'
+  end
 
   def arguments(variables)
     [*COMMANDS[@task], '-no-color',
