@@ -110,7 +110,7 @@ func (a *Activities) Register(registry Registry) {
 		register(taken.TerraformActivity(), inScope(a, func(in wire.TerraformCall) string { return in.Run }, a.steps.Terraform))
 	}
 	for _, taken := range []wire.Step{
-		wire.StepWait, wire.StepInstall, wire.StepFacts, wire.StepCompile, wire.StepApply,
+		wire.StepWait, wire.StepInstall, wire.StepFacts, wire.StepCompile, wire.StepApply, wire.StepQuery,
 		wire.StepCommand, wire.StepScript, wire.StepTask, wire.StepUpload, wire.StepDownload, wire.StepReboot,
 	} {
 		register(taken.TargetActivity(), inScope(a, func(in wire.Assignment) string { return in.Run }, a.steps.Take))

@@ -21,6 +21,8 @@ type ApplyInput struct {
 	RequiredModules List `json:"required_modules,omitempty"`
 	// PreparedBy is the RunID of an ApplyPrep. Its targets and facts are used instead of Targets.
 	PreparedBy string `json:"prepared_by,omitempty"`
+	// NoPrep installs and gathers nothing, and compiles with the facts that the inventory has.
+	NoPrep bool `json:"no_prep,omitempty"`
 }
 
 // UnmarshalJSON refuses unknown parameters.
@@ -34,10 +36,10 @@ func (in *ApplyInput) UnmarshalJSON(text []byte) error {
 func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
 	spec := in.Fleet.spec(wire.Apply, in.Options)
 	spec.Object, spec.Code, spec.Noop, spec.NoDiff = in.Manifest, in.Code, in.Noop, in.NoDiff
-	spec.RequiredModules, spec.PreparedBy = in.RequiredModules, in.PreparedBy
+	spec.RequiredModules, spec.PreparedBy, spec.NoPrep = in.RequiredModules, in.PreparedBy, in.NoPrep
 
 	r := openFleet(ctx, spec, in.Options)
-	if in.PreparedBy == "" {
+	if in.PreparedBy == "" && !in.NoPrep {
 		if !in.Noop {
 			r.installAgents()
 		}
@@ -46,4 +48,11 @@ func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
 	r.read(wire.Stage{Step: wire.StepCompile})
 	r.change(wire.Stage{Step: wire.StepApply, Tarball: r.tarball(wire.StepApply)})
 	return r.conclude(wire.StepApply)
+}
+
+// getResources is a plan's get_resources. The request says which.
+func getResources(ctx workflow.Context, in Options) (Result, error) {
+	r := openFleet(ctx, in.spec(wire.GetResources), in)
+	r.read(wire.Stage{Step: wire.StepQuery, Tarball: r.tarball(wire.StepFacts)})
+	return r.conclude(wire.StepQuery)
 }

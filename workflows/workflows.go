@@ -24,6 +24,7 @@ func Register(registry WorkflowRegistry) {
 		registry.RegisterWorkflowWithOptions(definition, workflow.RegisterOptions{})
 	}
 	registry.RegisterWorkflowWithOptions(runShard, workflow.RegisterOptions{Name: shardWorkflow})
+	registry.RegisterWorkflowWithOptions(getResources, workflow.RegisterOptions{Name: wire.GetResources.Workflow()})
 	registry.RegisterWorkflowWithOptions(waitUntilAvailable, workflow.RegisterOptions{Name: wire.WaitUntilAvailable.Workflow()})
 }
 

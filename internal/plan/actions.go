@@ -45,6 +45,8 @@ func actionOf(function string) action {
 		"wait_until_available": {command: wire.WaitUntilAvailable, fill: taking(fillWait)},
 		"reboot":               {command: wire.Reboot, fill: taking(fillReboot)},
 		"apply_prep":           {command: wire.ApplyPrep, fill: taking(fillPrep), learn: (*evaluation).learnFromPrep},
+		"apply":                {command: wire.Apply, fill: fillApply},
+		"get_resources":        {command: wire.GetResources, fill: taking(fillResources)},
 	}[function]
 }
 
@@ -176,13 +178,14 @@ func duration(seconds float64) time.Duration {
 }
 
 type prepArguments struct {
-	Modules []string `json:"modules"`
+	Modules   []string `json:"modules"`
+	InstallAs string   `json:"install_as"`
 }
 
-func fillPrep(e *evaluation, d *draft, given prepArguments) error {
-	d.title, d.input["required_modules"] = "install Puppet and gather facts", given.Modules
-	_, err := e.content.Modules.Synced(given.Modules)
-	return err
+func fillPrep(_ *evaluation, d *draft, given prepArguments) error {
+	d.title, d.request.Part.InstallAs = "install Puppet and gather facts", given.InstallAs
+	d.sendOnly(given.Modules)
+	return nil
 }
 
 // learnFromPrep gives the targets the agents and the facts that apply_prep has got them.

@@ -157,7 +157,7 @@ func (e *evaluation) results(ctx context.Context, asked resultsRequest) (found [
 		}
 		result = result.At(asked.File, asked.Line)
 		found = append(found, resultContent{Action: cmp.Or(result.Action, string(asked.Steps[i])), Object: result.Object, Value: result.Value, Sensitive: result.Sensitive})
-		size += len(result.Value)
+		size += len(result.Value) + len(result.Sensitive)
 	}
 	return found, nil
 }

@@ -32,6 +32,8 @@ type call struct {
 	CatchErrors bool   `json:"catch_errors"`
 	// Arguments are the function's own.
 	Arguments json.RawMessage `json:"arguments"`
+	// Source is an apply block's. It is not compared, so that the rest of its file may be edited.
+	Source record.BlockSource `json:"source"`
 }
 
 // draft is a part in the making.

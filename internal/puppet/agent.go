@@ -28,6 +28,8 @@ type request struct {
 	// ResourceAPI names the bundle to use if a device's proxy has none of its own.
 	ResourceAPI cachedBundle `json:"resource_api,omitzero"`
 
+	Queries []string `json:"queries,omitempty"`
+
 	Catalog  json.RawMessage `json:"catalog,omitempty"`
 	Noop     bool            `json:"noop"`
 	Settings data.Map        `json:"settings"`

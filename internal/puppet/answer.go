@@ -46,6 +46,8 @@ type answer struct {
 	Secrets  []string        `json:"secrets"`
 	Name     string          `json:"name"`
 	Report   json.RawMessage `json:"report"`
+
+	Resources json.RawMessage `json:"resources"`
 }
 
 // findAnswer reads the first marked line of output.

@@ -1,6 +1,7 @@
 package puppet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,6 +39,7 @@ type compileRequest struct {
 	Facts          json.RawMessage `json:"facts"`
 	InventoryFacts data.Map        `json:"inventory_facts"`
 	Vars           data.Map        `json:"vars"`
+	Scope          json.RawMessage `json:"scope,omitempty"`
 }
 
 // StartCompiler loads Puppet. The context bounds only that; the compiler then runs until Close, or
@@ -102,11 +104,16 @@ func (c *Compiler) Compile(ctx context.Context, manifest Manifest, t *target.Tar
 	if !isObject(gathered) {
 		return Catalog{}, fault.New(KindApply, "Cannot compile a catalog for %s, because its facts were not gathered.", t.Name)
 	}
-	request, err := data.Encode(compileRequest{Name: t.Name, Facts: gathered, InventoryFacts: t.Facts, Vars: t.Vars})
+	planned := cmp.Or(manifest.Scope, &Scope{})
+	request, err := data.Encode(compileRequest{Name: t.Name, Facts: gathered, InventoryFacts: t.Facts, Vars: t.Vars, Scope: planned.Variables})
 	if err != nil {
 		return Catalog{}, fmt.Errorf("encoding the facts and variables of %s: %w", t.Name, err)
 	}
 	found, err := c.ask(ctx, manifest, request)
+	if unread, is := errors.AsType[readError](err); is && ctx.Err() == nil {
+		return Catalog{}, unread.error
+	}
+	found.Secrets = append(found.Secrets, planned.Secrets...)
 	switch _, isFault := errors.AsType[*fault.Error](err); {
 	case ctx.Err() != nil:
 		return Catalog{}, ctx.Err()
@@ -144,7 +151,7 @@ func (c *Compiler) ask(ctx context.Context, manifest Manifest, request []byte) (
 	defer stop()
 	defer context.AfterFunc(c.open, stop)()
 
-	found, err := c.exchange(ctx, code, request)
+	found, err := c.exchange(ctx, code, request, manifest.Scope)
 	switch {
 	case c.open.Err() != nil:
 		return answer{}, errClosed
@@ -156,14 +163,14 @@ func (c *Compiler) ask(ctx context.Context, manifest Manifest, request []byte) (
 
 // exchange tries once more on a new server if the present one is dead. No child had the request
 // then, so none of the manifest's functions runs twice.
-func (c *Compiler) exchange(ctx context.Context, manifest, request []byte) (found answer, err error) {
+func (c *Compiler) exchange(ctx context.Context, manifest, request []byte, planned *Scope) (found answer, err error) {
 	var dead *server
 	for range 2 {
 		var current *server
 		if current, err = c.serverOtherThan(ctx, dead); err != nil {
 			return answer{}, err
 		}
-		if found, err = current.exchange(ctx, manifest, request); !errors.Is(err, errNoChild) {
+		if found, err = current.exchange(ctx, manifest, request, planned); !errors.Is(err, errNoChild) {
 			break
 		}
 		dead = current

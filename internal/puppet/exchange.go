@@ -19,7 +19,7 @@ var (
 
 // exchange gives the server a manifest, and a new child of it a request. The child says its process
 // ID, answers, and ends when its socket closes. It outlives a server that crashes.
-func (s *server) exchange(ctx context.Context, manifest, request []byte) (answer, error) {
+func (s *server) exchange(ctx context.Context, manifest, request []byte, planned *Scope) (answer, error) {
 	socket, err := s.fork()
 	if err != nil {
 		return answer{}, err
@@ -42,12 +42,17 @@ func (s *server) exchange(ctx context.Context, manifest, request []byte) (answer
 	if err := writeLine(socket, request); err != nil {
 		return answer{}, errNoCatalog
 	}
-	found, _, err := awaitAnswer(reader)
+	var found answer
+	if err = planned.serve(reader, socket); err == nil {
+		found, _, err = awaitAnswer(reader)
+	}
 	if errors.Is(err, net.ErrClosed) {
 		// A child stuck in native code would never notice that its socket has closed.
 		_ = syscall.Kill(-child, syscall.SIGKILL)
 	}
 	switch {
+	case errors.As(err, new(readError)):
+		return answer{}, err
 	case limited.N == 0:
 		return answer{}, fmt.Errorf("the catalog is larger than the limit of %d MiB", MaxCatalogBytes>>20)
 	case err != nil:

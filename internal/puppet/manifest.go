@@ -14,6 +14,11 @@ type Manifest struct {
 	// Name is the file to name in messages; it is empty for code from the command line.
 	Name string `json:"file,omitempty"`
 	Code string `json:"code"`
+	// Line and Column, if set, say that Code is a plan, and which of its apply blocks is meant.
+	Line   int `json:"line,omitempty"`
+	Column int `json:"column,omitempty"`
+	// Scope is nil unless a plan applies it.
+	Scope *Scope `json:"-"`
 }
 
 // encode undoes what editors add. Puppet refuses a byte-order mark, and would copy the carriage

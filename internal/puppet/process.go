@@ -18,7 +18,7 @@ type Process struct {
 // StartProcess runs a program that follows ruby/project.rb. Like the compiler, it must read a line
 // of configuration and answer with Puppet's version. The context bounds only that.
 func StartProcess(ctx context.Context, config CompilerConfig, source []byte, env ...string) (*Process, error) {
-	started, err := startProgram(ctx, config, launching{name: "plan evaluator", program: programWith(source, "project"), env: env})
+	started, err := startProgram(ctx, config, launching{name: "plan evaluator", program: program(join("project"), source), env: env})
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"slices"
 
+	"github.com/rivet/rivet/internal/plan/language"
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/remote/ruby"
 )
@@ -22,32 +23,32 @@ var sources embed.FS
 
 // agentProgram runs on targets.
 func agentProgram() job.File {
-	return program("archive", "shelf", "bundle", "device", "facts", "lock", "apply", "agent")
+	return program(join("archive", "shelf", "bundle", "device", "facts", "resources", "lock", "apply", "agent"))
 }
 
 // compilerProgram runs on this machine.
 func compilerProgram() job.File {
-	return program("tuning/preload", "compilation", "manifests", "secrets", "project", "compiler")
+	return program(language.Common(), join("tuning/preload", "boltlib", "compilation", "manifests", "secrets", "project", "compiler"))
 }
 
-// program joins Ruby files into one, so that a target caches and checks a single file.
-func program(parts ...string) job.File { return programWith(nil, parts...) }
-
-func programWith(last []byte, parts ...string) job.File {
-	shared := []string{
+// program makes one file of some Ruby, so that a target caches and checks only that.
+func program(own ...[]byte) job.File {
+	text := append(join(
 		"header", "text", "channel", "runtime",
 		"tuning/collector", "tuning/bytecode", "tuning/autoload", "tuning/augeas", "tuning/blocklist", "tuning/order",
-	}
-	var text []byte
-	for _, part := range slices.Concat(shared, parts) {
-		source, err := sources.ReadFile("ruby/" + part + ".rb")
+	), slices.Concat(own...)...)
+	return job.File{Path: digest(text) + ".rb", Content: text}
+}
+
+func join(names ...string) (text []byte) {
+	for _, name := range names {
+		source, err := sources.ReadFile("ruby/" + name + ".rb")
 		if err != nil {
 			panic(err) // the files are embedded, so only a misspelt name gets here
 		}
 		text = append(text, source...)
 	}
-	text = append(text, last...)
-	return job.File{Path: digest(text) + ".rb", Content: text}
+	return text
 }
 
 // launch is the command that runs a cached program, with the given Ruby or else one that it finds.

@@ -67,6 +67,12 @@ type PartArguments struct {
 	RetryInterval time.Duration   `json:"retry_interval,omitempty"`
 	Terraform     *wire.Terraform `json:"terraform,omitempty"`
 	Reboot        *wire.Restart   `json:"reboot,omitempty"`
+
+	Block *Block `json:"block,omitempty"`
+	// NoModules sends the targets none.
+	NoModules bool `json:"no_modules,omitempty"`
+	// InstallAs is the user who installs the agent, and does not gather the facts.
+	InstallAs string `json:"install_as,omitempty"`
 }
 
 // HeldFile is a small file that a request holds itself.

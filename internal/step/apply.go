@@ -2,8 +2,10 @@ package step
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -47,11 +49,8 @@ func (v *visit) catalogName() string { return fmt.Sprintf("catalog/%d", v.entry.
 // compileCatalog compiles the manifest with one target's facts, on the worker.
 func compileCatalog(ctx context.Context, v *visit) error {
 	v.action = "apply"
-	gathered, err := v.store.StepResult(ctx, v.part.Run.ID, v.entry.Position, wire.StepFacts, 0)
-	if errors.Is(err, store.ErrNotFound) {
-		return fault.New(fault.Usage, "The run %s ended before it had gathered the facts of %s. Prepare it again, or leave out prepared_by.",
-			v.part.Spec.PreparedBy, v.entry.Name)
-	} else if err != nil {
+	gathered, err := v.gatheredFacts(ctx)
+	if err != nil {
 		return err
 	}
 	catalog, err := v.compile(ctx, gathered)
@@ -73,8 +72,21 @@ func compileCatalog(ctx context.Context, v *visit) error {
 	return v.keep(ctx, v.result(nil, nil))
 }
 
-func (v *visit) compile(ctx context.Context, gathered record.Result) (puppet.Catalog, error) {
-	manifest, err := scope.Once(v.part, readManifest)
+// gatheredFacts are laid over those of the inventory.
+func (v *visit) gatheredFacts(ctx context.Context) (json.RawMessage, error) {
+	if v.part.Spec.NoPrep {
+		return json.RawMessage("{}"), nil
+	}
+	gathered, err := v.store.StepResult(ctx, v.part.Run.ID, v.entry.Position, wire.StepFacts, 0)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fault.New(fault.Usage, "The run %s ended before it had gathered the facts of %s. Prepare it again, or leave out prepared_by.",
+			v.part.Spec.PreparedBy, v.entry.Name)
+	}
+	return gathered.Value, err
+}
+
+func (v *visit) compile(ctx context.Context, gathered json.RawMessage) (puppet.Catalog, error) {
+	manifest, err := v.manifest(ctx)
 	if v.part.IsCancelled() {
 		err = journal.Cancelled
 	}
@@ -92,7 +104,7 @@ func (v *visit) compile(ctx context.Context, gathered record.Result) (puppet.Cat
 	defer done()
 	ctx, stop := v.bounded(ctx, v.part.Spec.Timeout)
 	defer stop()
-	catalog, err := compiler.Compile(ctx, manifest, v.entry.Target, gathered.Value)
+	catalog, err := compiler.Compile(ctx, manifest, v.entry.Target, gathered)
 	return catalog, fault.CauseOr(ctx, err)
 }
 
@@ -109,6 +121,9 @@ func applyCatalog(ctx context.Context, v *visit) error {
 	catalog, err := puppet.ReadCatalog(stored)
 	if err != nil {
 		return fault.From(err)
+	}
+	if v.part.Request.Part != nil {
+		v.sensitive = slices.Concat([]byte(`{"catalog":`), catalog.JSON, []byte("}"))
 	}
 	plugins, err := v.tarball(ctx)
 	if err != nil {

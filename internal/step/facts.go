@@ -100,7 +100,7 @@ func (v *visit) gathering(result record.Result) (*store.Gathering, error) {
 	gathered := v.stage.Step == wire.StepFacts && result.Status == wire.Success
 	prevented := (v.stage.Step == wire.StepFacts || v.stage.Step == wire.StepInstall) && result.Status == wire.Failure
 	// A collection from only some modules would pass for the loss of the others' facts.
-	if (!gathered && !prevented) || len(v.part.Spec.RequiredModules) > 0 || v.entry.ProxyOnly {
+	if (!gathered && !prevented) || len(v.part.Spec.RequiredModules) > 0 || planArguments(v.part).NoModules || v.entry.ProxyOnly {
 		return nil, nil
 	}
 	g := &store.Gathering{

@@ -100,6 +100,9 @@ func runHook(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
+	if call := v.part.Request.Part; call != nil { // The part's own is only the enclosing plan's default.
+		return v.executeTask(ctx, install, cmp.Or(call.InstallAs, found.RunAs, v.part.Spec.RunAs))
+	}
 	return v.executeTask(ctx, install, cmp.Or(v.part.Spec.RunAs, found.RunAs))
 }
 

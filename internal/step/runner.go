@@ -62,6 +62,7 @@ func kindOf(step wire.Step) kind {
 		wire.StepFacts:    {take: runFactsTask},
 		wire.StepCompile:  {take: compileCatalog},
 		wire.StepApply:    {take: applyCatalog, check: loading(readManifest)},
+		wire.StepQuery:    {take: queryResources},
 		wire.StepTask:     {take: runTask, check: loading(bindTask)},
 		wire.StepCommand:  {take: runCommand, check: checkCommand, onHostsOnly: true},
 		wire.StepScript:   {take: runScript, check: loading(readScript), onHostsOnly: true},

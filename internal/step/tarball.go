@@ -18,7 +18,7 @@ import (
 
 // BuildTarball packs the modules once for a tree, and stores them so that every worker sends the same.
 func (r *Runner) BuildTarball(ctx context.Context, at Attempt, request wire.TarballRequest) (built wire.Tarball, err error) {
-	name := fmt.Sprint(request.Step, at.Spec.RequiredModules)
+	name := fmt.Sprint(request.Step, at.Spec.RequiredModules, planArguments(at.Part).NoModules)
 	built.Digest, err = scope.Shared(at.Root, "tarball "+name, func() (string, error) {
 		bundle, err := pack(at.Part, request.Step)
 		if err != nil {
@@ -38,6 +38,9 @@ func pack(part *scope.Part, step wire.Step) (puppet.Bundle, error) {
 	synced, err := content.Modules.Synced(part.Spec.RequiredModules)
 	if err != nil {
 		return nil, err
+	}
+	if planArguments(part).NoModules {
+		synced = nil
 	}
 	if step == wire.StepApply {
 		return puppet.ApplyBundle(synced, puppet.Repacked)

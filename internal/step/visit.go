@@ -162,7 +162,7 @@ func (v *visit) stored(ctx context.Context) (record.Result, error) {
 // tidy removes the spool of an attempt that died just after it had kept its result.
 func (v *visit) tidy(ctx context.Context) {
 	op := v.operation(job.Job{})
-	if claimed, _ := v.ledger().MayHaveStarted(ctx); claimed || v.stage.Step == wire.StepFacts { // Tidying is optional.
+	if claimed, _ := v.ledger().MayHaveStarted(ctx); claimed || v.stage.Step == wire.StepFacts || v.stage.Step == wire.StepQuery { // Tidying is optional.
 		op.ReadOnly = !claimed
 		v.runner.Journal.Tidy(ctx, op)
 	}

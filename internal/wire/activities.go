@@ -35,7 +35,7 @@ const (
 func (s Step) TargetActivity() Activity {
 	return map[Step]Activity{
 		StepWait: "WaitForSSH", StepInstall: "RunHook", StepFacts: "RunFactsTask",
-		StepCompile: "CompileCatalog", StepApply: "ApplyCatalog",
+		StepCompile: "CompileCatalog", StepApply: "ApplyCatalog", StepQuery: "QueryResources",
 		StepCommand: "RunCommand", StepScript: "RunScript", StepTask: "RunTask",
 		StepUpload: "UploadFile", StepDownload: "DownloadFile", StepReboot: "Reboot",
 	}[s]

@@ -33,6 +33,7 @@ type Spec struct {
 	FactsTimeout    time.Duration `json:"facts_timeout,omitempty"`
 	// PreparedBy names an ApplyPrep run whose targets and results this run goes on from.
 	PreparedBy string `json:"prepared_by,omitempty"`
+	NoPrep     bool   `json:"no_prep,omitempty"`
 
 	Noop   bool `json:"noop,omitempty"`
 	NoDiff bool `json:"no_diff,omitempty"`

@@ -30,6 +30,9 @@ const (
 // WaitUntilAvailable is a run only as part of a plan.
 const WaitUntilAvailable Command = "wait until available"
 
+// GetResources is a run only as part of a plan.
+const GetResources Command = "get resources"
+
 // Step is one thing that a run does to a target.
 type Step string
 
@@ -41,6 +44,7 @@ const (
 	StepFacts    Step = "facts"
 	StepCompile  Step = "compile"
 	StepApply    Step = "apply"
+	StepQuery    Step = "query" // of the state of resources
 	StepCommand  Step = "command"
 	StepScript   Step = "script"
 	StepTask     Step = "task"
@@ -61,7 +65,7 @@ const (
 // FinalStep is the step whose result is a successful target's result.
 func (c Command) FinalStep() Step {
 	return map[Command]Step{
-		ApplyPrep: StepFacts, FactRefresh: StepFacts, Apply: StepApply,
+		ApplyPrep: StepFacts, FactRefresh: StepFacts, Apply: StepApply, GetResources: StepQuery,
 		RunCommand: StepCommand, RunScript: StepScript, RunTask: StepTask,
 		Upload: StepUpload, Download: StepDownload, Reboot: StepReboot, WaitUntilAvailable: StepWait,
 		TerraformApply: StepApply, TerraformPlan: StepTerraformPlan, TerraformRefresh: StepRefresh,
@@ -72,7 +76,7 @@ func (c Command) FinalStep() Step {
 // Workflow names the workflow that carries out the command.
 func (c Command) Workflow() string {
 	return map[Command]string{
-		ApplyPrep: "ApplyPrep", FactRefresh: "FactRefresh", Apply: "Apply",
+		ApplyPrep: "ApplyPrep", FactRefresh: "FactRefresh", Apply: "Apply", GetResources: "GetResources",
 		RunCommand: "RunCommand", RunScript: "RunScript", RunTask: "RunTask",
 		Upload: "UploadFile", Download: "DownloadFile", Reboot: "Reboot", Provision: "Provision", RunPlan: "RunPlan",
 		WaitUntilAvailable: "WaitUntilAvailable",

@@ -155,9 +155,25 @@ func (f metadataFile) parseTypes(set *modules.Set, parameters map[string]Paramet
 	return types, nil
 }
 
+// boltType gives one of the plan language's types, as far as JSON can hold it.
+func boltType(name string) (definition string, found bool) {
+	switch strings.ToLower(name) {
+	case "targetspec", "boltlib::targetspec":
+		return "Variant[String[1], Array[" + name + "]]", true
+	case "planresult", "boltlib::planresult":
+		return "Data", true
+	case "target", "result", "applyresult", "resultset", "resourceinstance", "containerresult", "future":
+		return "NotUndef[Undef]", true
+	}
+	return "", false
+}
+
 // aliasesOf finds Stdlib::IP::Address in stdlib/types/ip/address.pp.
 func aliasesOf(set *modules.Set) puppettype.Aliases {
 	return func(name string) (string, error) {
+		if definition, isBolts := boltType(name); isBolts {
+			return "type " + name + " = " + definition, nil
+		}
 		moduleName, rest, qualified := strings.Cut(strings.ToLower(name), "::")
 		if !qualified {
 			return "", errors.New("there is no such type")

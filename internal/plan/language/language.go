@@ -10,7 +10,7 @@ var sources embed.FS
 // Common is the data types, the codec of values, and the functions that manifests may call too.
 // It needs no evaluator.
 func Common() []byte {
-	return join("common/", "errors", "target", "result", "result_set", "types", "plain", "codec", "functions", "controller")
+	return join("common/", "errors", "target", "result", "result_set", "resource", "types", "plain", "codec", "scope_codec", "functions", "controller")
 }
 
 // Evaluator is the program that runs a plan.
@@ -18,6 +18,7 @@ func Evaluator() []byte {
 	return append(withYAML(), join("evaluator/",
 		"link", "world", "branch", "scheduler", "recording", "plans", "arguments", "outcome", "action",
 		"functions/actions", "functions/builtin", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
+		"apply", "functions/resources",
 		"main")...)
 }
 

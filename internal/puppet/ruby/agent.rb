@@ -18,6 +18,7 @@ module Rivet
       when 'probe' then { 'version' => Puppet.version }
       when 'facts' then with_modules { |environment| Facts.new(@request, environment, @device).run }
       when 'verify' then with_modules { |environment| verify(environment) }
+      when 'resources' then with_modules { |environment| Resources.find(@request['queries'] || [], environment, @device) }
       when 'apply' then apply
       end
     ensure

@@ -24,14 +24,7 @@ module Rivet
       Puppet[:noop] = @request['noop']
       Puppet[:show_diff] = @request['noop']
       @request['settings'].each { |name, value| Puppet[name.to_sym] = value }
-      expose_module_facts unless @device
-    end
-
-    # Providers ask Facter for the few facts that they need, so there is no call to resolve all.
-    def expose_module_facts
-      Facter.reset
-      Facter.search_external(@environment.modules.select(&:has_external_facts?).map(&:plugin_fact_directory))
-      Puppet.initialize_facts
+      Facts.expose(@environment) unless @device
     end
 
     def prepare_catalog

@@ -3,11 +3,14 @@ module Rivet
   class Compilation
     # Puppet sets these in the top scope itself.
     RESERVED = /\A(facts|trusted|server_facts|environment|name|title|module_name|\d+)\z/.freeze
+    # Of those, a plan's own may take the place of these.
+    YIELDING = %w[environment name title module_name].freeze
 
     def initialize(request, environment, manifest)
       @name = request['name']
       @facts = deep_merge(request['inventory_facts'] || {}, request['facts']).merge('bolt' => true)
       @vars = request['vars'] || {}
+      @scope = request['scope']
       @environment = environment
       @manifest = manifest
     end
@@ -16,13 +19,31 @@ module Rivet
     def catalog(external)
       compiler = Puppet::Parser::Compiler.new(node(external))
       compiler.with_context_overrides do
-        main = Puppet::Parser::AST::Hostclass.new('', code: Puppet::Parser::AST::PopsBridge::Program.new(@manifest))
-        @environment.known_resource_types.import_ast(main, '')
+        loader = compiler.loaders.public_environment_loader
+        Boltlib.offer(loader)
+        planned = @scope ? plan_variables(loader) : {}
+        compiler.node.parameters.merge!(variables(planned))
+        @environment.known_resource_types.import_ast(main(planned.slice(*YIELDING)), '')
       end
       keep_bytes(compiler.compile { |catalog| catalog.to_resource.filter(&:virtual?).to_data_hash })
     end
 
     private
+
+    def plan_variables(loader)
+      Plan::Types.install(loader)
+      Plan::ScopeCodec.new.unpack(@scope)
+    end
+
+    # The variables are set last, as Puppet refuses to set its own over any others.
+    def main(last)
+      program = Puppet::Parser::AST::PopsBridge::Program.new(@manifest)
+      program.define_singleton_method(:evaluate) do |scope|
+        last.each { |name, value| scope.effective_symtable(false)[name] = value }
+        super(scope)
+      end
+      Puppet::Parser::AST::Hostclass.new('', code: program)
+    end
 
     # JSON cannot carry what file() reads from a binary file, but Puppet's Binary type can.
     def keep_bytes(data)
@@ -41,18 +62,23 @@ module Rivet
     # Puppet's catalog terminus is left out, because it would add this machine's facts.
     def node(external)
       facts = Puppet::Node::Facts.new(@name, @facts)
-      node = Puppet::Node.new(@name, parameters: variables, facts: facts, environment: @environment)
+      node = Puppet::Node.new(@name, parameters: @facts.reject { |name, _| RESERVED.match?(name) }, facts: facts, environment: @environment)
       node.trusted_data = Puppet::Context::TrustedInformation.new('local', @name, {}).to_h.merge('external' => external)
       node.add_server_facts({})
       node
     end
 
-    def variables
-      @vars.each_key do |name|
-        winner = ('a fact' if @facts.key?(name)) || ("Puppet's own variable" if RESERVED.match?(name))
-        Puppet.warning("The target variable $#{name} is hidden by #{winner} of the same name") if winner
+    # Those of the target and the plan that nothing hides.
+    def variables(planned)
+      unhidden('target', @vars, planned).merge(unhidden('plan', planned.reject { |name, _| YIELDING.include?(name) }, {}))
+    end
+
+    def unhidden(whose, variables, planned)
+      variables.reject do |name, _|
+        winner = ('a fact' if @facts.key?(name)) || ('a plan variable' if planned.key?(name)) || ("Puppet's own variable" if RESERVED.match?(name))
+        Puppet.warning("The #{whose} variable $#{name} is hidden by #{winner} of the same name") if winner
+        winner
       end
-      @vars.merge(@facts).reject { |name, _| RESERVED.match?(name) }
     end
   end
 end

@@ -22,6 +22,8 @@ module Rivet
       @logs = Runtime.collect_logs
       Secrets.watch
       @project = Project.new(config)
+      Plan::Files.project = Dir.pwd
+      Plan::Files.modules = config['modules'].map { |found| found.values_at('name', 'dir') }.to_h
       @manifests = Manifests.new(@logs)
       kept = @logs.dup
       Tuning::Preload.run
@@ -61,7 +63,9 @@ module Rivet
       socket.close_on_exec = true
       socket.puts(Process.pid)
       request = Runtime.parse(socket.gets)
-      watcher = end_with(socket)
+      replies = Queue.new
+      watcher = end_with(socket, replies)
+      Plan.world = Boltlib::World.new(socket, replies)
       Channel.new(socket).answer('secrets' => Secrets.decrypted) { compile(manifest, request) }
       watcher.join
     end
@@ -81,9 +85,9 @@ module Rivet
       Process.define_singleton_method(:setsid) { getpgrp }
     end
 
-    def end_with(socket)
+    def end_with(socket, replies)
       Thread.new do
-        socket.read
+        socket.each_line { |line| replies << line }
       ensure
         Process.kill(:KILL, 0)
       end

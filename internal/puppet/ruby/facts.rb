@@ -12,6 +12,13 @@ module Rivet
       facts
     end
 
+    # Providers ask Facter for the few facts that they need, so there is no call to resolve all.
+    def self.expose(environment)
+      Facter.reset
+      Facter.search_external(environment.modules.select(&:has_external_facts?).map(&:plugin_fact_directory))
+      Puppet.initialize_facts
+    end
+
     def initialize(request, environment, device)
       @name = request['name']
       @environment = environment

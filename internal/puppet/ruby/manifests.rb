@@ -26,7 +26,9 @@ module Rivet
 
     def attempt(manifest)
       earlier = @logs.size
-      program = Puppet.override(current_environment: @environment) { parse(manifest['code'], manifest['file']) }
+      program = Puppet.override(current_environment: @environment) do
+        manifest['line'] ? parse_block(*manifest.values_at('code', 'file', 'line', 'column')) : parse(manifest['code'], manifest['file'])
+      end
       Parsed.new(program, nil, @logs.slice!(earlier..-1))
     rescue StandardError, SystemStackError => e
       Parsed.new(nil, e, @logs.slice!(earlier..-1))
@@ -34,13 +36,34 @@ module Rivet
 
     def parse(code, file)
       program = Puppet::Pops::Parser::EvaluatingParser.new.parse_string(code, file)
-      # Puppet labels each definition with a URI, and cannot make one from a relative name.
-      program.locator.define_singleton_method(:to_uri) { |_| URI('') } unless file&.start_with?('/')
+      allow_relative(program, file)
       statements = program.body.is_a?(Puppet::Pops::Model::BlockExpression) ? program.body.statements : [program.body]
       if statements.all? { |statement| statement.is_a?(Puppet::Pops::Model::NamedDefinition) }
         Puppet.warning('The manifest has definitions only, so it changes nothing. Declare a class or a resource.')
       end
       program
+    end
+
+    # Makes a program of the apply block at a place in a plan, which its evaluator has validated.
+    def parse_block(code, file, line, column)
+      model = Puppet::Pops::Model
+      Puppet[:tasks] = true
+      plan = Puppet::Pops::Parser::Parser.new.parse_string(code, file).model
+      allow_relative(plan, file)
+      plan._pcore_all_contents([]) do |found|
+        next unless found.is_a?(model::ApplyExpression) && [found.line, found.pos] == [line, column]
+
+        body = model::BlockExpression.from_asserted_hash(found.body._pcore_init_hash)
+        return model::Factory.PROGRAM(body, body.statements.grep(model::NodeDefinition), plan.locator).model
+      end
+      raise Failure, "There is no apply block at line #{line} of #{file}. Is it inside a string?"
+    ensure
+      Puppet[:tasks] = false
+    end
+
+    # Puppet labels each definition with a URI, and cannot make one from a relative name.
+    def allow_relative(program, file)
+      program.locator.define_singleton_method(:to_uri) { |_| URI('') } unless file&.start_with?('/')
     end
   end
 end

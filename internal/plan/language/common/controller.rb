@@ -54,6 +54,27 @@ module Rivet
 
       define('facts', 'Target $target') { |target| target.facts }
       define('vars', 'Target $target') { |target| target.vars }
+
+      define('resource', 'Target $target, Variant[String[1], Type[Resource]] $type, String[1] $title') do |target, type, title|
+        target.resources["#{Bolt::ResourceInstance.type_name(type)}[#{title}]"]
+      end
+
+      define('ctrl::sleep', 'Variant[Integer[0], Float[0.0]] $seconds') do |time|
+        Plan.scheduler.sleep(time)
+        nil
+      end
+
+      define('ctrl::do_until', "#{OPTIONS}, Callable[0, 0] $block") do |options = {}, &block|
+        limit, interval = options.values_at('limit', 'interval')
+        raise ArgumentError, "The 'limit' and 'interval' of ctrl::do_until must be numbers." unless [limit, interval].compact.all?(Numeric)
+
+        (1..Float::INFINITY).each do |tries|
+          value = block.call
+          break value if value || (limit&.positive? && tries >= limit)
+
+          Plan.scheduler.sleep(interval) if interval&.positive?
+        end
+      end
     end
   end
 end

@@ -37,6 +37,7 @@ module Bolt
     def self.create_new_function(type)
       Rivet::Plan::Functions.build('new_Target', type.loader, ['String[1] $uri', "#{DEFINITION} $fields"]) do |given|
         Target.new(Rivet::Plan.world.define(given.is_a?(String) ? { 'uri' => given } : given.compact))
+              .tap { |target| Rivet::Plan::Resources.forget(target.name) }
       end
     end
 
@@ -52,7 +53,7 @@ module Bolt
     alias options transport_config
 
     def resources
-      {}
+      Rivet::Plan::Resources.of(name)
     end
 
     def remote?

@@ -51,6 +51,7 @@ module Rivet
           Project.new(config)
           Recording.install
           Source.install
+          Apply.install
           compiler = Puppet::Parser::ScriptCompiler.new(Puppet.lookup(:current_environment), 'rivet')
           # Hiera reads plan_hierarchy only for a compiler of this class.
           Puppet.override(pal_compiler: Puppet::Pal::ScriptCompiler.new(compiler)) do
@@ -59,6 +60,7 @@ module Rivet
               loader = compiler.loaders.public_environment_loader
               Types.install(loader)
               Functions.install(loader) { |function| Recording.watch(function) }
+              loader.singleton_class.prepend(ResourceTypes)
               Puppet.override(extensions, &block)
             end
           end

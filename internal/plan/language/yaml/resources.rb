@@ -23,7 +23,7 @@ module Rivet
           parser = Puppet::Pops::Parser::EvaluatingParser.new
           @program ||= parser.parse_string(source, @file)
           scope.with_local_scope(VARIABLE => values) do
-            Puppet::Pops::PuppetStack.stack(@file, @step_line, Puppet.lookup(:apply_executor), :apply, [[targets, options], @program.body.body, scope])
+            Puppet::Pops::PuppetStack.stack(@file, @step_line, Apply, :evaluate, [@program.body, [targets, options], scope])
           end
         end
 

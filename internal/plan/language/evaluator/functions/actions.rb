@@ -69,16 +69,6 @@ module Rivet
         action.run(description, 'wait_time' => (action.option('wait_time', Numeric, 'a number') || 120).to_f,
                                 'retry_interval' => (action.option('retry_interval', Numeric, 'a number') || 1).to_f)
       end
-
-      define('apply_prep', "#{TARGETS}, #{OPTIONS}") do |targets, *rest|
-        action = Action.new('apply_prep', targets, rest)
-        results = action.perform(nil, { 'modules' => Array(action.options['_required_modules']).map(&:to_s) })
-        Plan.world.forget_all
-        unprepared = results.reject { |result| result.part && result.part.steps[result.position] == 'facts' }
-        next action.conclude(results, 'apply_helpers::custom_facts', 'run_task') if unprepared.empty?
-
-        action.conclude(unprepared + (results - unprepared), nil)
-      end
     end
   end
 end

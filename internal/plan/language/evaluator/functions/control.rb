@@ -75,23 +75,6 @@ module Rivet
         Plan.scheduler.join(branches, given.grep(Numeric).first)
         Plan.gather(branches, given.grep(Hash).first&.fetch('_catch_errors', false))
       end
-
-      define('ctrl::sleep', seconds) do |time|
-        Plan.scheduler.sleep(time)
-        nil
-      end
-
-      define('ctrl::do_until', "#{OPTIONS}, Callable[0, 0] $block") do |options = {}, &block|
-        limit, interval = options.values_at('limit', 'interval')
-        raise ArgumentError, "The 'limit' and 'interval' of ctrl::do_until must be numbers." unless [limit, interval].compact.all?(Numeric)
-
-        (1..Float::INFINITY).each do |tries|
-          value = block.call
-          break value if value || (limit&.positive? && tries >= limit)
-
-          Plan.scheduler.sleep(interval) if interval&.positive?
-        end
-      end
     end
   end
 end
