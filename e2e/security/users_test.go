@@ -37,7 +37,7 @@ func TestLocalServerAdmitsOnlyItsOwner(t *testing.T) {
 
 	require.Zero(t, stranger("cat", "bolt-project.yaml").Exit)
 	assert.Contains(t, stranger("ls", ".rivet").Stderr, "Permission denied")
-	assert.Contains(t, stranger("starter", "run", "list").Stderr, "belongs to another user")
+	assert.Contains(t, stranger("env", "RIVET_STATE_DIR=.rivet", "starter", "run", "list").Stderr, "belongs to another user")
 
 	// HTTP/2 gets an answer from Temporal only with the owner's certificate.
 	grpc := []string{"-sS", "--noproxy", "*", "--http2", "--insecure", "-o", os.DevNull, "https://" + settings["TEMPORAL_ADDRESS"]}
