@@ -85,3 +85,25 @@ output "tags" { value = var.tags }`,
 	assert.Contains(t, task("terraform::apply", `var={"tags": {"a": "it's"}}`, "state=other.tfstate").Value["stdout"], "Apply complete")
 	assert.Subset(t, task("terraform::output", "state=other.tfstate").Value["tags"], map[string]any{"value": map[string]any{"a": "it's"}})
 }
+
+// The lab has neither systemd nor a Puppet server, so their commands are stand-ins. It is not parallel,
+// as other tests need the real ones.
+func TestBuiltinsThatNeedADaemon(t *testing.T) {
+	labtest.Run(t, "h3", `mkdir -p /run/systemd/system; cd /usr/local/bin
+cat >systemctl <<'END'; cat >puppet <<'END'; chmod 755 systemctl puppet
+#!/bin/sh
+case $1 in show) printf 'MainPID=7\nActiveState=%s\n' "$(cat /run/asked)" ;; is-enabled) echo disabled; exit 1 ;; *) echo "$*" >/run/asked ;; esac
+END
+#!/bin/sh
+echo "$*"; case $* in *--noop) exit 2 ;; *) exit 6 ;; esac
+END`)
+	t.Cleanup(func() { labtest.Run(t, "h3", "rm -r /run/systemd /usr/local/bin/systemctl /usr/local/bin/puppet") })
+	project := harness.NewProject(t, harness.Files{"plans/init.pp": `plan demo() {
+  run_task('service', 'h3', 'action' => 'restart', 'name' => 'web')
+  $changed = run_plan('puppet_agent::run', 'h3', 'environment' => 'test', 'noop' => true).first
+  return(run_task('service', 'h3', 'action' => 'status', 'name' => 'web').first.value + {
+    'agent' => [$changed['exitcode'], $changed.message =~ /--environment=test/, run_plan('puppet_agent::run', 'h3').ok] })
+}`})
+	assert.Equal(t, map[string]any{"status": "MainPID=7,ActiveState=restart web", "enabled": "disabled", "agent": []any{2.0, true, false}},
+		project.Run("plan", "run", "demo").Expect("completed").Value)
+}

@@ -1,6 +1,7 @@
 package adhoc_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -48,6 +49,16 @@ func TestRebootsThatDoNotEndWell(t *testing.T) {
 	refused := project.Run("reboot", "-t", "h2", "-u", "deploy").Expect("failed").Item("h2").Problem()
 	assert.EqualValues(t, "rivet/reboot-refused", refused.Kind)
 	assert.Contains(t, refused.Msg, "--run-as root")
+
+	inPlan := project.Run("plan", "run", "reboot", "-t", "h2", "-u", "deploy", "reboot_delay=0").Expect("failed")
+	assert.EqualValues(t, "bolt/reboot-failed", inPlan.Error.Kind)
+
+	// A container has the boot ID of the machine that it is on.
+	own, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	require.NoError(t, err)
+	labtest.Run(t, "h3", "echo "+strings.TrimSpace(string(own))+" >/dev/.boot_id")
+	assert.Contains(t, project.Run("reboot", "-t", "h3").Item("h3").Problem().Msg, "the machine that Rivet runs on")
+	labtest.Reboot(t, "h3")
 
 	stuck := project.Run("reboot", "-t", "all", "--canary", "1", "--timeout", "4s").Expect("failed")
 	assert.Equal(t, map[string]string{"h2": "failure", "h3": "skipped"}, stuck.Statuses())
