@@ -124,14 +124,14 @@ func (d *driver) echo(index int) {
 }
 
 // step ends the newest part, or else lets the time pass, and gives the plan a turn.
-func (d *driver) step() wire.Progress {
+func (d *driver) step() {
 	d.t.Helper()
 	if len(d.open) > 0 {
 		d.echo(len(d.open) - 1)
 	} else if !d.last.WakeAt.IsZero() {
 		d.turn.Now = d.last.WakeAt
 	}
-	return d.advance()
+	d.advance()
 }
 
 type ending struct {

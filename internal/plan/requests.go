@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -177,9 +176,9 @@ func (c callSite) entry(kind record.PlanEntryKind) record.PlanEntry {
 }
 
 func (c callSite) halt(kind fault.Kind, format string, args ...any) halt {
-	problem := fault.New(kind, "%s", fmt.Sprintf(format, args...))
+	problem := fault.New(kind, format, args...)
 	if c.File != "" {
-		problem.With("file", c.File).With("line", c.Line)
+		problem = problem.With("file", c.File).With("line", c.Line)
 	}
 	return halt{problem}
 }

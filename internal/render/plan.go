@@ -81,7 +81,7 @@ func writeResult(ctx context.Context, out io.Writer, shown *report.Report, item 
 
 // writePlanValue shows people a value that is not just the results above it.
 func writePlanValue(ctx context.Context, out io.Writer, shown *report.Report) error {
-	if shown.Plan == nil || shown.Plan.Error != nil || shown.Plan.ListsResults {
+	if shown.Plan == nil || shown.Plan.Value == nil || shown.Plan.ListsResults {
 		return nil
 	}
 	var compact, indented bytes.Buffer

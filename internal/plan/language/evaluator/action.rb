@@ -69,10 +69,11 @@ module Rivet
       def self.task_parameters(given)
         parameters = given.reject { |name, _| name.start_with?('_') }
         parameters.each do |name, value|
-          Plain.foreign(value).each do |found|
-            type = Puppet::Pops::Types::TypeCalculator.infer(found).simple_name
-            raise ArgumentError, "The task parameter '#{name}' is not plain data: it holds a value or a key of the type #{type}."
-          end
+          found = Plain.foreign(value)
+          next if found.empty?
+
+          type = Puppet::Pops::Types::TypeCalculator.infer(found.first).simple_name
+          raise ArgumentError, "The task parameter '#{name}' is not plain data: it holds a value or a key of the type #{type}."
         end
         { 'params' => Plain.revealed(parameters), 'sensitive' => parameters.keys.select { |name| Plain.secret?(parameters[name]) } }
       end
