@@ -12,6 +12,7 @@ import (
 
 	"github.com/rivet/rivet/internal/remote/job"
 	"github.com/rivet/rivet/internal/terraform"
+	"github.com/rivet/rivet/internal/testing/labtest"
 )
 
 const basic = `
@@ -51,6 +52,7 @@ type lab struct {
 }
 
 func newLab(t *testing.T, binary, source string) *lab {
+	labtest.TakesLong()
 	dir := filepath.Join(t.TempDir(), "it's a dir")
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	config, err := terraform.Config{Binary: binary, Dir: dir}.Resolve("/")

@@ -56,6 +56,9 @@ func Need() {
 	}
 }
 
+// TakesLong does nothing but put its caller in the slow tier, for tests that need no lab and too much time.
+func TakesLong() {}
+
 // Enter returns only inside a lab. Outside, it starts one, runs this program again there with the
 // same arguments, takes the lab down and exits with the program's status.
 func Enter(options Options) {
