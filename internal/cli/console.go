@@ -70,6 +70,13 @@ func (c *console) nextLine() <-chan typedLine {
 
 func (c *console) lineTaken() { c.typed = nil }
 
+// dropLateLine forgets a line that was typed for a question which had already gone.
+func (c *console) dropLateLine() {
+	if len(c.typed) > 0 {
+		c.lineTaken()
+	}
+}
+
 // askSecret reads a line without showing it.
 func (c *console) askSecret(ctx context.Context, message string) (string, error) {
 	if c.keyboard == nil {

@@ -21,6 +21,13 @@ func hideTyping(keyboard *os.File) (restore func(), err error) {
 	return func() { _ = unix.IoctlSetTermios(fd, setTermios, shown) }, unix.IoctlSetTermios(fd, setTermios, &hidden)
 }
 
+// discardTyping forgets a line that has been begun and not entered.
+func discardTyping(keyboard *os.File) {
+	if state, err := unix.IoctlGetTermios(int(keyboard.Fd()), getTermios); err == nil {
+		_ = unix.IoctlSetTermios(int(keyboard.Fd()), flushAndSetTermios, state) // The terminal may have gone.
+	}
+}
+
 func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, unix.SIGTERM)
 }

@@ -2,4 +2,4 @@ package cli
 
 import "golang.org/x/sys/unix"
 
-const getTermios, setTermios = unix.TIOCGETA, unix.TIOCSETA
+const getTermios, setTermios, flushAndSetTermios = unix.TIOCGETA, unix.TIOCSETA, unix.TIOCSETAF

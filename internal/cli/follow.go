@@ -14,6 +14,7 @@ import (
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/temporal/localserver"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const eventPoll = 100 * time.Millisecond
@@ -187,6 +188,12 @@ func (f *follower) update(ctx context.Context) (*departure, error) {
 func (f *follower) hasBegun(ctx context.Context) bool {
 	if f.run.Resolved {
 		return true
+	}
+	if f.run.Command == wire.RunPlan {
+		// A plan's first commit has its outcome, if it was refused. The next poll asks again.
+		rows, _ := f.client.Store.PlanLogRows(ctx, f.run.ID)
+		outcome, err := f.client.Store.PlanOutcome(ctx, f.run.ID)
+		return rows > 0 && outcome == nil && err == nil
 	}
 	parts, _ := f.client.Store.Parts(ctx, f.run.ID) // The next poll asks again.
 	return len(parts) > 0 && parts[0].Resolved

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -19,11 +20,17 @@ type prompter struct {
 	question record.Question
 	// typed is set while the question is on the screen.
 	typed      <-chan typedLine
+	keyboard   *os.File
 	showTyping func()
 	announced  []string
 }
 
+// close takes the question off the screen. Half of an answer to it, which may be a secret, must go
+// neither to the next question nor to the shell.
 func (p *prompter) close() {
+	if p.typed != nil {
+		discardTyping(p.keyboard)
+	}
 	if p.showTyping != nil {
 		p.showTyping()
 	}
@@ -45,18 +52,26 @@ func (f *follower) offerPrompt(ctx context.Context) (err error) {
 		p.close()
 		fmt.Fprintln(f.errOut) // It was answered elsewhere.
 	}
+	if p.showTyping != nil {
+		_, _ = hideTyping(f.keyboard) // After Ctrl-Z, the shell has turned the echo on again.
+	}
 	for _, q := range open {
 		switch {
 		case f.keyboard == nil && !slices.Contains(p.announced, q.ID):
 			p.announced = append(p.announced, q.ID)
 			f.progress.Println(render.Line(fmt.Sprintf("Waiting for an answer to %q. Give it with: starter run answer %s ANSWER --question %s", q.Text, f.run.ID, q.ID)))
+			for _, choice := range q.Menu() {
+				f.progress.Println("  " + render.Line(choice))
+			}
 		case f.keyboard != nil && p.typed == nil && f.review.typed == nil:
+			f.dropLateLine()
 			if q.Sensitive {
 				p.showTyping, err = hideTyping(f.keyboard)
 			}
+			f.progress.Release()
 			f.progress.Hold()
 			fmt.Fprint(f.errOut, render.Prompt(q))
-			p.question, p.typed = q, f.nextLine()
+			p.question, p.keyboard, p.typed = q, f.keyboard, f.nextLine()
 		}
 	}
 	if p.typed == nil {
@@ -67,6 +82,7 @@ func (f *follower) offerPrompt(ctx context.Context) (err error) {
 
 func (f *follower) takePromptAnswer(ctx context.Context, line typedLine) (*departure, error) {
 	f.lineTaken()
+	f.prompt.typed = nil // What is typed ahead is for the next question.
 	if f.prompt.close(); f.prompt.question.Sensitive || line.err != nil {
 		fmt.Fprintln(f.errOut)
 	}
@@ -95,7 +111,7 @@ func runAnswerCommand(a *app) *cobra.Command {
 				return err
 			}
 			if text != arguments[1] {
-				text = strings.TrimSuffix(text, "\n")
+				text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
 			}
 			return a.client.AnswerPrompt(ctx, run, question, text)
 		})

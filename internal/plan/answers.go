@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"sort"
 
@@ -35,7 +36,10 @@ func (e *evaluation) startTimer(ctx context.Context, asked timerRequest) (nothin
 }
 
 // abandon hears that nothing waits for a request. A part goes on for as long as the plan does.
-func (e *evaluation) abandon(_ context.Context, asked callSite) error {
+func (e *evaluation) abandon(ctx context.Context, asked callSite) error {
+	if e.dropQuestion(asked.ID) {
+		return e.root.Store.Withdraw(ctx, e.root.Run, asked.ID)
+	}
 	e.dropTimer(asked.ID)
 	return nil
 }
@@ -49,7 +53,8 @@ func (e *evaluation) dropTimer(id string) {
 }
 
 type delivery struct {
-	ID string `json:"id"`
+	ID   string  `json:"id"`
+	Said *string `json:"said,omitempty"`
 	*record.CallEnd
 }
 
@@ -75,7 +80,7 @@ func (e *evaluation) deliver(ctx context.Context, _ nothing) (delivery, error) {
 	if problem := refusal(ctx, err); problem != nil {
 		err = halt{problem} // No branch is running that could catch it.
 	}
-	return delivery{ID: entry.ID, CallEnd: entry.Answer}, err
+	return delivery{ID: entry.ID, Said: entry.Said, CallEnd: entry.Answer}, err
 }
 
 // nextAnswer prefers a result to a timer, so that an outage of the worker times nothing out.
@@ -86,6 +91,9 @@ func (e *evaluation) nextAnswer(ctx context.Context) (record.PlanEntry, error) {
 			return record.PlanEntry{Kind: record.PlanAnswer, ID: called.ID, Part: &wire.Part{ID: called.Part.ID}, Answer: answer}, err
 		}
 	}
+	if answer, err := e.answerToQuestion(ctx); !errors.Is(err, errLater) {
+		return answer, err
+	}
 	if len(e.timers) > 0 && !e.timers[0].Due.After(e.turn.Now) {
 		return record.PlanEntry{Kind: record.PlanAnswer, ID: e.timers[0].ID}, nil
 	}
@@ -95,6 +103,7 @@ func (e *evaluation) nextAnswer(ctx context.Context) (record.PlanEntry, error) {
 func (e *evaluation) settleCall(ctx context.Context, answer record.PlanEntry) error {
 	if answer.Part == nil {
 		e.dropTimer(answer.ID)
+		e.dropQuestion(answer.ID)
 		return nil
 	}
 	called := e.open[answer.Part.ID]

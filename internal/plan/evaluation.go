@@ -36,12 +36,15 @@ type evaluation struct {
 	unstarted      []wire.Part
 	firstUnstarted int
 	// open has the calls that have no answer yet, by the IDs of their parts.
-	open   map[string]record.PlanEntry
-	timers []record.PlanEntry
-	groups map[string]*group
-	calls  int
+	open      map[string]record.PlanEntry
+	timers    []record.PlanEntry
+	questions []openQuestion
+	groups    map[string]*group
+	calls     int
 	// outcomes has one for each time that the plan has been run.
 	outcomes []record.PlanOutcome
+	// rolling is nil unless the plan is run batch by batch.
+	rolling *rolling
 
 	tasks   map[string]*task.Task
 	sources map[string][]byte
@@ -85,8 +88,8 @@ func (e *evaluation) start(ctx context.Context) (err error) {
 // take takes one turn. After an error, the evaluation is of no more use.
 func (e *evaluation) take(ctx context.Context, turn wire.Advance) (wire.Progress, error) {
 	e.turn = turn
-	var err error
-	if e.ruby == nil {
+	err := e.takeSignals(ctx)
+	if err == nil && e.ruby == nil {
 		err = e.start(ctx)
 	}
 	if err == nil {
@@ -114,6 +117,9 @@ func (e *evaluation) pause(ctx context.Context) (progress wire.Progress, err err
 		e.log.add(record.PlanEntry{Kind: record.PlanPause})
 	}
 	if err := e.log.commit(ctx); err != nil {
+		return progress, err
+	}
+	if progress.Asking, err = e.putQuestions(ctx); err != nil {
 		return progress, err
 	}
 	if started := min(e.turn.Started-e.firstUnstarted, len(e.unstarted)); started > 0 {

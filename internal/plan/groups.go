@@ -10,7 +10,7 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-// group is a nested plan or a branch. A branch gets its row only if it holds something or fails,
+// group is a nested plan, a batch or a branch. A branch gets its row only if it holds something or fails,
 // since a plan may have thousands that only compute.
 type group struct {
 	callSite
@@ -47,7 +47,7 @@ func (e *evaluation) keepGroup(id string) string {
 		return ""
 	}
 	if g.row.ID == "" {
-		call := record.Call{Title: g.Title, File: g.File, Line: g.Line, Quiet: g.Quiet || g.Kind != "plan"}
+		call := record.Call{Title: g.Title, File: g.File, Line: g.Line, Quiet: g.Quiet || g.Kind == "branch"}
 		if g.row = e.root.Run.NewPart(g.ID, e.keepGroup(g.Parent), wire.Group, call); e.log.isLive() {
 			g.row.CreatedAt = time.Now()
 		}

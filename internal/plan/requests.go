@@ -25,6 +25,8 @@ func handlerOf(kind string) handler {
 		return asked((*evaluation).checkTask)
 	case "timer":
 		return asked((*evaluation).startTimer)
+	case "prompt":
+		return asked((*evaluation).prompt)
 	case "abandon":
 		return told((*evaluation).abandon)
 	case "idle":

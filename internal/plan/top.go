@@ -23,20 +23,22 @@ type order struct {
 	// ID, if set, begins the IDs of all its calls, and Group holds them.
 	ID    string `json:"id,omitempty"`
 	Group string `json:"group,omitempty"`
+	// Check asks only whether the plan would accept its parameters, and take the targets.
+	Check bool `json:"check,omitempty"`
 }
 
 // next is the top level of a run: the evaluator asks what to run until there is nothing more.
 func (e *evaluation) next(ctx context.Context, _ nothing) (order, error) {
 	spec, request := e.root.Spec, e.root.Request
 	switch {
+	case e.rolling != nil:
+		return e.nextBatch(ctx)
 	case len(e.outcomes) > 0 && !e.log.isLive():
 		return order{}, e.log.diverged(record.PlanEntry{Kind: record.PlanStart})
 	case len(e.outcomes) > 0:
 		return order{}, errOver
 	case spec.Object == "":
 		return order{}, halt{fault.New(fault.Usage, `No plan was named. Add it to the input, as in {"plan": "site::deploy"}.`)}
-	case spec.Canary != 0 || spec.BatchSize != "" || spec.MaxFailures != "":
-		return order{}, halt{fault.New(fault.Usage, "A plan takes no canary, batch size or limit on failures.")}
 	}
 	next := order{Plan: spec.Object, Params: request.PlanParams, Pairs: request.Pairs, RunAs: spec.RunAs}
 	patterns, err := e.patterns(ctx)
@@ -45,6 +47,9 @@ func (e *evaluation) next(ctx context.Context, _ nothing) (order, error) {
 	}
 	if spec.Params != nil && err == nil {
 		next.Params, err = data.Encode(spec.Params)
+	}
+	if rolls(spec) && err == nil {
+		next, err = e.beginRoll(next, patterns)
 	}
 	if problem := refusal(ctx, err); problem != nil {
 		err = halt{problem}

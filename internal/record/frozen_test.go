@@ -24,6 +24,7 @@ func TestSealedValuesAreFrozen(t *testing.T) {
 		"Request":     record.Request{},
 		"Result":      record.Result{},
 		"Review":      record.Review{},
+		"Batch":       record.Batch{},
 		"PlanEntry":   record.PlanEntry{},
 		"PlanOutcome": record.PlanOutcome{},
 	})

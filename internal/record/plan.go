@@ -15,13 +15,15 @@ type PlanEntryKind string
 
 // The kinds of entry in a plan's log.
 const (
-	PlanStart  PlanEntryKind = "start"  // the plan Function is run, with Targets for its -t
-	PlanCall   PlanEntryKind = "call"   // an action became Part, or got a Refusal
-	PlanTimer  PlanEntryKind = "timer"  // a branch waits until Due
-	PlanAnswer PlanEntryKind = "answer" // the call or timer ID was given its Answer
-	PlanBegun  PlanEntryKind = "begun"  // a Ruby function that may change something was about to run
-	PlanRecord PlanEntryKind = "record" // a Ruby function had an Outcome
-	PlanPause  PlanEntryKind = "pause"  // every branch was blocked, and there was no answer to give
+	PlanStart    PlanEntryKind = "start"    // the plan Function is run, with Targets for its -t
+	PlanCall     PlanEntryKind = "call"     // an action became Part, or got a Refusal
+	PlanTimer    PlanEntryKind = "timer"    // a branch waits until Due
+	PlanAnswer   PlanEntryKind = "answer"   // the call or timer ID was given its Answer
+	PlanBegun    PlanEntryKind = "begun"    // a Ruby function that may change something was about to run
+	PlanRecord   PlanEntryKind = "record"   // a Ruby function had an Outcome
+	PlanBatch    PlanEntryKind = "batch"    // the batches were laid out, or the one with the ID ended
+	PlanQuestion PlanEntryKind = "question" // a branch asked something, and waits unless Said is set
+	PlanPause    PlanEntryKind = "pause"    // every branch was blocked, and there was no answer to give
 )
 
 // PlanEntry is one line of a plan's log, which holds all that a replay could not work out again.
@@ -41,6 +43,8 @@ type PlanEntry struct {
 	Refusal *fault.Error `json:"refusal,omitempty"`
 	Due     time.Time    `json:"due,omitzero"`
 	Answer  *CallEnd     `json:"answer,omitempty"`
+	// Said is the answer to a question.
+	Said *string `json:"said,omitempty"`
 	// Outcome has a "value" or an "error" in the evaluator's own form, or says "rerun".
 	Outcome json.RawMessage `json:"outcome,omitempty"`
 }

@@ -19,6 +19,8 @@ type Question struct {
 	Review *Review `json:"review,omitempty"`
 	// Choices, if there are any, are the only answers.
 	Choices []string `json:"choices,omitempty"`
+	// Labels, if there are any, say what each choice stands for. One may be typed in its place.
+	Labels []string `json:"labels,omitempty"`
 	// Default, if set, stands in for an empty answer.
 	Default *string `json:"default,omitempty"`
 	// Sensitive answers are not shown, and are kept only until the run ends.
@@ -54,10 +56,26 @@ func (q Question) Accept(typed string) (string, error) {
 	if slices.Contains(q.Choices, typed) {
 		return typed, nil
 	}
+	if at := slices.Index(q.Labels, typed); at >= 0 {
+		return q.Choices[at], nil
+	} else if len(q.Labels) > 0 {
+		return "", fault.New(fault.Usage, "%q is not a choice. Answer with one of these: %s.", typed, strings.Join(q.Menu(), ", "))
+	}
 	if number, err := strconv.Atoi(typed); err == nil && number >= 1 && number <= len(q.Choices) {
 		return q.Choices[number-1], nil
 	}
 	return "", fault.New(fault.Usage, "%q is not a choice. Answer with one of these, or its number: %s.", typed, strings.Join(q.Choices, ", "))
+}
+
+// Menu lists the choices, each after what to type for it.
+func (q Question) Menu() []string {
+	lines := make([]string, len(q.Choices))
+	for i, choice := range q.Choices {
+		if lines[i] = fmt.Sprintf("(%d) %s", i+1, choice); len(q.Labels) > 0 {
+			lines[i] = fmt.Sprintf("(%s) %s", choice, q.Labels[i])
+		}
+	}
+	return lines
 }
 
 // OpenPrompts picks the questions that wait for something other than an approval.

@@ -81,6 +81,9 @@ func writeResult(ctx context.Context, out io.Writer, shown *report.Report, item 
 
 // writePlanValue shows people a value that is not just the results above it.
 func writePlanValue(ctx context.Context, out io.Writer, shown *report.Report) error {
+	if shown.Batches != nil {
+		return writeBatches(ctx, out, shown.Batches)
+	}
 	if shown.Plan == nil || shown.Plan.Value == nil || shown.Plan.ListsResults {
 		return nil
 	}

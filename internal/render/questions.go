@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ type jsonQuestion struct {
 	ID         string    `json:"id"`
 	Text       string    `json:"text"`
 	Choices    []string  `json:"choices,omitempty"`
+	Labels     []string  `json:"labels,omitempty"`
 	AskedAt    time.Time `json:"asked_at"`
 	Answer     *string   `json:"answer"`
 	AnsweredBy string    `json:"answered_by,omitempty"`
@@ -25,7 +27,7 @@ type jsonQuestion struct {
 func jsonQuestions(questions []record.Question) []jsonQuestion {
 	listed := make([]jsonQuestion, len(questions))
 	for i, q := range questions {
-		listed[i] = jsonQuestion{ID: q.ID, Text: q.Text, Choices: q.Choices, AskedAt: q.AskedAt}
+		listed[i] = jsonQuestion{ID: q.ID, Text: q.Text, Choices: q.Choices, Labels: q.Labels, AskedAt: q.AskedAt}
 		if q.Answer != nil {
 			listed[i].Answer, listed[i].AnsweredBy, listed[i].AnsweredAt = new(answerOf(q)), q.Answer.By, q.Answer.At
 		}
@@ -45,9 +47,13 @@ func Questions(out io.Writer, shown *report.Report) {
 	for _, q := range shown.Questions {
 		state := "not answered"
 		if q.Answer != nil {
-			state = fmt.Sprintf("%s, by %s at %s", answerOf(q), cmp.Or(q.Answer.By, "someone who gave no name"), Time(q.Answer.At))
+			said := answerOf(q)
+			if at := slices.Index(q.Choices, said); at >= 0 && len(q.Labels) > 0 {
+				said = q.Menu()[at]
+			}
+			state = fmt.Sprintf("%s, by %s at %s", said, cmp.Or(q.Answer.By, "someone who gave no name"), Time(q.Answer.At))
 		} else if len(q.Choices) > 0 {
-			state += ", of " + strings.Join(q.Choices, ", ")
+			state += ", of " + strings.Join(q.Menu(), ", ")
 		}
 		fmt.Fprintln(out, Line(fmt.Sprintf("Question %s: %s — %s", q.ID, q.Text, state)))
 	}
@@ -59,8 +65,8 @@ func Questions(out io.Writer, shown *report.Report) {
 // Prompt is a question as it is put on a terminal, ending where the answer is typed.
 func Prompt(q record.Question) string {
 	var text strings.Builder
-	for i, choice := range q.Choices {
-		fmt.Fprintf(&text, "(%d) %s\n", i+1, Line(choice))
+	for _, choice := range q.Menu() {
+		fmt.Fprintln(&text, Line(choice))
 	}
 	text.WriteString(Line(strings.TrimRight(q.Text, ": ")))
 	if q.Default != nil && !q.Sensitive {

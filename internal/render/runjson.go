@@ -64,6 +64,9 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	if shown.IsTree() {
 		object.Set("calls", jsonCalls(shown.Calls))
 	}
+	if shown.Batches != nil {
+		batchesJSON(ctx, object, shown.Batches)
+	}
 	object.List("items", itemsOf(ctx, shown, func(record.Item) bool { return true }))
 	if shown.Outputs != nil {
 		object.Set("value", options.outputs(shown))

@@ -37,6 +37,9 @@ func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, e
 		if report.Calls, err = calls(ctx, records, run.ID, parts); err == nil {
 			err = report.loadPlan(ctx, records)
 		}
+		if err == nil {
+			err = report.loadBatches(ctx, records)
+		}
 		return report, err
 	}
 	report.Outputs, err = outputs(ctx, records, run, parts)

@@ -35,6 +35,9 @@ type Report struct {
 	// Plan is set for a plan that has come to an end of its own. Items are then the results that it lists.
 	Plan *record.PlanOutcome
 
+	// Batches are set for a rolled plan. Items are then its targets.
+	Batches []Batch
+
 	Results Results
 	// OpenExcerpt reads one of the long texts that a result's value leaves out.
 	OpenExcerpt func(context.Context, record.Excerpt) io.Reader

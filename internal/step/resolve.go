@@ -96,23 +96,30 @@ func (s resolution) checkInput(content *site.Content) error {
 }
 
 func (s resolution) pace(content *site.Content, targets int) (pace wire.Pace, err error) {
-	if s.Spec.Concurrency < 0 || s.Spec.Canary < 0 || s.Spec.RetriesOrDefault() < 0 {
-		return pace, fault.New(fault.Usage, "concurrency, canary and retries cannot be negative.")
+	if pace, err = Rolling(s.Spec, targets); err != nil {
+		return pace, err
 	}
 	wanted := cmp.Or(s.Spec.Concurrency, content.Project.Concurrency)
-	pace = wire.Pace{Window: windowFor(wanted), Canary: s.Spec.Canary}
-	if pace.Window < min(wanted, targets) {
+	if pace.Window = windowFor(wanted); pace.Window < min(wanted, targets) {
 		s.Root.Notice("Running %d targets at a time instead of %d, because of the limit on open files or Rivet's own.", pace.Window, wanted)
 	}
-	if s.Spec.BatchSize != "" {
-		if pace.Batch, err = s.Spec.BatchSize.Of(max(targets, 1), math.Ceil); err != nil {
+	return pace, nil
+}
+
+// Rolling works out all of a pace but its window.
+func Rolling(spec wire.Spec, targets int) (pace wire.Pace, err error) {
+	if spec.Concurrency < 0 || spec.Canary < 0 || spec.RetriesOrDefault() < 0 {
+		return pace, fault.New(fault.Usage, "concurrency, canary and retries cannot be negative.")
+	}
+	if pace.Canary = spec.Canary; spec.BatchSize != "" {
+		if pace.Batch, err = spec.BatchSize.Of(max(targets, 1), math.Ceil); err != nil {
 			return pace, fault.New(fault.Usage, "The batch size %v.", err)
 		} else if pace.Batch == 0 {
 			return pace, fault.New(fault.Usage, "The batch size must be more than zero.")
 		}
 	}
-	if s.Spec.MaxFailures != "" {
-		budget, err := s.Spec.MaxFailures.Of(targets, math.Floor)
+	if spec.MaxFailures != "" {
+		budget, err := spec.MaxFailures.Of(targets, math.Floor)
 		if err != nil {
 			return pace, fault.New(fault.Usage, "The limit on failures %v.", err)
 		}

@@ -25,6 +25,8 @@ type PlanCommit struct {
 	Opened []record.Run
 	Closed []GroupEnd
 	Events []record.Event
+	// Batches replace those that have their numbers.
+	Batches []record.Batch
 	// Outcome is set once the plan has ended.
 	Outcome *record.PlanOutcome
 }
@@ -54,6 +56,9 @@ func (s *Store) CommitPlan(ctx context.Context, run string, sequence int, commit
 		}
 		if err == nil {
 			err = s.addParts(ctx, tx, commit.Parts)
+		}
+		if err == nil {
+			err = s.putBatches(ctx, tx, run, commit.Batches)
 		}
 		if err == nil && commit.Outcome != nil {
 			err = s.endPlan(ctx, tx, run, *commit.Outcome)

@@ -4,7 +4,8 @@ module Rivet
     class Arguments
       def initialize(plan)
         @name = plan.closure_name
-        @types = plan.params_struct.elements.map { |element| [element.name, element.value_type] }.to_h
+        @struct = plan.params_struct
+        @types = @struct.elements.map { |element| [element.name, element.value_type] }.to_h
       end
 
       # Params are JSON, pairs are the text of k=v arguments, and targets is nil or one string.
@@ -12,6 +13,14 @@ module Rivet
         bound = params.map { |name, value| [name, sensitive?(name, value) ? Plain.sensitive(value) : value] }.to_h
         pairs.each { |name, text| bound[name] = read(name, text) }
         targets ? bound.merge(with_targets(bound, targets)) : bound
+      end
+
+      # Refuses what would fail on every batch, or have each of them act on the same targets.
+      def check_rolled(*given)
+        @rolled = true
+        bound = bind(*given)
+        Puppet::Pops::Types::TypeMismatchDescriber.validate_parameters(@name, @struct, bound) unless bound.value?(nil)
+        nil
       end
 
       private
@@ -41,6 +50,11 @@ module Rivet
         return { declared.first => targets } if declared == ['nodes'] || (declared == ['targets'] && @types['targets'].to_s.include?('TargetSpec'))
 
         reason = declared.size == 2 ? 'has both $nodes and $targets' : 'has no parameter TargetSpec $targets'
+        if @rolled
+          raise Bolt::Error.new("The plan #{@name} cannot be run in batches, because it #{reason}. " \
+                                'Leave out --canary, --batch-size and --max-failures.', 'bolt/cli-error')
+        end
+
         Plan.say('warn', "--targets is not used, because the plan #{@name} #{reason}.")
         {}
       end

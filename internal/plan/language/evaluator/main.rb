@@ -75,7 +75,6 @@ module Rivet
         def serve(link)
           Plan.link = link
           Plan.world = World.new(link)
-          Plan.scheduler = Scheduler.new(link)
           Files.project, Files.modules = link.ask('files').values_at('project', 'modules')
           forward_logs
           loop { link.tell('outcome', evaluate(link.ask('next'))) }
@@ -91,9 +90,11 @@ module Rivet
         end
 
         def evaluate(order)
+          Plan.scheduler = Scheduler.new(Plan.link) # the last batch may have left blocks waiting for each other
           main = Branch.new(order['id'], nil, Setting.new(nil, 0, [], order['group'], order['run_as'])) do
             plan = Plans.find(order['plan'])
-            Plans.call(plan, Arguments.new(plan).bind(order['params'] || {}, order['pairs'] || {}, order['targets']))
+            given = [order['params'] || {}, order['pairs'] || {}, order['targets']]
+            order['check'] ? Arguments.new(plan).check_rolled(*given) : Plans.call(plan, Arguments.new(plan).bind(*given))
           end
           Plan.scheduler.run(main)
           warn_of_lost_errors

@@ -1,13 +1,19 @@
 module Rivet
   module Plan
-    # Questions to whoever runs the plan.
+    # Questions to whoever runs the plan. The other branches go on meanwhile.
     module Prompt
-      # The answer to a question, as text. Nobody is asked, so it is the default.
-      def self.answer(question, default)
-        return default unless default.nil?
+      # Returns the answer as text. The fields are those of record.Question in Go.
+      def self.answer(function, text, fields)
+        Recording.escape
+        id = Plan.branch.next_id
+        request = Plan.site.merge('id' => id, 'function' => function, 'loose' => Plan.branch.reruns.positive?,
+                                  'question' => fields.merge('text' => Text.clean(text)))
+        Plan.link.ask('prompt', request) || Plan.scheduler.await(id)['said']
+      end
 
-        raise Bolt::Error.new("There is no terminal on which to ask '#{question}'. Give the prompt a default, or make it a parameter.",
-                              'bolt/no-tty-error')
+      def self.label(value)
+        shown = Plain.shown(value)
+        shown.is_a?(String) ? Text.clean(shown) : JSON.generate(shown, max_nesting: false)
       end
     end
 
@@ -16,7 +22,7 @@ module Rivet
         default = options['default']
         raise Bolt::ValidationError, "The option 'default' of prompt must be text." unless default.nil? || default.is_a?(String)
 
-        answer = Prompt.answer(question, default)
+        answer = Prompt.answer('prompt', question, 'default' => default, 'sensitive' => options['sensitive'] ? true : false)
         options['sensitive'] ? Plain.sensitive(answer) : answer
       end
 
@@ -26,7 +32,8 @@ module Rivet
           raise Bolt::ValidationError, "The option 'default' of prompt::menu must be one of the menu's values."
         end
 
-        menu[Prompt.answer(question, options.key?('default') ? menu.key(options['default']) : nil)]
+        menu[Prompt.answer('prompt::menu', question, 'choices' => menu.keys, 'labels' => menu.values.map { |value| Prompt.label(value) },
+                                                     'default' => (menu.key(options['default']) if options.key?('default')))]
       end
     end
   end

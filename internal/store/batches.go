@@ -1,0 +1,38 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/rivet/rivet/internal/record"
+)
+
+func (s *Store) putBatches(ctx context.Context, tx *sql.Tx, run string, batches []record.Batch) error {
+	for _, batch := range batches {
+		sealed, err := sealJSON(s.sealer, batch)
+		if err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `
+			INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT (owner, name) DO UPDATE SET content = excluded.content`,
+			OfRun(run), fmt.Sprintf("batch/%09d", batch.Number), sealed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Batches lists those of a rolled plan, in order.
+func (s *Store) Batches(ctx context.Context, run string) (batches []record.Batch, err error) {
+	err = s.each(ctx, func(row scanner) error {
+		var sealed []byte
+		if err := row.Scan(&sealed); err != nil {
+			return classify(err)
+		}
+		batch, err := openJSON[record.Batch](s.sealer, sealed)
+		batches = append(batches, batch)
+		return err
+	}, `SELECT content FROM blobs WHERE owner = $1 AND name LIKE 'batch/%' ORDER BY name`, OfRun(run))
+	return batches, err
+}
