@@ -99,20 +99,16 @@ func (a *Activities) Register(registry Registry) {
 	register(wire.ResolveTerraform, inScope(a, itself, a.steps.ResolveTerraform))
 	register(wire.BuildTarball, inScope(a, func(in wire.TarballRequest) string { return in.Run }, a.steps.BuildTarball))
 	register(wire.AwaitTurn, inScope(a, func(in wire.Turn) string { return in.Run }, a.steps.AwaitTurn))
+	register(wire.TakeSmallPart, inScope(a, func(in wire.SmallPart) string { return in.Run }, a.takeSmallPart))
 	register(wire.AwaitParts, inScope(a, func(in wire.Awaited) string { return in.Run }, a.awaitParts))
 	plans := &plan.Runner{Steps: a.steps, Limits: plan.DefaultLimits()}
 	register(wire.AdvancePlan, inScope(a, func(in wire.Advance) string { return in.Run }, plans.Advance))
 	register(wire.RecordFailure, inScope(a, func(in wire.Mishap) string { return in.Run }, a.steps.Fail))
 
-	for _, taken := range []wire.Step{
-		wire.StepInit, wire.StepTerraformPlan, wire.StepApply, wire.StepDestroy, wire.StepRefresh, wire.StepOutput,
-	} {
+	for _, taken := range wire.TerraformSteps() {
 		register(taken.TerraformActivity(), inScope(a, func(in wire.TerraformCall) string { return in.Run }, a.steps.Terraform))
 	}
-	for _, taken := range []wire.Step{
-		wire.StepWait, wire.StepInstall, wire.StepFacts, wire.StepCompile, wire.StepApply, wire.StepQuery,
-		wire.StepCommand, wire.StepScript, wire.StepTask, wire.StepUpload, wire.StepDownload, wire.StepReboot,
-	} {
+	for _, taken := range wire.TargetSteps() {
 		register(taken.TargetActivity(), inScope(a, func(in wire.Assignment) string { return in.Run }, a.steps.Take))
 	}
 }

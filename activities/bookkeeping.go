@@ -162,7 +162,7 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	}
 	// These were never started, or are groups that the end cut short.
 	for _, part := range parts {
-		if part.Status.IsOpen() && part.Execution == "" {
+		if part.Status.IsOpen() && (part.Execution == "" || !part.HasWorkflow()) {
 			if err := a.store.FinishRun(ctx, part.ID, wire.Cancelled, part.TargetCount, record.Ending{}); err != nil {
 				return closed, err
 			}

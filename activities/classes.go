@@ -30,23 +30,32 @@ func classified[In, Out any](a *Activities, body func(context.Context, In) (Out,
 		if err == nil {
 			return output, nil
 		}
-		info := activity.GetInfo(ctx)
-		problem, isFault := errors.AsType[*fault.Error](err)
-		switch {
-		case errors.As(err, new(interruption)), errors.Is(err, scope.ErrWindowFull):
+		if errors.As(err, new(interruption)) {
 			return output, err
-		case ctx.Err() != nil:
+		} else if ctx.Err() != nil {
 			return output, interruption{err.Error()}
-		case errors.Is(err, store.ErrUnavailable):
-			if info.Attempt == 1 {
-				a.config.Logger.Warn("A step waits for the store", "error", err)
-			}
-			return output, err
-		case isFault:
-			return output, temporal.NewNonRetryableApplicationError(wire.BriefOf(problem).Reason, string(problem.Kind), nil)
-		case info.Attempt < doubtfulAttempts && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrDamaged):
-			return output, err
 		}
-		return output, temporal.NewNonRetryableApplicationError(err.Error(), string(fault.Engine), nil)
+		attempt := int(activity.GetInfo(ctx).Attempt)
+		if final := finalError(err, attempt); final != nil {
+			return output, temporal.NewNonRetryableApplicationError(final.Reason, string(final.Kind), nil)
+		}
+		if errors.Is(err, store.ErrUnavailable) && attempt == 1 {
+			a.config.Logger.Warn("A step waits for the store", "error", err)
+		}
+		return output, err
 	}
+}
+
+// finalError is nil for an error that is worth another attempt.
+func finalError(err error, attempt int) *wire.Brief {
+	problem, isFault := errors.AsType[*fault.Error](err)
+	switch {
+	case errors.Is(err, store.ErrUnavailable), errors.Is(err, scope.ErrWindowFull):
+		return nil
+	case isFault:
+		return new(wire.BriefOf(problem))
+	case attempt < doubtfulAttempts && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrDamaged):
+		return nil
+	}
+	return &wire.Brief{Kind: fault.Engine, Reason: err.Error()}
 }

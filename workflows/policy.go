@@ -26,10 +26,7 @@ func (r *run) failAfter(step wire.Step) {
 func (r *run) failIfAnyFailed(step wire.Step) {
 	if r.tally.Failed > 0 && !r.stopped() {
 		r.ending.FailedStep = step
-		r.stop(wire.Failed, &wire.Brief{
-			Kind:   fault.RunFailure,
-			Reason: fmt.Sprintf("%s failed on %s.", r.spec.Command, wire.Plural(r.tally.Failed, "target")),
-		})
+		r.stop(wire.Failed, wire.FailedOn(r.spec.Command, r.tally.Failed))
 	}
 }
 

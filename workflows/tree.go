@@ -45,6 +45,11 @@ func drive[In any](r *run, program wire.Activity, carried wire.Carried, again fu
 		carried = wire.Carried{} // The input was copied from another run's.
 	}
 	t := &tree{run: r, program: program, Carried: carried, inherited: slices.Clone(carried.Open)}
+	for _, part := range slices.Clone(carried.Small) {
+		t.inherited = slices.DeleteFunc(t.inherited, func(id string) bool { return id == part.ID })
+		part.Small.Again = true
+		t.takeSmall(part)
+	}
 	workflow.Go(r.ctx, t.awaitInherited)
 	workflow.Go(r.ctx, t.hearAnswers)
 
@@ -99,6 +104,12 @@ func (t *tree) turn() wire.Progress {
 }
 
 func (t *tree) start(part wire.Part) {
+	t.Started, t.Open = t.Started+1, append(t.Open, part.ID)
+	if part.Small != nil {
+		t.Small = append(t.Small, wire.Part{ID: part.ID, Summary: part.Summary, Small: part.Small})
+		t.takeSmall(part)
+		return
+	}
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(t.cancellable, workflow.ChildWorkflowOptions{
 		WorkflowID:            part.ID,
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
@@ -107,12 +118,21 @@ func (t *tree) start(part wire.Part) {
 		WorkflowTaskTimeout:   heartbeatTimeout,
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON, // It must outlive a continue-as-new.
 	}), part.Workflow, part.Input)
-	t.Started, t.launching, t.Open = t.Started+1, t.launching+1, append(t.Open, part.ID)
+	t.launching++
 	workflow.Go(t.ctx, func(ctx workflow.Context) {
 		// The store has each part's outcome, and the program reads it there.
 		_ = child.GetChildWorkflowExecution().Get(ctx, nil)
 		t.launching--
 		_ = child.Get(ctx, nil)
+		t.ended(part.ID)
+	})
+}
+
+func (t *tree) takeSmall(part wire.Part) {
+	taken := start(t.ctx, call{activity: wire.TakeSmallPart, summary: part.Summary, queue: part.Small.Queue}, *part.Small)
+	workflow.Go(t.ctx, func(ctx workflow.Context) {
+		t.accept(taken.Get(ctx, nil), nil)
+		t.Small = slices.DeleteFunc(t.Small, func(open wire.Part) bool { return open.ID == part.ID })
 		t.ended(part.ID)
 	})
 }
@@ -168,8 +188,12 @@ func (t *tree) await(progress wire.Progress) {
 func (t *tree) windDown(last wire.Progress) {
 	for _, id := range slices.Clone(t.Open) {
 		unwanted := !last.Done || slices.Contains(last.Unwanted, id)
-		// A cancel reaches this execution's own children by itself.
-		if t.cancelled() && slices.Contains(t.inherited, id) || !t.cancelled() && unwanted {
+		isSmall := slices.ContainsFunc(t.Small, func(part wire.Part) bool { return part.ID == id })
+		// A cancel reaches small parts and this execution's own children by itself.
+		switch {
+		case isSmall && unwanted && !t.cancelled():
+			_, _ = bookkeep[nothing](t.ctx, wire.RequestCancel, id) // It is retried until it works.
+		case t.cancelled() && slices.Contains(t.inherited, id), !t.cancelled() && unwanted:
 			workflow.RequestCancelExternalWorkflow(t.ctx, id, "")
 		}
 	}

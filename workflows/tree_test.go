@@ -2,6 +2,7 @@ package workflows_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -29,6 +30,9 @@ const serveFlag = "-serve-tree"
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == serveFlag {
 		log.Fatal(serveTree(context.Background()))
+	}
+	if flag.Parse(); strings.HasSuffix(flag.Lookup("test.run").Value.String(), "Frozen") {
+		os.Exit(m.Run()) // Freezing needs no lab.
 	}
 	harness.Main(m, 0, 0)
 }

@@ -66,7 +66,11 @@ func (b branches) advance(ctx context.Context, in wire.Advance) (progress wire.P
 	taken, busy := map[string]int{}, map[string]bool{}
 	for _, part := range all {
 		if part.Command != wire.Group {
-			progress.Parts = append(progress.Parts, wire.Part{ID: part.ID, Workflow: part.Origin.Workflow, Input: part.Origin.Input})
+			again := wire.Part{ID: part.ID, Workflow: part.Origin.Workflow, Input: part.Origin.Input}
+			if part.Origin.InRoot {
+				again.Small = &wire.SmallPart{Run: part.ID, Step: wire.StepCommand, Targets: part.TargetCount}
+			}
+			progress.Parts = append(progress.Parts, again)
 			taken[part.Parent]++
 			busy[part.Parent] = busy[part.Parent] || part.Status.IsOpen()
 		}
@@ -107,6 +111,9 @@ func (b branches) add(ctx context.Context, root *scope.Root, branch, number int)
 	order := step.PartOrder{
 		Name: fmt.Sprint(name, "-", number), Parent: root.Run.ID + "." + name, Command: wire.RunCommand, Input: []byte("{}"),
 		Call: record.Call{Title: "command 'work'", Label: "run_command", File: "tree.go", Line: 7},
+	}
+	if branch == 0 {
+		order.Input = []byte(`{"concurrency": 2}`) // This takes a workflow of its own.
 	}
 	// Each job logs itself and how many are in flight. The fifth of each branch fails.
 	order.Request.Code = fmt.Sprintf(`cd %q; mkdir -p flight/$$; echo %s $(ls flight | wc -l) >>log; sleep 0.02; rmdir flight/$$; test %d != 4`,

@@ -42,7 +42,7 @@ func (c *Client) AwaitEnd(ctx context.Context, run record.Run) (record.Run, erro
 
 // Refresh closes the record of a run whose workflow ended without doing so, as when terminated.
 func (c *Client) Refresh(ctx context.Context, run record.Run) (record.Run, error) {
-	if !run.Status.IsOpen() || run.Command == wire.Group {
+	if !run.Status.IsOpen() || !run.HasWorkflow() {
 		return run, nil
 	}
 	if err := c.CheckTemporal(ctx, run); err != nil {

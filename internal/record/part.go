@@ -88,3 +88,6 @@ func WithRequest(input json.RawMessage, request string) (json.RawMessage, error)
 	fields["request"] = json.RawMessage(`"` + request + `"`)
 	return data.Encode(fields)
 }
+
+// HasWorkflow reports whether Temporal knows the run by its own workflow ID.
+func (r Run) HasWorkflow() bool { return r.Command != wire.Group && !r.Origin.InRoot }

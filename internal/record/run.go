@@ -56,6 +56,8 @@ type Origin struct {
 	// Call is set for a part that its root recorded, and Fleet if the root also chose its targets.
 	Call  *Call       `json:"call,omitempty"`
 	Fleet *wire.Fleet `json:"fleet,omitempty"`
+	// InRoot says that the part is an activity of its root, whose execution it has.
+	InRoot bool `json:"in_root,omitempty"`
 }
 
 // Review is a plan that waits for an answer.

@@ -148,11 +148,7 @@ func boltCall(shown *report.Report, step wire.Step) (action string, object *stri
 		name := "terraform::" + string(step)
 		return "run_task", &name
 	}
-	action = map[wire.Step]string{
-		wire.StepWait: "wait_until_available", wire.StepInstall: "apply_prep", wire.StepFacts: "run_task", wire.StepApply: "apply",
-		wire.StepCommand: "run_command", wire.StepScript: "run_script", wire.StepTask: "run_task",
-		wire.StepUpload: "upload_file", wire.StepDownload: "download_file", wire.StepReboot: "reboot",
-	}[step]
+	action = step.Function()
 	name := map[wire.Step]string{wire.StepFacts: wire.FactsTask, wire.StepApply: "catalog"}[step]
 	if name == "" && step != wire.StepInstall {
 		name = shown.Subject

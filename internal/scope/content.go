@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/rivet/rivet/internal/bolt/project"
@@ -58,7 +57,7 @@ func (r *Root) usesCode() bool {
 	if r.Spec.Command == wire.RunScript {
 		return r.Request.Script == nil
 	}
-	return !r.Spec.Command.IsTerraform() && !slices.Contains([]wire.Command{wire.RunCommand, wire.Upload, wire.Download, wire.Reboot}, r.Spec.Command)
+	return r.Spec.Command.UsesCode()
 }
 
 func (r *Root) takePin(keeper pin.Keeper) (pin.Pin, error) {

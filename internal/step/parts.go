@@ -1,9 +1,11 @@
 package step
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
@@ -45,7 +47,46 @@ func (r *Runner) AddParts(ctx context.Context, root *scope.Root, hosts *inventor
 func (r *Runner) PreparePart(ctx context.Context, root *scope.Root, hosts *inventory.Inventory, order PartOrder) (store.NewPart, wire.Part, error) {
 	added, err := r.newPart(ctx, root, hosts, order)
 	origin := added.Run.Origin
-	return added, wire.Part{ID: added.Run.ID, Workflow: origin.Workflow, Input: origin.Input, Summary: order.Call.Summary()}, err
+	part := wire.Part{ID: added.Run.ID, Workflow: origin.Workflow, Input: origin.Input, Summary: order.Call.Summary()}
+	if err == nil {
+		part.Small = r.makeSmall(root, &added)
+	}
+	return added, part, err
+}
+
+// maxSmall is the most targets of a part that runs inside its root. Past it, one activity for each
+// target spreads the work among workers.
+const maxSmall = 25
+
+// makeSmall binds a part to its root's execution, if it can do without a workflow of its own.
+func (r *Runner) makeSmall(root *scope.Root, part *store.NewPart) *wire.SmallPart {
+	run := &part.Run
+	if !run.Command.IsBrief() || len(part.Entries) > maxSmall || run.Origin.Fleet.Targets != len(part.Entries) {
+		return nil
+	}
+	// An input that has anything else is for its workflow to read.
+	var input struct {
+		Request, Timeout, Task string
+		Retries                *int
+		Noop                   bool
+		CatchErrors            bool `json:"catch_errors"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(run.Origin.Input))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&input) != nil {
+		return nil
+	}
+	timeout, err := wire.ParseDuration(cmp.Or(input.Timeout, "0"))
+	if err != nil {
+		return nil
+	}
+	run.Execution, run.Origin.InRoot = root.Run.Execution, true
+	part.Spec = &wire.Spec{Command: run.Command, Request: input.Request, Object: input.Task, Noop: input.Noop, Retries: input.Retries, Timeout: timeout}
+	small := &wire.SmallPart{Run: run.ID, Step: run.Command.FinalStep(), Targets: len(part.Entries), CatchErrors: input.CatchErrors}
+	if slices.ContainsFunc(part.Entries, func(entry record.Entry) bool { return entry.AtHome }) {
+		small.Queue = r.HomeQueue
+	}
+	return small
 }
 
 func (r *Runner) newPart(ctx context.Context, root *scope.Root, hosts *inventory.Inventory, order PartOrder) (part store.NewPart, err error) {

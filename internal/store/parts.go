@@ -15,6 +15,8 @@ type NewPart struct {
 	Run     record.Run
 	Request record.Request
 	Entries []record.Entry
+	// Spec is set, with Run.Execution, for a part that no workflow will adopt.
+	Spec *wire.Spec
 }
 
 // AddParts records parts in one transaction. One whose ID is on record is left as it is.
@@ -27,6 +29,9 @@ func (s *Store) addParts(ctx context.Context, tx *sql.Tx, parts []NewPart) error
 		added, err := s.insertRun(ctx, tx, part.Run)
 		if added {
 			err = s.insertRequest(ctx, tx, part.Run.Request, "", part.Request)
+		}
+		if added && err == nil && part.Spec != nil {
+			err = s.bind(ctx, tx, part.Run, *part.Spec)
 		}
 		if added && err == nil && !part.Run.Command.IsTerraform() {
 			err = s.fixTargets(ctx, tx, part.Run.ID, part.Entries)
@@ -111,4 +116,12 @@ func (s *Store) insertRun(ctx context.Context, tx *sql.Tx, run record.Run) (adde
 		VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
 		run.ID, s.project, run.Command, run.WorkflowID, run.Root, run.Parent, run.Schedule, run.Request, wire.Running,
 		time.Now().UnixMicro(), origin))
+}
+
+func (s *Store) bind(ctx context.Context, tx *sql.Tx, run record.Run, spec wire.Spec) error {
+	sealed, err := sealJSON(s.sealer, spec)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `UPDATE runs SET execution = $2, spec = $3 WHERE id = $1`, run.ID, run.Execution, sealed)
+	}
+	return err
 }

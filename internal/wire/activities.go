@@ -31,25 +31,6 @@ const (
 	AwaitTurn        Activity = "AwaitTurn"
 )
 
-// TargetActivity is the activity that takes a step on one target.
-func (s Step) TargetActivity() Activity {
-	return map[Step]Activity{
-		StepWait: "WaitForSSH", StepInstall: "RunHook", StepFacts: "RunFactsTask",
-		StepCompile: "CompileCatalog", StepApply: "ApplyCatalog", StepQuery: "QueryResources",
-		StepCommand: "RunCommand", StepScript: "RunScript", StepTask: "RunTask",
-		StepUpload: "UploadFile", StepDownload: "DownloadFile", StepReboot: "Reboot",
-	}[s]
-}
-
-// TerraformActivity is the activity that takes a Terraform step.
-func (s Step) TerraformActivity() Activity {
-	return map[Step]Activity{
-		StepInit: "TerraformInit", StepTerraformPlan: "TerraformPlan",
-		StepApply: "TerraformApply", StepDestroy: "TerraformDestroy",
-		StepRefresh: "TerraformRefresh", StepOutput: "TerraformOutput",
-	}[s]
-}
-
 // Opening asks for the run that a workflow execution stands for.
 type Opening struct {
 	Spec       Spec   `json:"spec"`

@@ -46,3 +46,8 @@ func exitCode(err *fault.Error) (string, bool) {
 	}
 	return "", false
 }
+
+// FailedOn is the error of a run that some of its targets failed.
+func FailedOn(command Command, targets int) *Brief {
+	return &Brief{Kind: fault.RunFailure, Reason: fmt.Sprintf("%s failed on %s.", command, Plural(targets, "target"))}
+}

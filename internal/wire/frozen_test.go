@@ -14,6 +14,7 @@ func TestPayloadsAreFrozen(t *testing.T) {
 		"Brief":           wire.Brief{},
 		"Closing":         wire.Closing{},
 		"Closed":          wire.Closed{},
+		"SmallPart":       wire.SmallPart{},
 		"Part":            wire.Part{},
 		"Advance":         wire.Advance{},
 		"Progress":        wire.Progress{},

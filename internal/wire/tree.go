@@ -11,12 +11,28 @@ const AwaitParts Activity = "AwaitParts"
 // AdvancePlan is the activity that gives a plan a turn.
 const AdvancePlan Activity = "AdvancePlan"
 
-// Part is a run for its root to start, as a child workflow with the run's ID.
+// TakeSmallPart is the activity that takes a whole part, inside its root.
+const TakeSmallPart Activity = "TakeSmallPart"
+
+// Part is a run for its root to start: as a child workflow with the run's ID, unless it is Small.
 type Part struct {
 	ID       string          `json:"id"`
 	Workflow string          `json:"workflow"`
 	Input    json.RawMessage `json:"input"`
 	Summary  string          `json:"summary,omitempty"`
+	Small    *SmallPart      `json:"small,omitempty"`
+}
+
+// SmallPart is one step on a few targets. A workflow of its own would cost more than the work.
+type SmallPart struct {
+	Run         string `json:"run"`
+	Step        Step   `json:"step"`
+	Targets     int    `json:"targets"`
+	CatchErrors bool   `json:"catch_errors,omitempty"`
+	// Queue is set if the part must stay on one machine.
+	Queue string `json:"queue,omitempty"`
+	// Again says that an earlier execution of the root began it.
+	Again bool `json:"again,omitempty"`
 }
 
 // Advance asks a root's program to go as far as it can. Parts are numbered in the order in which
@@ -52,8 +68,10 @@ type Progress struct {
 
 // Carried is what a root takes with it when it continues as new.
 type Carried struct {
-	Started   int      `json:"started,omitempty"`
-	Open      []string `json:"open,omitempty"`
+	Started int      `json:"started,omitempty"`
+	Open    []string `json:"open,omitempty"`
+	// Small are those of the open parts that the next execution must take up again.
+	Small     []Part   `json:"small,omitempty"`
 	Ended     []string `json:"ended,omitempty"`
 	Answers   []Answer `json:"answers,omitempty"`
 	HomeQueue string   `json:"home_queue,omitempty"`

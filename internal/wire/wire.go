@@ -62,41 +62,6 @@ const (
 	StepOutput        Step = "output"
 )
 
-// FinalStep is the step whose result is a successful target's result.
-func (c Command) FinalStep() Step {
-	return map[Command]Step{
-		ApplyPrep: StepFacts, FactRefresh: StepFacts, Apply: StepApply, GetResources: StepQuery,
-		RunCommand: StepCommand, RunScript: StepScript, RunTask: StepTask,
-		Upload: StepUpload, Download: StepDownload, Reboot: StepReboot, WaitUntilAvailable: StepWait,
-		TerraformApply: StepApply, TerraformPlan: StepTerraformPlan, TerraformRefresh: StepRefresh,
-		TerraformOutput: StepOutput, TerraformDestroy: StepDestroy,
-	}[c]
-}
-
-// Workflow names the workflow that carries out the command.
-func (c Command) Workflow() string {
-	return map[Command]string{
-		ApplyPrep: "ApplyPrep", FactRefresh: "FactRefresh", Apply: "Apply", GetResources: "GetResources",
-		RunCommand: "RunCommand", RunScript: "RunScript", RunTask: "RunTask",
-		Upload: "UploadFile", Download: "DownloadFile", Reboot: "Reboot", Provision: "Provision", RunPlan: "RunPlan",
-		WaitUntilAvailable: "WaitUntilAvailable",
-		TerraformApply:     "TerraformApply", TerraformPlan: "TerraformPlan", TerraformRefresh: "TerraformRefresh",
-		TerraformOutput: "TerraformOutput", TerraformDestroy: "TerraformDestroy",
-	}[c]
-}
-
-// Branches reports whether a run's parts may be many, and side by side.
-func (c Command) Branches() bool { return c == RunPlan }
-
-// IsTerraform reports whether the command runs Terraform and nothing else.
-func (c Command) IsTerraform() bool {
-	switch c {
-	case TerraformApply, TerraformPlan, TerraformRefresh, TerraformOutput, TerraformDestroy:
-		return true
-	}
-	return false
-}
-
 // RunStatus is the state of a run.
 type RunStatus string
 

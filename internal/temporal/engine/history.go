@@ -23,12 +23,24 @@ type Call struct {
 	Reported bool `json:"-"`
 }
 
-// CallOf reads an activity's input, and reports whether the activity takes a step on a target.
-func CallOf(activity string, input []byte) (call Call, isStep bool) {
-	if json.Unmarshal(input, &call) != nil {
-		return Call{}, false
+// CallsOf reads an activity's input, and returns the steps that it takes on targets.
+func CallsOf(activity string, input []byte) (calls []Call) {
+	var asked struct {
+		Call
+		Targets int `json:"targets"`
 	}
-	return call, wire.Activity(activity) == call.Step.TargetActivity() || wire.Activity(activity) == call.Step.TerraformActivity()
+	if json.Unmarshal(input, &asked) != nil {
+		return nil
+	}
+	switch wire.Activity(activity) {
+	case asked.Step.TargetActivity(), asked.Step.TerraformActivity():
+		return []Call{asked.Call}
+	case wire.TakeSmallPart:
+		for position := range asked.Targets {
+			calls = append(calls, Call{Run: asked.Run, Step: asked.Step, Position: position})
+		}
+	}
+	return calls
 }
 
 // Calls lists the steps that an execution, its children and its continuations have asked for.
@@ -42,7 +54,7 @@ func (e *Engine) history(ctx context.Context, ref Ref) client.HistoryEventIterat
 
 func callsFrom(first Ref, open func(Ref) client.HistoryEventIterator) (calls []Call, err error) {
 	for unread := []Ref{first}; len(unread) > 0; unread = unread[1:] {
-		scheduledBy := map[int64]int{} // An event's ID, to its call's index.
+		scheduledBy := map[int64][]int{} // An event's ID, to its calls' indices.
 		for events := open(unread[0]); events.HasNext(); {
 			event, err := events.Next()
 			if err = classify(err); errors.Is(err, ErrNoExecution) && unread[0] != first {
@@ -53,12 +65,12 @@ func callsFrom(first Ref, open func(Ref) client.HistoryEventIterator) (calls []C
 			switch what := event.GetAttributes().(type) {
 			case *history.HistoryEvent_ActivityTaskScheduledEventAttributes:
 				scheduled := what.ActivityTaskScheduledEventAttributes
-				if call, isStep := CallOf(scheduled.GetActivityType().GetName(), argument(scheduled.GetInput())); isStep {
-					scheduledBy[event.GetEventId()] = len(calls)
+				for _, call := range CallsOf(scheduled.GetActivityType().GetName(), argument(scheduled.GetInput())) {
+					scheduledBy[event.GetEventId()] = append(scheduledBy[event.GetEventId()], len(calls))
 					calls = append(calls, call)
 				}
 			case *history.HistoryEvent_ActivityTaskCompletedEventAttributes:
-				if at, isStep := scheduledBy[what.ActivityTaskCompletedEventAttributes.GetScheduledEventId()]; isStep {
+				for _, at := range scheduledBy[what.ActivityTaskCompletedEventAttributes.GetScheduledEventId()] {
 					calls[at].Reported = true
 				}
 			case *history.HistoryEvent_ChildWorkflowExecutionStartedEventAttributes:

@@ -113,20 +113,24 @@ func (s *Temporal) Start(_ context.Context, launch engine.Launch) (string, error
 }
 
 func (s *Temporal) keepHistory(w *started) {
-	indexOf := map[[2]string]int{}
+	indexOf := map[[2]string][]int{}
 	w.env.SetOnActivityStartedListener(func(info *activity.Info, _ context.Context, arguments converter.EncodedValues) {
 		var input json.RawMessage
 		_ = arguments.Get(&input) // Without an input it is no step.
-		if call, isStep := engine.CallOf(info.ActivityType.Name, input); isStep && info.Attempt == 1 {
-			s.mutex.Lock()
-			defer s.mutex.Unlock()
-			indexOf[[2]string{info.WorkflowExecution.ID, info.ActivityID}], w.calls = len(w.calls), append(w.calls, call)
+		if info.Attempt > 1 {
+			return
+		}
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		key := [2]string{info.WorkflowExecution.ID, info.ActivityID}
+		for _, call := range engine.CallsOf(info.ActivityType.Name, input) {
+			indexOf[key], w.calls = append(indexOf[key], len(w.calls)), append(w.calls, call)
 		}
 	})
 	w.env.SetOnActivityCompletedListener(func(info *activity.Info, _ converter.EncodedValue, err error) {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		if at, isStep := indexOf[[2]string{info.WorkflowExecution.ID, info.ActivityID}]; isStep {
+		for _, at := range indexOf[[2]string{info.WorkflowExecution.ID, info.ActivityID}] {
 			w.calls[at].Reported = err == nil
 		}
 	})

@@ -1,0 +1,82 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/scope"
+	"github.com/rivet/rivet/internal/step"
+	"github.com/rivet/rivet/internal/wire"
+)
+
+// takeSmallPart does what a part's own workflow would: its one step on all of its targets, and its end.
+func (a *Activities) takeSmallPart(ctx context.Context, at step.Attempt, part wire.SmallPart) (nothing, error) {
+	if part.Again {
+		at.Number++
+	}
+	if at.Number == 1 {
+		if _, err := a.beginCall(ctx, part.Run); err != nil {
+			return nothing{}, err
+		}
+	}
+	stage := wire.Stage{Run: part.Run, Step: part.Step}
+	members, err := a.listTargets(ctx, wire.Span{Stage: stage, To: part.Targets})
+	if err != nil {
+		return nothing{}, err
+	}
+	var all errgroup.Group
+	for _, member := range members {
+		all.Go(func() error { return a.persist(ctx, at, wire.Assignment{Stage: stage, Member: member}) })
+	}
+	if err := all.Wait(); err != nil {
+		return nothing{}, err
+	}
+
+	items, err := a.store.Items(ctx, at.Run)
+	if err != nil {
+		return nothing{}, err
+	}
+	closing := wire.Closing{Run: part.Run, Status: wire.Completed}
+	switch failed := record.CountItems(items).Failed; {
+	case at.IsCancelled():
+		closing.Cancel()
+	case failed > 0 && part.CatchErrors:
+		closing.Status = wire.Partial
+	case failed > 0:
+		closing.Status, closing.FailedStep, closing.Error = wire.Failed, part.Step, wire.FailedOn(at.Run.Command, failed)
+	}
+	_, err = a.finishRun(ctx, closing)
+	return nothing{}, err
+}
+
+// persist takes a step on one target as Temporal would retry it, so that it holds up no other.
+func (a *Activities) persist(ctx context.Context, at step.Attempt, assignment wire.Assignment) error {
+	for ; ; at.Number++ {
+		err := a.takeGuarded(ctx, at, assignment)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if final := finalError(err, at.Number); final != nil {
+			_, err = a.steps.Fail(ctx, at, wire.Mishap{Assignment: assignment, Message: "Rivet could not take this step: " + final.Reason})
+			return err
+		}
+		if err := scope.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+}
+
+// takeGuarded makes a panic the failure of one target. The SDK guards only its own goroutine.
+func (a *Activities) takeGuarded(ctx context.Context, at step.Attempt, assignment wire.Assignment) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fault.New(fault.Engine, "%v", cause)
+		}
+	}()
+	_, err = a.steps.Take(ctx, at, assignment)
+	return err
+}
