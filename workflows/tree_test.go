@@ -141,8 +141,8 @@ func TestATreeOf300PartsOutlivesItsWorker(t *testing.T) {
 	require.NoError(t, err)
 	assert.NotEqual(t, firstExecution, last.GetWorkflowExecutionInfo().GetExecution().GetRunId(), "it continued as new")
 
-	assert.Contains(t, followed.Stderr, "Starting: command 'work' on a, b\n")
-	assert.Regexp(t, `Finished: command 'work' with 1 failure in `, followed.Stderr)
+	assert.Contains(t, followed.Stdout, "Starting: command 'work' on a, b\n")
+	assert.Regexp(t, `Finished: command 'work' with 1 failure in `, followed.Stdout)
 	shown := p.Starter("run", "show", "tree").Stdout
 	assert.Regexp(t, `(?s)├─ branch left: completed.*│  ├─ apply catalog on b: completed.*failed on 1 of 1 · .* · tree.go:7 · tree.left-4\n`+
 		`│  └─ command 'work', 95 times on c, a, b: completed.*└─ branch right`, shown)

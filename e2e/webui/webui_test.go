@@ -92,3 +92,22 @@ func TestStartingWatchingCancellingAndApproving(t *testing.T) {
 	awaitStatus(t, p, "gated", "completed")
 	assert.Contains(t, p.Read("tf/terraform.tfstate"), `"terraform_data"`)
 }
+
+func TestAPlanStartsFromTheFormAndReadsAsItsCalls(t *testing.T) {
+	p := harness.NewProject(t, harness.Files{"inventory.yaml": inventory, "plans/init.pp": `plan demo(TargetSpec $targets, Integer $n) {
+  run_command("test ${n} = 2", $targets, 'Drain the node')
+  run_command('true', $targets)
+}`})
+	p.Start("worker").AwaitOutput("serving")
+	b := openBrowser(t, strings.Replace(link(p), "/workflows?", "/workflows/start-workflow?", 1))
+
+	b.enter("input#workflowId", "by-hand")
+	b.enter("input#taskQueue", "rivet-demo")
+	b.enter("input#workflowType", "RunPlan")
+	b.enter(".cm-content", `{"plan": "demo", "targets": ["web1"], "params": {"n": 2}}`)
+	b.click("button[data-testid=start-workflow-button]", "")
+	awaitStatus(t, p, "by-hand", "completed")
+
+	b.openRun("by-hand")
+	b.see("Drain the node (init.pp:2)", "run_command (init.pp:3)")
+}

@@ -18,7 +18,7 @@ import (
 func doctorCommand(a *app) *cobra.Command {
 	var flags targetFlags
 	command := &cobra.Command{
-		Use: "doctor", Short: "Check the project, the engine and the tools; with --targets also login, sudo and the agent",
+		Use: "doctor", Short: "Check the project, its plans, the engine and the tools; with --targets also login, sudo and the agent",
 		Example: "  starter doctor\n  starter doctor -t web", Args: takes(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			findings := a.examine(command.Context(), &flags)
@@ -47,6 +47,9 @@ func (a *app) examine(ctx context.Context, flags *targetFlags) []doctor.Finding 
 	} else {
 		findings = append(findings, doctor.Fine("inventory", "%s from %s, and %s.", wire.Plural(len(chosen.names), "target"),
 			chosen.hosts.Path(), wire.Plural(len(chosen.content.Modules.All()), "module")))
+	}
+	if chosen.content != nil {
+		findings = append(findings, doctor.Plans(ctx, at, chosen.content)...)
 	}
 	findings = slices.Concat(findings, []doctor.Finding{a.examineStore(ctx)}, a.examineEngine(ctx), tools)
 

@@ -32,6 +32,8 @@ type follower struct {
 	cancelling bool
 	review     reviewer
 	prompt     prompter
+	// planTitle is set once the run's plan has been announced.
+	planTitle string
 	// unpolled counts the checks in a row that found no worker at work.
 	unpolled int
 	// unread says that the reader of a stream has gone.
@@ -53,6 +55,7 @@ func (a *app) follow(ctx context.Context, run record.Run, view viewFlags, act fu
 			f.progress.Stream = pipeWatcher{a.out, &f.unread}
 		}
 	}
+	f.narrate(ctx)
 	signals, release := catchSignals()
 	defer release()
 	if a.keyboard != nil {
@@ -101,6 +104,7 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 		select {
 		case f.run = <-ended:
 			f.catchUp(ctx)
+			f.concludePlan(ctx)
 			return nil, nil
 		case err = <-lost:
 		case failure := <-f.worker.Failed():
@@ -156,6 +160,9 @@ func (f *follower) catchUp(ctx context.Context) {
 		events = f.client.Store.EventsWithOutput
 	}
 	f.lastEvent, _ = events(ctx, f.run.Root, f.lastEvent, func(event record.Event) {
+		if event.Kind == record.EventBegan || event.Level.IsOutput() {
+			f.announcePlan(ctx)
+		}
 		if event.Kind != record.EventWarning || f.firstTime(event.Text) {
 			f.progress.Add(event)
 		}
@@ -166,6 +173,9 @@ func (f *follower) update(ctx context.Context) (*departure, error) {
 	// The record is read first, so that the events which led to it are shown before it is acted on.
 	if current, err := f.client.Store.Run(ctx, f.run.ID); err == nil && current.Status.IsOpen() {
 		f.run = current
+	}
+	if f.planTitle == "" && f.planIsUnderWay(ctx) {
+		f.announcePlan(ctx)
 	}
 	f.catchUp(ctx)
 	if f.unread.Load() {
@@ -186,7 +196,7 @@ func (f *follower) update(ctx context.Context) (*departure, error) {
 // hasBegun reports whether the run's input has been accepted, so that --detach can still report a
 // mistake in it.
 func (f *follower) hasBegun(ctx context.Context) bool {
-	if f.run.Resolved {
+	if f.run.Resolved || f.planIsUnderWay(ctx) {
 		return true
 	}
 	if f.run.Command == wire.RunPlan {

@@ -76,7 +76,10 @@ func (a *app) saveRerun(ctx context.Context, shown *report.Report, view viewFlag
 		wanted = *view.saveRerun
 	}
 	isPlan := shown.Run.Command == wire.RunPlan
-	if wanted && isPlan && len(shown.Items) == 0 {
+	if shown.IsRefusedPlan() {
+		return // A mistyped `--rerun failure` can be tried again.
+	}
+	if wanted && isPlan && (shown.Plan == nil || !shown.Plan.ListsResults) {
 		_ = os.Remove(a.site.Project.RerunFile) // It would name an earlier run's targets, if it is there.
 	} else if wanted && (isPlan || shown.Source.Resolved) && !shown.Source.Command.IsTerraform() {
 		if err := client.SaveRerun(ctx, a.site.Project.RerunFile, shown); err != nil {
@@ -93,12 +96,13 @@ func (a *app) show(ctx context.Context, shown *report.Report, view viewFlags, ch
 	if a.wantsJSON() {
 		return render.RunJSON(ctx, a.out, shown, options)
 	}
-	if problem := shown.Run.Ending.Error; shown.Run.Status == wire.Failed && len(shown.Items) == 0 {
-		if shown.Run.Command == wire.RunPlan {
-			problem = render.WithPlace(problem)
-		}
-		// Refused input is no result, and must show even when stdout goes to a file.
-		a.reportError(problem, true)
+	// Refused input is no result, and must show even when stdout goes to a file.
+	switch {
+	case shown.IsRefusedPlan():
+		a.reportError(render.WithPlace(shown.Run.Ending.Error), true)
+		return nil
+	case shown.Run.Command != wire.RunPlan && shown.Run.Status == wire.Failed && len(shown.Items) == 0:
+		a.reportError(shown.Run.Ending.Error, true)
 		return nil
 	}
 	return render.RunHuman(ctx, a.out, shown, options)

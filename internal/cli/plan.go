@@ -14,7 +14,7 @@ import (
 )
 
 func planCommand(a *app) *cobra.Command {
-	return noun("plan", "Run Bolt plans", planRunCommand(a))
+	return noun("plan", "Run and list Bolt plans", planRunCommand(a), planShowCommand(a))
 }
 
 func planRunCommand(a *app) *cobra.Command {
@@ -25,7 +25,8 @@ func planRunCommand(a *app) *cobra.Command {
 		Short: "Run a plan",
 		Example: "  starter plan run site::deploy version=1.4 -t web\n" +
 			"  starter plan run site::deploy --params @release.json",
-		Args: takes("PLAN", "NAME=VALUE..."),
+		Args:              takes("PLAN", "NAME=VALUE..."),
+		ValidArgsFunction: completePlans(a, &flags.targetFlags),
 		RunE: a.performing(&flags.runFlags, func(ctx context.Context, arguments []string) (client.Order, error) {
 			if flags.options.CatchErrors {
 				return client.Order{}, fault.New(fault.Usage, "A plan decides for itself which errors to catch. Leave out --catch-errors.")

@@ -78,7 +78,7 @@ func (e *evaluation) start(ctx context.Context) (err error) {
 		return err
 	})
 	group.Go(func() (err error) {
-		e.ruby, err = startEvaluator(ctx, e.root, e.content)
+		e.ruby, err = startEvaluator(ctx, e.root.Site, e.content)
 		return err
 	})
 	group.Go(func() error { return e.log.load(ctx) })

@@ -15,7 +15,6 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/plan/language"
 	"github.com/rivet/rivet/internal/puppet"
-	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/site"
 )
 
@@ -38,17 +37,17 @@ type evaluator struct {
 	tooLarge atomic.Bool
 }
 
-func startEvaluator(ctx context.Context, root *scope.Root, content *site.Content) (*evaluator, error) {
+func startEvaluator(ctx context.Context, at *site.Site, content *site.Content, env ...string) (*evaluator, error) {
 	scratch, err := os.MkdirTemp("", "rivet-plan-")
 	if err != nil {
 		return nil, fault.New(fault.File, "Could not make a directory for the plan's evaluator: %v. Check TMPDIR.", err)
 	}
 	process, err := puppet.StartProcess(ctx, puppet.CompilerConfig{
 		Modules: content.Modules, ProjectDir: content.Project.Dir, HieraConfig: content.Project.HieraConfig,
-		Ruby: root.Site.Settings.CompilerRuby(), CacheDir: root.Site.CompilerCache(),
-	}, language.Evaluator(), "RIVET_SCRATCH="+scratch,
+		Ruby: at.Settings.CompilerRuby(), CacheDir: at.CompilerCache(),
+	}, language.Evaluator(), append(env, "RIVET_SCRATCH="+scratch,
 		// Ruby's own sizes allow a branch only 14 nested plans. The memory is reserved, not used.
-		"RUBY_FIBER_VM_STACK_SIZE=2097152", "RUBY_FIBER_MACHINE_STACK_SIZE=8388608")
+		"RUBY_FIBER_VM_STACK_SIZE=2097152", "RUBY_FIBER_MACHINE_STACK_SIZE=8388608")...)
 	if err != nil {
 		_ = os.RemoveAll(scratch) // It is empty, or nearly.
 		return nil, err

@@ -32,6 +32,9 @@ func (l Level) IsShown(verbose bool) bool {
 	return l != "trace" && l != "debug" && (verbose || l != "verbose" && l != "info")
 }
 
+// IsOutput tells the plan's own output from its log.
+func (l Level) IsOutput() bool { return l == "message" || l == "verbose" }
+
 // Event is one line of a run's log.
 type Event struct {
 	// Run is the root run.

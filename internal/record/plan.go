@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/json"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/rivet/rivet/internal/data"
@@ -96,6 +97,12 @@ type PlanOutcome struct {
 	ListsResults bool `json:"lists_results,omitempty"`
 	// Unwanted are the parts of blocks that ran out of time, if they had not ended by then.
 	Unwanted []string `json:"unwanted,omitempty"`
+}
+
+// MayBeRefusal reports whether a plan that ended so, and made no call, never got to run. It takes nil.
+func (o *PlanOutcome) MayBeRefusal() bool {
+	kinds := []fault.Kind{"bolt/pal-error", "bolt/invalid-plan", "bolt/unknown-plan", "bolt/cli-error"}
+	return o == nil || (o.Error != nil && (o.Details == nil || slices.Contains(kinds, o.Error.Kind)))
 }
 
 // Document is JSON in pieces, so that it need not hold the results that it contains.

@@ -88,9 +88,9 @@ func sentence(event record.Event) string {
 		return fmt.Sprintf("Starting: %s on %s", titleOf(event.Text), targetsText(event.Names, event.Count))
 	case record.EventEnded:
 		if event.Group {
-			return fmt.Sprintf("Finished: %s in %s", titleOf(event.Text), Duration(event.Took))
+			return fmt.Sprintf("Finished: %s in %s", titleOf(event.Text), seconds(event.Took))
 		}
-		return fmt.Sprintf("Finished: %s with %s in %s", titleOf(event.Text), wire.Plural(event.Count, "failure"), Duration(event.Took))
+		return fmt.Sprintf("Finished: %s with %s in %s", titleOf(event.Text), wire.Plural(event.Count, "failure"), seconds(event.Took))
 	case record.EventWarning:
 		return "Warning: " + event.Text
 	case record.EventMessage:
@@ -99,4 +99,12 @@ func sentence(event record.Event) string {
 		return "Asked: " + event.Text
 	}
 	return event.Text
+}
+
+// seconds is the time of a call, in the form that readers of Bolt's output know.
+func seconds(took time.Duration) string {
+	if took < time.Minute {
+		return fmt.Sprintf("%.2f sec", took.Seconds())
+	}
+	return fmt.Sprintf("%d min, %d sec", took/time.Minute, took%time.Minute/time.Second)
 }

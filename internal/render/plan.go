@@ -88,7 +88,11 @@ func writePlanValue(ctx context.Context, out io.Writer, shown *report.Report) er
 		return nil
 	}
 	var compact, indented bytes.Buffer
-	if err := document(ctx, shown, shown.Plan.Value)(escaping{&compact}); err != nil || compact.String() == "null" {
+	if err := document(ctx, shown, shown.Plan.Value)(escaping{&compact}); err != nil {
+		return err
+	}
+	if compact.String() == "null" {
+		_, err := fmt.Fprintln(out, "Plan completed successfully with no result")
 		return err
 	}
 	if err := json.Indent(&indented, compact.Bytes(), "", "  "); err != nil {

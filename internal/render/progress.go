@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -23,6 +24,10 @@ type Progress struct {
 	Since  time.Time
 	// Verbose shows more of a plan's messages.
 	Verbose bool
+	// Story, if set, takes from Out the starts and ends of calls, and what a plan says with out::.
+	Story io.Writer
+	// Results, if set, writes those of a call that has ended.
+	Results func(out io.Writer, call string)
 
 	// own is the run's own stage. A tree has one for each call that is running, and the titles of its groups.
 	own           *stage
@@ -69,14 +74,18 @@ func (p *Progress) Add(event record.Event) {
 		}
 	case record.EventBegan:
 		p.begin(event)
-		p.say(event, !event.Quiet)
+		p.tell(event, !event.Quiet)
 	case record.EventEnded:
 		if !event.Group {
 			p.finishedCalls++
 		}
 		delete(p.calls, event.Part)
 		delete(p.groups, event.Part)
-		p.say(event, !event.Quiet)
+		if p.Results != nil && !event.Group && !event.Quiet {
+			p.Clear()
+			p.Results(cmp.Or(p.Story, p.Out), event.Part)
+		}
+		p.tell(event, !event.Quiet)
 	case record.EventStage:
 		s.step, s.total, s.done, s.failed = string(event.Step), event.Count, 0, 0
 		p.say(event, plain)
@@ -90,7 +99,11 @@ func (p *Progress) Add(event record.Event) {
 	case record.EventFinished:
 		p.finish(s, event, plain)
 	case record.EventMessage:
-		p.say(event, event.Level.IsShown(p.Verbose))
+		if shown := event.Level.IsShown(p.Verbose); event.Level.IsOutput() {
+			p.tell(event, shown)
+		} else {
+			p.say(event, shown)
+		}
 	case record.EventWarning, record.EventNotice:
 		p.say(event, true)
 	}
@@ -128,6 +141,13 @@ func (p *Progress) say(event record.Event, wanted bool) {
 	}
 	if wanted {
 		p.Println(labelled(event.Target, "", sentence(event)))
+	}
+}
+
+func (p *Progress) tell(event record.Event, wanted bool) {
+	if wanted {
+		p.Clear()
+		fmt.Fprintln(cmp.Or(p.Story, p.Out), Text(sentence(event)))
 	}
 }
 

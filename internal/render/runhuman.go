@@ -30,6 +30,22 @@ type group struct {
 // RunHuman writes a run for people: identical results folded together, failures last, then a summary.
 func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options RunOptions) error {
 	out := bufio.NewWriter(to)
+	if err := Results(ctx, out, shown, options); err != nil {
+		return err
+	}
+	if shown.Outputs != nil {
+		writeOutputs(out, options.outputs(shown))
+	}
+	if err := writePlanValue(ctx, out, shown); err != nil {
+		return err
+	}
+	writeSummary(out, shown, options)
+	return out.Flush()
+}
+
+// Results writes only the results.
+func Results(ctx context.Context, to io.Writer, shown *report.Report, options RunOptions) error {
+	out := bufio.NewWriter(to)
 	groups, err := fold(ctx, shown, options)
 	if err != nil {
 		return err
@@ -42,13 +58,6 @@ func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options R
 		fmt.Fprintln(out, heading(shown, g))
 		body.write(out)
 	}
-	if shown.Outputs != nil {
-		writeOutputs(out, options.outputs(shown))
-	}
-	if err := writePlanValue(ctx, out, shown); err != nil {
-		return err
-	}
-	writeSummary(out, shown, options)
 	return out.Flush()
 }
 
@@ -99,7 +108,7 @@ func heading(shown *report.Report, g *group) string {
 		verb = "Not finished"
 	case g.first.Status == wire.Success && g.first.Step == wire.StepFacts:
 		verb = "Gathered facts"
-	case g.first.Status == wire.Failure && g.first.Step != shown.Source.Command.FinalStep():
+	case g.first.Status == wire.Failure && !shown.IsTree() && g.first.Step != shown.Source.Command.FinalStep():
 		verb += " at " + string(g.first.Step)
 	}
 	if len(g.names) == 1 {
@@ -123,7 +132,9 @@ func writeSummary(out io.Writer, shown *report.Report, options RunOptions) {
 	if len(shown.Items) > 0 {
 		fmt.Fprintln(out)
 	}
-	if problem := run.Ending.Error; problem != nil && !run.Status.IsOpen() && problem.Kind != fault.RunFailure {
+	if problem := run.Ending.Error; problem != nil && run.Status == wire.Failed && run.Command == wire.RunPlan {
+		fmt.Fprint(out, Indent(WithPlace(problem).Msg, ""))
+	} else if problem != nil && !run.Status.IsOpen() && problem.Kind != fault.RunFailure {
 		fmt.Fprint(out, Indent(problem.Msg, ""))
 	}
 	unfinished := fmt.Sprintf("%d skipped", counts.Skipped)
@@ -132,7 +143,7 @@ func writeSummary(out io.Writer, shown *report.Report, options RunOptions) {
 		unfinished = fmt.Sprintf("%d running, %d to go", running, counts.Skipped)
 	}
 	fmt.Fprintf(out, "Run %s: %s after %s.", Line(run.ID), run.Status, Duration(shown.Elapsed))
-	if !shown.IsTree() {
+	if !shown.IsTree() || (shown.Plan != nil && shown.Plan.ListsResults) {
 		fmt.Fprintf(out, " %d succeeded, %d failed, %s.", counts.Succeeded, counts.Failed, unfinished)
 	}
 	fmt.Fprintln(out)
@@ -145,6 +156,8 @@ func writeSummary(out io.Writer, shown *report.Report, options RunOptions) {
 		fmt.Fprintf(out, "It has no worker. Resume it with: %s\n", Line(options.Resume))
 	case run.Status.IsOpen():
 		fmt.Fprintf(out, "Follow it with: starter run attach %s\n", Line(run.ID))
+	case run.Command == wire.RunPlan && run.Status != wire.Completed && len(shown.Calls) > 0:
+		fmt.Fprintf(out, "Go on from where it stopped with: starter run retry %s\n", Line(run.ID))
 	case counts.Failed+counts.Skipped > 0 && run.Status != wire.Completed && !shown.Source.Command.IsTerraform():
 		fmt.Fprintf(out, "Try the unfinished targets again with: starter run retry %s\n", Line(run.ID))
 	}

@@ -29,6 +29,11 @@ func (r *Report) loadPlan(ctx context.Context, records *store.Store) error {
 	return nil
 }
 
+// IsRefusedPlan reports whether the run is a plan that was refused before it did anything.
+func (r *Report) IsRefusedPlan() bool {
+	return r.Run.Command == wire.RunPlan && r.Run.Status == wire.Failed && len(r.Calls) == 0 && r.Plan.MayBeRefusal()
+}
+
 func kindOf(problem *fault.Error) fault.Kind {
 	if problem == nil {
 		return ""

@@ -44,8 +44,8 @@ type Project struct {
 	Format    string
 	SaveRerun bool
 	RerunFile string
-	// Tasks holds the patterns of the tasks to list. Nil lists all.
-	Tasks []string
+	// Tasks and Plans hold the patterns of those to list. Nil lists all.
+	Tasks, Plans []string
 	// ScriptInterpreter applies the interpreters option to scripts as well as tasks.
 	ScriptInterpreter bool
 	DisabledWarnings  []string

@@ -19,7 +19,7 @@ func Evaluator() []byte {
 		"link", "world", "branch", "scheduler", "recording", "plans", "arguments", "outcome", "action",
 		"functions/actions", "functions/builtin", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
 		"apply", "functions/resources",
-		"main")...)
+		"description", "main")...)
 }
 
 // withYAML adds what reads the files of plans, and runs those that are YAML.

@@ -73,6 +73,8 @@ module Rivet
 
         # Go names the plan to run, as many times as it likes.
         def serve(link)
+          return Description.serve(link) if ENV.delete('RIVET_DESCRIBE')
+
           Plan.link = link
           Plan.world = World.new(link)
           Files.project, Files.modules = link.ask('files').values_at('project', 'modules')

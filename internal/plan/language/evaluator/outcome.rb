@@ -4,6 +4,13 @@ module Rivet
     # stored results are only referred to, so returning a large ResultSet loads nothing.
     class Outcome
       WRAPPING = /\AEvaluation Error: (Error while evaluating an? [A-Za-z '=.-]+, )?/.freeze
+      # Puppet spells out what an alias stands for, which for a Target takes a page.
+      EXPANSION = /(?<name>Boltlib::\w+) = \w+(?<list>\[(?>[^\[\]]|\g<list>)*\])/.freeze
+
+      # Marks an error with a place that people are shown, and that Bolt's details do not have.
+      module Pointed
+        attr_accessor :pointer
+      end
 
       class << self
         def of_value(value)
@@ -13,8 +20,14 @@ module Rivet
         def of_error(error)
           details = Plan.catchable(error)&.details || {}
           details = place(error).merge(details.is_a?(Hash) ? details : { 'details' => details })
-          { 'error' => brief(error).merge('details' => place(error)), 'details' => new.pieces(details),
+          pointer = [error, error.cause].grep(Pointed).first&.pointer
+          { 'error' => brief(error).merge('details' => pointer || place(error)), 'details' => new.pieces(details),
             'lists_results' => details['result_set'].is_a?(Bolt::ResultSet) }
+        end
+
+        def point(error, file, line)
+          error.extend(Pointed).pointer ||= { 'file' => file, 'line' => line }
+          error
         end
 
         # An error without its details.
@@ -30,7 +43,8 @@ module Rivet
         private
 
         def message(error)
-          error.is_a?(Puppet::ParseErrorWithIssue) ? error.basic_message.sub(WRAPPING, '') : Text.sentence(error)
+          text = error.is_a?(Puppet::ParseErrorWithIssue) ? error.basic_message.sub(WRAPPING, '') : Text.sentence(error)
+          Text.clean(text).gsub(EXPANSION, '\k<name>')
         end
 
         def place(error)

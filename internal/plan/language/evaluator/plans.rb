@@ -46,6 +46,16 @@ module Rivet
             end
             returned&.value
           end
+        rescue Puppet::ParseError => e
+          raise unless Plan.branch.setting.depth == 1 && e.line.nil? && e.message.start_with?("#{plan.closure_name}:")
+
+          raise Fatal, "#{Outcome.brief(e)['msg']} (#{declaration(plan.model, e.message)})"
+        end
+
+        # Where the parameter that a message names is declared, or else the plan.
+        def declaration(model, message)
+          parameter = model.parameters.find { |own| message.include?("parameter '#{own.name}'") }
+          "#{model.file}:#{(parameter || model).line}"
         end
       end
     end

@@ -29,7 +29,7 @@ module Rivet
         PARAMETER_KEYS = %w[default description type].freeze
 
         # The first four are named by Puppet. The value is the default.
-        Parameter = Struct.new(:name, :type_expr, :value, :captures_rest, :description)
+        Parameter = Struct.new(:name, :type_expr, :value, :captures_rest, :type_text, :description, :line)
 
         attr_reader :parameters, :description, :file
 
@@ -50,6 +50,10 @@ module Rivet
 
         def private?
           @fields['private'] == true
+        end
+
+        def line
+          @document.line(@fields, 'parameters')
         end
 
         def body; end
@@ -90,8 +94,8 @@ module Rivet
             refuse("'#{name}' cannot be the name of a parameter. #{NAMING}.", all, name) unless Yaml.name?(name)
             refuse("The parameter '#{name}' must be a map, such as {type: String}.", all, name) unless fields.is_a?(Hash)
             check_keys(fields, PARAMETER_KEYS, "The parameter '#{name}'")
-            default, description = Yaml.literal(fields).values_at('default', 'description')
-            Parameter.new(name, read_type(name, fields), default, false, description&.to_s)
+            type, default, description = Yaml.literal(fields).values_at('type', 'default', 'description')
+            Parameter.new(name, read_type(name, fields), default, false, type&.to_s&.strip, description&.to_s, @document.line(all, name))
           end
         end
 

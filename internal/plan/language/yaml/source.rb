@@ -17,8 +17,8 @@ module Rivet
         end
 
         def read(file)
-          text = File.read(file, mode: 'rb:BOM|UTF-8').encode('UTF-8', universal_newline: true)
-          return text if text.valid_encoding?
+          text = File.read(file, mode: 'rb:BOM|UTF-8').encode('UTF-8')
+          return text.gsub(/\r\n?/, "\n") if text.valid_encoding?
 
           refuse('The file is not UTF-8 text. Save it as UTF-8.', file, text.lines.index { |line| !line.valid_encoding? } + 1)
         end

@@ -47,6 +47,10 @@ module Rivet
 
           call(scope, 'apply_prep', [given['targets']])
           @resources.apply(scope, given['targets'], options(given, 'description'), given['resources'])
+        rescue StandardError => e
+          placed = e.is_a?(Puppet::ParseErrorWithIssue) ? e.line : Plan.catchable(e)&.kind == EVALUATION_ERROR
+          Outcome.point(e, @document.file, @line) unless placed
+          raise
         end
 
         private
@@ -118,18 +122,9 @@ module Rivet
           given.fetch('parameters', {}).merge(marked, script)
         end
 
-        # As in Bolt, the error of a step has no place in its details. So one that is the plan's own
-        # mistake says it in words.
         def call(scope, name, arguments)
           function = Puppet.lookup(:loaders).private_environment_loader.load(:function, name)
           Puppet::Pops::PuppetStack.stack(@document.file, @line, function, :call, [scope, *arguments])
-        rescue Bolt::Error, Puppet::ParseErrorWithIssue
-          raise
-        rescue StandardError => e
-          brief = Outcome.brief(e)
-          raise if brief['kind'] == LIMIT_ERROR
-
-          raise Fatal.new("#{@title} at #{@document.file}:#{@line}: #{brief['msg']}", brief['kind'])
         end
       end
     end
