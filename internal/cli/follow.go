@@ -196,14 +196,11 @@ func (f *follower) update(ctx context.Context) (*departure, error) {
 // hasBegun reports whether the run's input has been accepted, so that --detach can still report a
 // mistake in it.
 func (f *follower) hasBegun(ctx context.Context) bool {
-	if f.run.Resolved || f.planIsUnderWay(ctx) {
+	if f.run.Resolved {
 		return true
 	}
 	if f.run.Command == wire.RunPlan {
-		// A plan's first commit has its outcome, if it was refused. The next poll asks again.
-		rows, _ := f.client.Store.PlanLogRows(ctx, f.run.ID)
-		outcome, err := f.client.Store.PlanOutcome(ctx, f.run.ID)
-		return rows > 0 && outcome == nil && err == nil
+		return f.planIsUnderWay(ctx)
 	}
 	parts, _ := f.client.Store.Parts(ctx, f.run.ID) // The next poll asks again.
 	return len(parts) > 0 && parts[0].Resolved

@@ -58,6 +58,7 @@ func TestAQuestionGoesWithTheBlockThatRanOutOfTime(t *testing.T) {
 		run_command('x', 'a')
 	}`, nil)
 	require.True(t, d.advance().Asking)
-	assert.False(t, d.step().Asking)
+	d.step()
+	assert.False(t, d.last.Asking)
 	assert.Empty(t, d.prompts())
 }
