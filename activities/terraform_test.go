@@ -1,6 +1,7 @@
 package activities_test
 
 import (
+	"context"
 	"database/sql"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/internal/record"
@@ -142,6 +144,23 @@ func TestAnApprovedTerraformPlanKeepsItsWorkspaceAndGivesUpItsTurn(t *testing.T)
 	retry.Request = r.Request(record.Request{SameStateAs: "reviewed"})
 	assert.Contains(t, r.Run(workflows.TerraformDestroy, retry).Expect(workflows.Failed).Result.Error.Reason, "not the one that the run reviewed began with")
 	assert.NotContains(t, r.calls(), "destroy")
+}
+
+func TestOnlyAnAnswerThatNamesItsTerraformPlanMayComeBeforeTheQuestion(t *testing.T) {
+	r := newTFRig(t, tfPlain)
+	run := r.Prepare("run")
+	run.Env.OnActivity(string(wire.StepTerraformPlan.TerraformActivity()), mock.Anything, mock.Anything).Return(
+		func(context.Context, wire.TerraformCall) (wire.TerraformReport, error) {
+			run.Env.SignalWorkflow(wire.SignalApprove, nil)
+			run.Env.SignalWorkflow(wire.SignalReject, wire.Answer{Plan: "digest", By: "ops"})
+			return wire.TerraformReport{Report: wire.Report{Status: wire.Success}, Plan: &wire.TerraformPlanBrief{Digest: "digest", HasChanges: true}}, nil
+		})
+	run.Start(workflows.TerraformApply, tfInput(workflows.Terraform{RequireApproval: true})).Wait().Expect(workflows.Cancelled)
+
+	asked, err := r.Store.Questions(t.Context(), "run")
+	require.NoError(t, err)
+	require.Len(t, asked, 1)
+	assert.Equal(t, []string{record.Rejected, "ops"}, []string{asked[0].Answer.Text, asked[0].Answer.By})
 }
 
 func TestARejectionSaysWhatTheFirstAttemptDid(t *testing.T) {

@@ -22,12 +22,7 @@ func (r *terraformRun) reviewTerraformPlan() string {
 	if !plan.HasChanges {
 		return plan.Digest
 	}
-	// An answer that came before the plan cannot be about it.
-	for _, signal := range []string{wire.SignalApprove, wire.SignalReject} {
-		for workflow.GetSignalChannel(r.ctx, signal).ReceiveAsync(new(json.RawMessage)) {
-			continue
-		}
-	}
+	early := r.drainAnswers(plan.Digest)
 	// The wait may take days, so the run gives up its turn. If another changes the state
 	// meanwhile, Terraform refuses the plan as stale.
 	review := wire.Review{Run: r.Run, Plan: *plan}
@@ -37,7 +32,12 @@ func (r *terraformRun) reviewTerraformPlan() string {
 	r.label(wire.Waiting)
 	r.describe(reviewText(*plan))
 
-	if review.Approved, review.By = r.awaitAnswer(plan.Digest); r.cancelled() {
+	if early != nil {
+		review.Approved, review.By = early.Approved, early.By
+	} else {
+		review.Approved, review.By = r.awaitAnswer(plan.Digest)
+	}
+	if r.cancelled() {
 		return ""
 	}
 	r.label(wire.Running)
@@ -46,6 +46,23 @@ func (r *terraformRun) reviewTerraformPlan() string {
 	}
 	r.awaitTurn()
 	return plan.Digest
+}
+
+// drainAnswers drops those that came before the question, unless one names the Terraform plan. It
+// then answers a worker that asked, and died before Temporal knew of it.
+func (r *terraformRun) drainAnswers(digest string) (early *wire.Review) {
+	selector := answers(r.ctx, func(signal string, answer wire.Answer) {
+		if early == nil && answer.Plan == digest {
+			early = &wire.Review{Approved: signal == wire.SignalApprove, By: answer.By}
+		}
+	})
+	for selector.HasPending() {
+		selector.Select(r.ctx)
+	}
+	if early != nil && workflow.GetVersion(r.ctx, "early-answer", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return nil
+	}
+	return early
 }
 
 func (r *terraformRun) awaitAnswer(digest string) (approved bool, by string) {
