@@ -18,6 +18,7 @@ import (
 	"github.com/rivet/rivet/internal/settings"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/step"
+	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
@@ -59,6 +60,10 @@ func (b branches) advance(ctx context.Context, in wire.Advance) (progress wire.P
 	}
 	defer release()
 	root, records := own.Root, b.scopes.Store
+	rows, err := records.PlanLogRows(ctx, in.Run)
+	if err != nil {
+		return progress, err
+	}
 	all, err := records.Parts(ctx, in.Run)
 	if err != nil {
 		return progress, err
@@ -76,37 +81,38 @@ func (b branches) advance(ctx context.Context, in wire.Advance) (progress wire.P
 		}
 	}
 	progress.Done = true
+	var commit store.PlanCommit
 	for branch, name := range branchNames {
-		group := in.Run + "." + name
-		if taken[group] == 0 {
-			_, err = records.OpenGroup(ctx, root.Run, name, "", record.Call{Title: "branch " + name})
+		group := root.Run.NewPart(name, "", wire.Group, record.Call{Title: "branch " + name})
+		if taken[group.ID] == 0 {
+			commit.Opened, commit.Events = append(commit.Opened, group), append(commit.Events, group.Began(nil))
 		}
-		progress.Done = progress.Done && !busy[group] && taken[group] == b.partsEach
 		switch {
-		case err != nil || busy[group]:
-		case taken[group] == b.partsEach:
-			err = records.CloseGroup(ctx, group, wire.Completed)
+		case busy[group.ID]:
+			progress.Done = false
+		case taken[group.ID] == b.partsEach:
+			commit.Closed = append(commit.Closed, store.GroupEnd{ID: group.ID, Status: wire.Completed})
 		default:
-			var added []wire.Part
-			added, err = b.add(ctx, root, branch, taken[group])
-			progress.Parts = append(progress.Parts, added...)
-		}
-		if err != nil {
-			return progress, err
+			added, part, err := b.add(ctx, root, branch, taken[group.ID])
+			if err != nil {
+				return progress, err
+			}
+			commit.Parts, progress.Parts, progress.Done = append(commit.Parts, added), append(progress.Parts, part), false
 		}
 	}
 	progress.Parts = progress.Parts[in.Started:]
-	return progress, nil
+	_, err = records.CommitPlan(ctx, in.Run, rows, commit)
+	return progress, err
 }
 
-func (b branches) add(ctx context.Context, root *scope.Root, branch, number int) ([]wire.Part, error) {
+func (b branches) add(ctx context.Context, root *scope.Root, branch, number int) (store.NewPart, wire.Part, error) {
 	name, dir := branchNames[branch], root.Site.Project.Dir
 	hosts, err := root.LoadInventory(ctx)
 	if err == nil {
 		err = hosts.Apply(ctx, target.Change{Kind: target.AddToGroup, Group: name, Targets: membersAt(branch, number)})
 	}
 	if err != nil {
-		return nil, err
+		return store.NewPart{}, wire.Part{}, err
 	}
 	order := step.PartOrder{
 		Name: fmt.Sprint(name, "-", number), Parent: root.Run.ID + "." + name, Command: wire.RunCommand, Input: []byte("{}"),
@@ -123,9 +129,9 @@ func (b branches) add(ctx context.Context, root *scope.Root, branch, number int)
 		order.Request.Code = fmt.Sprintf(`file { '%s': content => $word }`, filepath.Join(dir, order.Name))
 	}
 	if order.Targets, err = hosts.Select([]string{name}); err != nil {
-		return nil, err
+		return store.NewPart{}, wire.Part{}, err
 	}
-	return (&step.Runner{Store: root.Store}).AddParts(ctx, root, hosts, order)
+	return (&step.Runner{Store: root.Store}).PreparePart(ctx, root, hosts, order)
 }
 
 // serveTree is a worker for the project in the working directory. It returns only an error.

@@ -53,6 +53,8 @@ func runEveryWorkflow(project *harness.Project) {
 		{"tf-refresh", "completed", "terraform refresh --dir tf"},
 		{"tf-output", "completed", "terraform output --dir tf"},
 		{"tf-retried", "failed", "terraform apply --dir broken --apply-retries 1"},
+		{"reboot", "failed", "reboot -t down --retries 0"},
+		{"plan", "completed", "plan run demo::everything"},
 	} {
 		project.Run(append(strings.Fields(run[2]), "--run-id", run[0])...).Expect(run[1])
 	}
@@ -77,15 +79,23 @@ func saveHistories(t *testing.T, project *harness.Project, dir string) {
 		require.Zero(t, outcome.Exit, outcome.Stderr)
 		return outcome
 	}
-	var listed []struct{ Execution struct{ WorkflowID string } }
+	var listed []struct {
+		Execution struct{ WorkflowID, RunID string }
+	}
 	temporal("list").Decode(&listed)
+	saved := map[string]bool{}
 	for _, workflow := range listed {
+		name := workflow.Execution.WorkflowID
+		if saved[name] { // It continued as new.
+			name += "." + workflow.Execution.RunID
+		}
+		saved[name] = true
 		var zipped bytes.Buffer
 		writer := gzip.NewWriter(&zipped)
-		_, err := writer.Write([]byte(temporal("show", "-w", workflow.Execution.WorkflowID).Stdout))
+		_, err := writer.Write([]byte(temporal("show", "-w", workflow.Execution.WorkflowID, "-r", workflow.Execution.RunID).Stdout))
 		require.NoError(t, err)
 		require.NoError(t, writer.Close())
-		require.NoError(t, os.WriteFile(filepath.Join(dir, workflow.Execution.WorkflowID+".json.gz"), zipped.Bytes(), 0o644))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name+".json.gz"), zipped.Bytes(), 0o644))
 	}
 }
 
@@ -97,18 +107,24 @@ func leaveWorkOpen(t *testing.T) *harness.Project {
 	require.Zero(t, project.Starter("schedule", "create", "yearly", "-t", "h1", "--cron", "0 0 1 1 *").Exit)
 	require.Zero(t, project.Starter("schedule", "pause", "yearly").Exit)
 
+	project.Run("plan", "run", "demo::asks", "--detach", "--run-id", "asking")
+	harness.Eventually(t, "the plan asks", func() bool { return project.Run("run", "show", "asking").Status == "waiting" })
+
 	// This run has yet to reach its second target.
 	starter := project.Start("starter", "command", "run", "echo begun; [ -e /tmp/upgraded ] || sleep 600", "-t", "h1,root@h1", "-c", "1",
 		"--run-id", "interrupted", "--stream")
 	starter.AwaitOutput("out: begun")
 	starter.Kill()
 	require.Zero(t, project.Starter("server", "stop").Exit)
+	// The plan's worker leaves once its server has.
+	require.Zero(t, project.Start("flock", ".rivet/worker-asking.lock", "true").Wait().Exit)
 	return project
 }
 
 func saveState(t *testing.T, project *harness.Project, archive string) {
 	require.NoError(t, os.MkdirAll(filepath.Dir(archive), 0o755))
 	// The server makes a new identity for itself, so its private key need not be published.
-	packed := project.Start("tar", "-czf", archive, "--exclude=identity.pem", "--exclude=server.json", "--exclude=*.log*", ".rivet").Wait()
+	packed := project.Start("tar", "-czf", archive, "--exclude=identity.pem", "--exclude=server.json", "--exclude=*.log*",
+		"--exclude=pins", "--exclude=compiler", ".rivet").Wait()
 	require.Zero(t, packed.Exit, packed.Stderr)
 }

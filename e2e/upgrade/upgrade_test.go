@@ -19,6 +19,21 @@ func projectFiles() harness.Files {
 	return harness.Files{
 		"inventory.yaml": "targets: [h1, {name: down, uri: 'h1:2222'}]\nplugin_hooks: {puppet_library: {plugin: task, task: demo::hook}}\n",
 		"tasks/hook.sh":  "#!/bin/sh\necho done\n",
+		"plans/everything.pp": `plan demo::everything() {
+			$held = background() || { run_command('until [ -e /tmp/looped ]; do sleep 0.2; done', 'h1') }
+			$waiting = background() || { wait_until_available('down', wait_time => 60, _catch_errors => true) }
+			Integer[1, 180].each |$i| { run_command('true', 'h1') }
+			run_command('touch /tmp/looped', 'h1')
+			ctrl::sleep(0.1)
+			apply_prep('h1')
+			apply('h1') { notify { 'hello': } }
+			get_resources('h1', File['/tmp'])
+			wait([$held, $waiting])
+		}`,
+		"plans/asks.pp": `plan demo::asks() {
+			$said = run_command('echo before', 'h1').first['stdout']
+			return "${said}${prompt('Go on?')}"
+		}`,
 		"site.pp":        "notify { 'hello': }\n",
 		"tf/main.tf":     "resource \"terraform_data\" \"a\" {}\noutput \"n\" { value = 1 }\n",
 		"broken/main.tf": "resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = \"false\" }\n}\n",
@@ -48,6 +63,10 @@ func TestSavedStateOpens(t *testing.T) {
 			resumed := project.Run("run", "attach", "interrupted").Expect("failed")
 			assert.Equal(t, fault.OutcomeUnknown, resumed.Item("h1").Problem().Kind)
 			assert.Equal(t, "success", resumed.Item("root@h1").Status)
+
+			if filepath.Base(archive) != "first.tar.gz" {
+				assert.Contains(t, project.Starter("run", "answer", "asking", "after", "--format", "json").Stdout, `"value":"before\nafter"`)
+			}
 
 			assert.Contains(t, project.Starter("run", "show", "waiting").Stdout, "terraform_data.a will be created")
 			assert.EqualValues(t, "rivet/rejected", project.Run("run", "reject", "waiting").Expect("cancelled").Error.Kind)

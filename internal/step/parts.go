@@ -31,19 +31,7 @@ type PartOrder struct {
 	Targets []string
 }
 
-// AddParts records parts, with their targets as hosts has them now. Asking again changes nothing.
-func (r *Runner) AddParts(ctx context.Context, root *scope.Root, hosts *inventory.Inventory, orders ...PartOrder) ([]wire.Part, error) {
-	added, parts := make([]store.NewPart, len(orders)), make([]wire.Part, len(orders))
-	for i, order := range orders {
-		var err error
-		if added[i], parts[i], err = r.PreparePart(ctx, root, hosts, order); err != nil {
-			return nil, err
-		}
-	}
-	return parts, r.Store.AddParts(ctx, added...)
-}
-
-// PreparePart makes one part without recording it, for a caller that does so in a commit of its own.
+// PreparePart makes a part, with its targets as hosts has them now. The caller records it.
 func (r *Runner) PreparePart(ctx context.Context, root *scope.Root, hosts *inventory.Inventory, order PartOrder) (store.NewPart, wire.Part, error) {
 	added, err := r.newPart(ctx, root, hosts, order)
 	origin := added.Run.Origin

@@ -39,7 +39,9 @@ func TestALaterRunStoresOnlyTheArchivesThatChanged(t *testing.T) {
 	kept := bundleStore(t)
 	set, dir := modulestest.New(t, modulestest.Files{"m/lib/a.rb": "steady", "m/files/b": "first"})
 	packed := func() puppet.Bundle {
-		bundle, err := puppet.ApplyBundle(set.All(), puppet.Repacked)
+		synced, err := set.Synced(nil)
+		require.NoError(t, err)
+		bundle, err := puppet.ApplyBundle(synced, puppet.Repacked)
 		require.NoError(t, err)
 		require.Len(t, bundle, 2)
 		return bundle

@@ -19,11 +19,7 @@ type NewPart struct {
 	Spec *wire.Spec
 }
 
-// AddParts records parts in one transaction. One whose ID is on record is left as it is.
-func (s *Store) AddParts(ctx context.Context, parts ...NewPart) error {
-	return s.transact(ctx, func(tx *sql.Tx) error { return s.addParts(ctx, tx, parts) })
-}
-
+// addParts leaves a part whose ID is on record as it is.
 func (s *Store) addParts(ctx context.Context, tx *sql.Tx, parts []NewPart) error {
 	for _, part := range parts {
 		added, err := s.insertRun(ctx, tx, part.Run)
@@ -41,28 +37,6 @@ func (s *Store) addParts(ctx context.Context, tx *sql.Tx, parts []NewPart) error
 		}
 	}
 	return nil
-}
-
-// OpenGroup records a row of a tree that only holds others, unless it is there.
-func (s *Store) OpenGroup(ctx context.Context, root record.Run, name, parent string, call record.Call) (record.Run, error) {
-	group := root.NewPart(name, parent, wire.Group, call)
-	return group, s.transactWithEvents(ctx, func(tx *sql.Tx) ([]record.Event, error) {
-		added, err := s.insertRun(ctx, tx, group)
-		if !added {
-			return nil, err
-		}
-		return []record.Event{group.Began(nil)}, nil
-	})
-}
-
-// CloseGroup ends a group, unless it has ended.
-func (s *Store) CloseGroup(ctx context.Context, id string, status wire.RunStatus) error {
-	group, err := s.Run(ctx, id)
-	if err != nil || !group.Status.IsOpen() {
-		return err
-	}
-	s.Emit(group.Ended(0))
-	return s.FinishRun(ctx, id, status, 0, record.Ending{})
 }
 
 // FirstTargets names a run's first targets.
