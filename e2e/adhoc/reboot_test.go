@@ -2,6 +2,7 @@ package adhoc_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -77,4 +78,34 @@ func TestRebootsThatDoNotEndWell(t *testing.T) {
 	harness.Eventually(t, "h3 is asked", func() bool { return h3.Requests() != "" })
 	labtest.StopSSH(t, "h3")
 	assert.Contains(t, lost.Wait().Run().Expect("failed").Item("h3").Problem().Msg, "has not come back")
+}
+
+func TestTheExampleOfARollingPatch(t *testing.T) {
+	hosts, shutdowns := []string{"h2", "h3"}, map[string]labtest.Shutdown{}
+	for _, host := range hosts {
+		shutdowns[host] = labtest.StandInForShutdown(t, host)
+		labtest.Run(t, host, toyRepository+"; apt-get install -y toy=1.0")
+		t.Cleanup(func() { labtest.Run(t, host, "dpkg --purge toy") })
+	}
+	project := harness.NewProject(t, nil)
+	require.NoError(t, os.Remove(filepath.Join(project.Dir, "bolt-project.yaml")))
+	project.Copy(filepath.Join(labtest.Root(), "examples", "rolling-patch"))
+	state := func(host string) string {
+		return labtest.Run(t, host, `dpkg-query -Wf '${Version}' toy; test ! -e /var/lib/drained || echo ' drained'`)
+	}
+
+	patch := project.Start("starter", "plan", "run", "patch", "-t", "web", "--batch-size", "1", "package=toy", "check=test -x /etc/init.d/toy")
+	for i, expected := range [][]string{{"2.0 drained", "1.0"}, {"2.0", "2.0 drained"}} {
+		harness.Eventually(t, hosts[i]+" is asked", func() bool { return shutdowns[hosts[i]].Requests() != "" || patch.HasEnded() })
+		if !assert.Equal(t, expected, []string{state("h2"), state("h3")}) {
+			break
+		}
+		labtest.Reboot(t, hosts[i])
+	}
+	ended := patch.Wait()
+	require.Zero(t, ended.Exit, ended)
+	for _, host := range hosts {
+		assert.Equal(t, "2.0", state(host))
+		assert.Equal(t, "[-r][now][Upgraded toy]", shutdowns[host].Requests())
+	}
 }
