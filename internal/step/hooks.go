@@ -73,7 +73,7 @@ func findHook(ctx context.Context, part *scope.Part, t *target.Target) (record.R
 		found, err = finder.Find(ctx, t)
 	}
 	if problem, isFault := errors.AsType[*fault.Error](err); isFault && ctx.Err() == nil {
-		return (&visit{action: "action"}).failure(problem), nil
+		return (&visit{action: "action"}).failure(part.Root.UnpinError(problem)), nil
 	} else if err != nil {
 		return record.Result{}, err
 	}

@@ -147,3 +147,11 @@ func TestBindWithoutDeclaredParameters(t *testing.T) {
 	_, err = load(t, withMetadata(`{"parameters": {}}`)).Bind(data.Map{"a": "b"}, false)
 	assert.ErrorContains(t, err, "it takes none")
 }
+
+func TestAParameterMayHaveOneOfThePlanLanguagesTypes(t *testing.T) {
+	task := load(t, withMetadata(`{"parameters": {"on": {"type": "Boltlib::TargetSpec"}, "via": {"type": "Optional[Variant[Target, TargetSpec]]"}}}`))
+	_, err := task.Bind(object(t, `{"on": ["a", ["b"]], "via": "c"}`), false)
+	require.NoError(t, err)
+	_, err = task.Bind(object(t, `{"on": [1]}`), false)
+	assert.ErrorContains(t, err, `"on" must be Boltlib::TargetSpec`)
+}

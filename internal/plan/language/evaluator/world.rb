@@ -77,10 +77,6 @@ module Rivet
         names.each { |name| [nil, *ALONE].each { |alone| @members.delete([name, alone]) } }
       end
 
-      def forget_all
-        @members.clear
-      end
-
       def content(part, position)
         @contents[[part.run, position]] || load(part, position)
       end
