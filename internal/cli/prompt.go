@@ -60,8 +60,8 @@ func (f *follower) offerPrompt(ctx context.Context) (err error) {
 		case f.keyboard == nil && !slices.Contains(p.announced, q.ID):
 			p.announced = append(p.announced, q.ID)
 			f.progress.Println(render.Line(fmt.Sprintf("Waiting for an answer to %q. Give it with: starter run answer %s ANSWER --question %s", q.Text, f.run.ID, q.ID)))
-			for _, choice := range q.Menu() {
-				f.progress.Println("  " + render.Line(choice))
+			for _, line := range slices.Concat(q.Preface, q.Menu()) {
+				f.progress.Println("  " + render.Line(line))
 			}
 		case f.keyboard != nil && p.typed == nil && f.review.typed == nil:
 			f.dropLateLine()

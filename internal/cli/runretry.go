@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,13 +14,19 @@ import (
 
 func runRetryCommand(a *app) *cobra.Command {
 	var flags runFlags
-	var withUnknown bool
+	var withUnknown, yes bool
 	command := onRun(a, "retry", "Take up a run's failed and skipped targets, each from its first unfinished step")
 	command.Annotations = map[string]string{printsRun: "yes"}
 	command.RunE = a.performing(&flags, func(ctx context.Context, arguments []string) (client.Order, error) {
 		run, err := a.steerable(ctx, arguments[0])
 		if err != nil {
 			return client.Order{}, err
+		}
+		named := run.ID
+		if run, err = a.client.LatestTry(ctx, run, flags.id); err != nil {
+			return client.Order{}, err
+		} else if run.ID != named {
+			a.warn(fmt.Sprintf("The run %s has been retried before, so this goes on from its latest retry, %s.", named, run.ID))
 		}
 		if problem := run.Ending.Error; problem != nil && problem.Kind == fault.OutcomeUnknown && !withUnknown {
 			return client.Order{}, fault.New(fault.Usage, "%s Add --include-unknown to run it again.", problem.Msg)
@@ -34,9 +41,11 @@ func runRetryCommand(a *app) *cobra.Command {
 		if retry.Targets == 0 && retry.Request.RetryOf == "" {
 			return client.Order{}, fault.New(fault.Usage, "The run %s completed, so there is nothing to retry.", run.ID)
 		}
+		retry.Request.RetryEdited = yes
 		return retry.Order, rereadSource(&retry.Order)
 	})
 	command.Flags().BoolVar(&withUnknown, "include-unknown", false, "also take the targets whose outcome is unknown")
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "run a plan's finished calls again if they have changed, without asking")
 	flags.addID(command.Flags())
 	flags.addStream(command.Flags())
 	flags.addShowSensitive(command.Flags())

@@ -17,6 +17,22 @@ type Retry struct {
 	Unknown []string
 }
 
+// LatestTry follows a plan's run to the last of its retries, since going on from any other would
+// repeat their work. It stops short of the one named own, which is the caller's.
+func (c *Client) LatestTry(ctx context.Context, run record.Run, own string) (record.Run, error) {
+	for {
+		next, err := c.Store.RetriedBy(ctx, run.ID)
+		if err != nil {
+			return run, err
+		} else if next == "" || next == own {
+			return c.Refresh(ctx, run)
+		}
+		if run, err = c.Store.Run(ctx, next); err != nil {
+			return run, err
+		}
+	}
+}
+
 // PlanRetry works out the retry of a run.
 func (c *Client) PlanRetry(ctx context.Context, run record.Run, withUnknown bool) (retry Retry, err error) {
 	if run.Status.IsOpen() {
@@ -28,6 +44,15 @@ func (c *Client) PlanRetry(ctx context.Context, run record.Run, withUnknown bool
 	}
 	retry.Order = Order{Command: run.Command, Subject: "again, after " + run.ID}
 	if retry.Request, err = c.Store.Request(ctx, run.Request); err != nil {
+		return retry, err
+	}
+	if run.Command == wire.RunPlan {
+		// Only evaluating the plan shows what is left of it.
+		retry.Request.RetryOf, retry.Request.RetryUnknown = "", withUnknown
+		if run.Status != wire.Completed {
+			retry.Request.RetryOf = run.ID
+		}
+		retry.Input, err = c.inputOf(ctx, run)
 		return retry, err
 	}
 	for _, part := range parts {

@@ -42,6 +42,9 @@ func (c *Client) Submit(ctx context.Context, id string, order Order) (record.Run
 		By: Caller(), Arguments: order.Arguments, Workflow: order.Workflow(), Summary: order.Summary(),
 		Queue: workflows.TaskQueue(c.Site.Name), OwnWorker: here.Local, Temporal: &here,
 	}
+	if order.Command == wire.RunPlan {
+		origin.TakesUp = order.Request.RetryOf
+	}
 	if origin.OwnWorker {
 		origin.Queue += "-" + id
 	}

@@ -150,8 +150,10 @@ func fillDownload(e *evaluation, d *draft, given transferArguments) error {
 	}
 	relative := path.Join("downloads", given.Destination)
 	into := e.content.Project.Path(relative)
-	if err := os.RemoveAll(into); err != nil {
-		return fault.New(fault.File, "Could not empty the destination of the download: %v.", err)
+	if d.reused == 0 { // Otherwise it has the files of the targets that a retry leaves alone.
+		if err := os.RemoveAll(into); err != nil {
+			return fault.New(fault.File, "Could not empty the destination of the download: %v.", err)
+		}
 	}
 	d.title, d.request.Part.Destination = fmt.Sprintf("file download from %s to %s", d.Object, into), relative
 	return nil

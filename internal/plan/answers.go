@@ -23,12 +23,23 @@ func (e *evaluation) startTimer(ctx context.Context, asked timerRequest) (nothin
 	if err := e.count(asked.callSite); err != nil {
 		return nothing{}, err
 	}
-	timer, logged, err := e.replay(ctx, asked.entry(record.PlanTimer), asked.Loose)
+	timer := asked.entry(record.PlanTimer)
+	if asked.Function == "ctrl::sleep" {
+		timer.Trace = e.trace(asked.callSite, record.RoleValue)
+	}
+	decided, _, err := e.consult(ctx, &timer, false)
+	if err != nil {
+		return nothing{}, err
+	}
+	timer, logged, err := e.replay(ctx, timer, asked.Loose)
 	if err != nil {
 		return nothing{}, err
 	}
 	if !logged {
-		timer.Due = e.now().Add(duration(asked.Seconds))
+		// A retry does not sleep again, unless it has changed something that the sleep may be for.
+		if timer.Due = e.turn.Now; timer.KeptAt(0) == nil || decided.Changed {
+			timer.Due = e.now().Add(duration(asked.Seconds))
+		}
 		e.log.add(timer)
 	}
 	e.timers = slices.Insert(e.timers, sort.Search(len(e.timers), func(i int) bool { return e.timers[i].Due.After(timer.Due) }), timer)
@@ -41,6 +52,7 @@ func (e *evaluation) abandon(ctx context.Context, asked callSite) error {
 		return e.root.Store.Withdraw(ctx, e.root.Run, asked.ID)
 	}
 	e.dropTimer(asked.ID)
+	e.dropHeld(asked.ID)
 	return nil
 }
 
@@ -97,13 +109,14 @@ func (e *evaluation) nextAnswer(ctx context.Context) (record.PlanEntry, error) {
 	if len(e.timers) > 0 && !e.timers[0].Due.After(e.turn.Now) {
 		return record.PlanEntry{Kind: record.PlanAnswer, ID: e.timers[0].ID}, nil
 	}
-	return record.PlanEntry{}, errLater
+	return e.answerToHeld(ctx)
 }
 
 func (e *evaluation) settleCall(ctx context.Context, answer record.PlanEntry) error {
 	if answer.Part == nil {
 		e.dropTimer(answer.ID)
 		e.dropQuestion(answer.ID)
+		e.dropHeld(answer.ID)
 		return nil
 	}
 	called := e.open[answer.Part.ID]

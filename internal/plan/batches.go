@@ -3,10 +3,10 @@ package plan
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/plan/retry"
 	"github.com/rivet/rivet/internal/plan/roll"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/step"
@@ -26,8 +26,6 @@ func rolls(spec wire.Spec) bool {
 	return spec.Canary != 0 || spec.BatchSize != "" || spec.MaxFailures != ""
 }
 
-func batchID(batch record.Batch) string { return "b" + strconv.Itoa(batch.Number) }
-
 // beginRoll first has the plan only checked, so that a mistake is not taken for a batch's failure.
 func (e *evaluation) beginRoll(whole order, patterns []string) (order, error) {
 	if whole.Targets == nil {
@@ -41,6 +39,15 @@ func (e *evaluation) beginRoll(whole order, patterns []string) (order, error) {
 	e.rolling = &rolling{Roll: roll.Roll{Batches: roll.Split(names, pace)}, order: whole}
 	if pace.Budget != nil {
 		e.rolling.Budget = *pace.Budget
+	}
+	if e.retry != nil && e.retry.Batches != nil {
+		var gone, added []string
+		if e.rolling.Batches, gone, added = roll.Resume(e.retry.Batches, names); gone != nil {
+			e.tell(record.EventWarning, "Left out, and perhaps half done, as the run's targets do not include them any more: %s", someOf(gone))
+		}
+		if added != nil {
+			e.tell(record.EventWarning, "Left out, as they were in none of the earlier run's batches: %s", someOf(added))
+		}
 	}
 	whole.Check = true
 	return whole, err
@@ -70,7 +77,7 @@ func (e *evaluation) nextBatch(ctx context.Context) (order, error) {
 		return order{}, errOver
 	}
 	next := r.order
-	next.ID, next.Group, next.Targets = batchID(*batch), batchID(*batch), new(strings.Join(batch.Targets, ","))
+	next.ID, next.Group, next.Targets = retry.BatchID(*batch), retry.BatchID(*batch), new(strings.Join(batch.Targets, ","))
 	err = e.openGroup(ctx, group{callSite: callSite{ID: next.ID}, Kind: "batch", Title: r.Title(*batch)})
 	e.keepGroup(next.ID)
 	return next, err
@@ -80,7 +87,7 @@ func (e *evaluation) layOut(ctx context.Context) error {
 	batches := e.rolling.Batches
 	for i := range batches {
 		if batches[i].Outcome == nil {
-			batches[i].Group = e.root.Run.NewPart(batchID(batches[i]), "", wire.Group, record.Call{}).ID
+			batches[i].Group = e.root.Run.NewPart(retry.BatchID(batches[i]), "", wire.Group, record.Call{}).ID
 		}
 	}
 	return e.keepBatches(ctx, "", slices.Clone(batches)...)
@@ -91,10 +98,10 @@ func (e *evaluation) endBatch(ctx context.Context, outcome record.PlanOutcome) e
 		return err
 	}
 	batch := e.rolling.End(outcome)
-	if err := e.closeGroup(ctx, groupEnd{ID: batchID(batch), OK: batch.Completed(), Error: outcome.Error}); err != nil {
+	if err := e.closeGroup(ctx, groupEnd{ID: retry.BatchID(batch), OK: batch.Completed(), Error: outcome.Error}); err != nil {
 		return err
 	}
-	return e.keepBatches(ctx, batchID(batch), batch)
+	return e.keepBatches(ctx, retry.BatchID(batch), batch)
 }
 
 func (e *evaluation) keepBatches(ctx context.Context, id string, batches ...record.Batch) error {

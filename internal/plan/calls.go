@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/rivet/rivet/internal/data"
@@ -34,6 +33,9 @@ type call struct {
 	Arguments json.RawMessage `json:"arguments"`
 	// Source is an apply block's. It is not compared, so that the rest of its file may be edited.
 	Source record.BlockSource `json:"source"`
+
+	// reused counts the targets that a retry has taken out of Targets.
+	reused int
 }
 
 // draft is a part in the making.
@@ -48,7 +50,10 @@ type draft struct {
 }
 
 type startedCall struct {
-	Run string `json:"run"`
+	// Run is empty if the call is Held, or if an end is Kept for every target.
+	Run  string         `json:"run,omitempty"`
+	Held bool           `json:"held,omitempty"`
+	Kept []*record.Kept `json:"kept,omitempty"`
 }
 
 // call records a part, for the workflow to start. Its end comes through deliver.
@@ -60,12 +65,17 @@ func (e *evaluation) call(ctx context.Context, c call) (startedCall, error) {
 	asked := c.entry(record.PlanCall)
 	asked.Targets = c.Targets
 	asked.Digest = e.root.Store.Fingerprint([]byte(e.root.Unpin(fmt.Sprintf("%q %q %s", c.Object, c.RunAs, c.Arguments))))
+	asked.Trace = e.traceAction(c)
+	decided, held, err := e.consult(ctx, &asked, c.Function == "apply_prep" || (c.Function == "run_task" && c.Object == "facts"))
+	if held || err != nil {
+		return startedCall{Held: held}, err
+	}
 
 	entry, logged, err := e.replay(ctx, asked, c.Loose)
 	if err == nil && !logged {
 		// The checks look at real files, so a replay takes their verdict from the log.
-		if entry.Part, err = e.addPart(ctx, c, parent); refusal(ctx, err) != nil {
-			entry.Refusal, err = e.root.UnpinError(fault.From(err)), nil
+		if entry.Part, err = e.addRest(ctx, c, entry, decided, parent); refusal(ctx, err) != nil {
+			entry.Refusal, entry.Reuse, err = e.root.UnpinError(fault.From(err)), nil, nil
 		}
 		if err == nil {
 			e.log.add(entry)
@@ -77,8 +87,13 @@ func (e *evaluation) call(ctx context.Context, c call) (startedCall, error) {
 	case entry.Refusal != nil:
 		return startedCall{}, entry.Refusal
 	}
+	kept, err := e.keptOf(ctx, entry)
+	if err != nil || entry.Part == nil {
+		return startedCall{Kept: kept}, err
+	}
+	entry.Targets = entry.Running()
 	e.open[entry.Part.ID], e.unstarted = entry, append(e.unstarted, *entry.Part)
-	return startedCall{Run: entry.Part.ID}, nil
+	return startedCall{Run: entry.Part.ID, Kept: kept}, nil
 }
 
 func (e *evaluation) addPart(ctx context.Context, c call, parent string) (*wire.Part, error) {
@@ -103,7 +118,7 @@ func (e *evaluation) addPart(ctx context.Context, c call, parent string) (*wire.
 	}
 	added, part, err := e.runner.Steps.PreparePart(ctx, e.root, e.hosts, step.PartOrder{
 		Name: c.ID, Parent: parent, Command: d.command, Input: input, Request: d.request, Targets: c.Targets,
-		Call: record.Call{Title: cmp.Or(c.Description, d.title), Label: e.label(c), File: c.File, Line: c.Line, Quiet: c.Quiet},
+		Call: record.Call{Title: cmp.Or(c.Description, d.title), Label: e.label(c), File: c.File, Line: c.Line, Quiet: c.Quiet, Reused: c.reused},
 	})
 	if err != nil {
 		return nil, err
@@ -118,11 +133,8 @@ func (e *evaluation) addPart(ctx context.Context, c call, parent string) (*wire.
 // label names a call in history. It uses only words that the plan's file has as they stand, since
 // any others may have been made from a secret.
 func (e *evaluation) label(c call) string {
-	if _, read := e.sources[c.File]; !read {
-		e.sources[c.File], _ = os.ReadFile(e.root.Pinned(c.File)) // Without it, nothing is known to be safe.
-	}
 	isLiteral := func(text string) bool {
-		return text != "" && bytes.Contains(e.sources[c.File], []byte(text)) && !inventory.HasPassword(text)
+		return text != "" && bytes.Contains(e.outlineOf(c.File).text, []byte(text)) && !inventory.HasPassword(text)
 	}
 	switch {
 	case isLiteral(c.Description):

@@ -69,7 +69,7 @@ func (d *driver) crash() { d.scopes.Close() }
 
 // attempt takes the turn without the workflow's hearing of it.
 func (d *driver) attempt(ctx context.Context) (wire.Progress, error) {
-	part, release, err := d.scopes.Acquire(ctx, root)
+	part, release, err := d.scopes.Acquire(ctx, d.turn.Run)
 	if err != nil {
 		return wire.Progress{}, err
 	}
@@ -147,7 +147,7 @@ func (d *driver) finish() (ended ending) {
 		d.step()
 	}
 	ctx := d.t.Context()
-	run, err := d.Store.Run(ctx, root)
+	run, err := d.Store.Run(ctx, d.turn.Run)
 	require.NoError(d.t, err)
 	run.Status = wire.Completed
 	shown, err := report.Load(ctx, d.Store, run)

@@ -45,9 +45,12 @@ type evaluation struct {
 	outcomes []record.PlanOutcome
 	// rolling is nil unless the plan is run batch by batch.
 	rolling *rolling
+	// retry is nil unless the run takes up an earlier one.
+	retry    *retrying
+	main     strand
+	outlines map[string]*outline
 
-	tasks   map[string]*task.Task
-	sources map[string][]byte
+	tasks map[string]*task.Task
 }
 
 // halt is an error that ends the plan from outside, and so cannot be caught.
@@ -58,7 +61,7 @@ func (h halt) Error() string { return h.problem.Msg }
 func newEvaluation(runner *Runner, root *scope.Root, rows int) *evaluation {
 	return &evaluation{
 		runner: runner, root: root, log: &planLog{store: root.Store, run: root.Run.ID, rows: rows},
-		open: map[string]record.PlanEntry{}, groups: map[string]*group{}, tasks: map[string]*task.Task{}, sources: map[string][]byte{},
+		open: map[string]record.PlanEntry{}, groups: map[string]*group{}, tasks: map[string]*task.Task{}, outlines: map[string]*outline{},
 	}
 }
 
@@ -82,6 +85,7 @@ func (e *evaluation) start(ctx context.Context) (err error) {
 		return err
 	})
 	group.Go(func() error { return e.log.load(ctx) })
+	group.Go(func() error { return e.loadEarlier(ctx) })
 	return group.Wait()
 }
 
@@ -148,7 +152,9 @@ func (e *evaluation) end(ctx context.Context, outcome record.PlanOutcome) (wire.
 		delete(started, part.ID)
 	}
 	outcome.Unwanted = slices.Sorted(maps.Keys(started))
-	e.log.next.Outcome = &outcome
+	if e.log.next.Outcome = &outcome; outcome.Error == nil {
+		e.warnOfUnreached()
+	}
 	e.log.settle()
 	return ended(&outcome), e.log.commit(ctx)
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/rivet/rivet/internal/data"
@@ -35,10 +34,24 @@ func (c functionCall) entry(kind record.PlanEntryKind) record.PlanEntry {
 	return entry
 }
 
+// interrupted is an outcome in the evaluator's form of an error: message, kind and details.
+func (c functionCall) interrupted() json.RawMessage {
+	outcome, _ := data.Encode(data.Map{"error": []any{ // It is only text.
+		fmt.Sprintf("The outcome is unknown: the function %s was interrupted, and is not called twice. Check what it does.", c.Function),
+		fault.OutcomeUnknown, data.Map{"function": c.Function},
+	}})
+	return outcome
+}
+
 // recall returns the function's outcome, or nil if the evaluator is to call it.
 func (e *evaluation) recall(ctx context.Context, c functionCall) (json.RawMessage, error) {
 	// Which functions are only read from may differ between releases, so the log decides.
-	begun := false
+	begun, asked := false, c.entry(record.PlanBegun)
+	asked.Trace = e.trace(c.callSite, c.role())
+	decided, held, err := e.consult(ctx, &asked, false)
+	if held || err != nil {
+		return json.RawMessage(`{"held":true}`), err
+	}
 	if e.log.nextIs(record.PlanBegun) {
 		if _, _, err := e.replay(ctx, c.entry(record.PlanBegun), c.Loose); err != nil {
 			return nil, err
@@ -49,18 +62,20 @@ func (e *evaluation) recall(ctx context.Context, c functionCall) (json.RawMessag
 		return entry.Outcome, err
 	}
 	switch {
+	case asked.KeptAt(0) != nil:
+		e.warnOfUnknown(decided)
+		if asked.Kind, asked.Outcome = record.PlanRecord, decided.Earlier.Outcome; asked.Outcome == nil {
+			asked.Outcome = c.interrupted()
+		}
+		e.log.add(asked)
+		return asked.Outcome, nil
 	case c.Nature == reads:
 		return nil, nil
 	case begun && c.Nature == hasEffect:
-		var err error
-		// In the evaluator's form of an error: message, kind and details.
-		c.Outcome, err = data.Encode(data.Map{"error": []any{
-			fmt.Sprintf("The outcome is unknown: the function %s was interrupted, and is not called twice. Check what it does.", c.Function),
-			fault.OutcomeUnknown, data.Map{"function": c.Function},
-		}})
-		return c.Outcome, errors.Join(err, e.record(ctx, c))
+		c.Outcome = c.interrupted()
+		return c.Outcome, e.record(ctx, c)
 	case !begun:
-		e.log.add(c.entry(record.PlanBegun))
+		e.log.add(asked)
 		if err := e.log.commit(ctx); err != nil {
 			return nil, err
 		}
@@ -71,7 +86,7 @@ func (e *evaluation) recall(ctx context.Context, c functionCall) (json.RawMessag
 
 func (e *evaluation) record(_ context.Context, c functionCall) error {
 	entry := c.entry(record.PlanRecord)
-	entry.Outcome = c.Outcome
+	entry.Outcome, entry.Trace = c.Outcome, e.trace(c.callSite, c.role())
 	e.log.add(entry)
 	e.ruby.inEffect.Store(false)
 	return nil

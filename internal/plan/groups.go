@@ -25,9 +25,11 @@ type group struct {
 	end *store.GroupEnd
 	// holders counts what may yet name it: itself until it ends, and the groups within it.
 	holders int
+	strand  strand
 }
 
 func (e *evaluation) openGroup(_ context.Context, g group) error {
+	e.nameStrand(&g)
 	e.groups[g.ID], g.holders = &g, 1
 	if parent := e.groups[g.Parent]; parent != nil {
 		parent.holders++

@@ -32,6 +32,8 @@ type planLog struct {
 	unsettled store.PlanCommit
 	// size is about that of what has been committed, and unsaved that of the rest.
 	size, unsaved int
+	// observe, if set, sees each entry as it is replayed or added.
+	observe func(record.PlanEntry)
 }
 
 func (l *planLog) isLive() bool { return len(l.ahead) == 0 }
@@ -54,7 +56,9 @@ func (l *planLog) nextIs(kind record.PlanEntryKind) bool {
 
 func (l *planLog) pop(ctx context.Context) (record.PlanEntry, error) {
 	entry := l.ahead[0]
-	l.ahead = l.ahead[1:]
+	if l.ahead = l.ahead[1:]; l.observe != nil {
+		l.observe(entry)
+	}
 	return entry, l.load(ctx)
 }
 
@@ -99,7 +103,9 @@ func describe(entry record.PlanEntry) string {
 
 func (l *planLog) add(entry record.PlanEntry) {
 	l.settle()
-	l.next.Entries = append(l.next.Entries, entry)
+	if l.next.Entries = append(l.next.Entries, entry); l.observe != nil {
+		l.observe(entry)
+	}
 }
 
 // note returns where to put a message, or a change to a group. In a replay it has been committed.

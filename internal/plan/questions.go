@@ -40,12 +40,24 @@ func (e *evaluation) prompt(ctx context.Context, asked promptRequest) (*string, 
 	question, entry := asked.Question, asked.entry(record.PlanQuestion)
 	question.ID = asked.ID
 	entry.Digest = e.root.Store.Fingerprint(fmt.Appendf(nil, "%q %q %q %t", question.Text, question.Choices, question.Labels, question.Sensitive))
+	role := record.RoleValue
+	if question.Sensitive {
+		role = record.RoleSecret
+	}
+	entry.Trace = e.trace(asked.callSite, role)
+	decided, _, err := e.consult(ctx, &entry, false)
+	if err != nil {
+		return nil, err
+	}
 	entry, logged, err := e.replay(ctx, entry, asked.Loose)
 	if err != nil {
 		return nil, err
 	}
 	if !logged {
-		if !e.canWait() {
+		if entry.KeptAt(0) != nil {
+			entry.Said = decided.Earlier.Said
+			e.tell(record.EventNotice, "Reused: the answer to %q", question.Text)
+		} else if !e.canWait() {
 			entry.Said = question.Default
 		}
 		e.log.add(entry)
@@ -88,7 +100,8 @@ func (e *evaluation) putQuestions(ctx context.Context) (asking bool, err error) 
 			open.put = true
 		}
 	}
-	return len(e.questions) > 0, nil
+	asking, err = e.putConsent(ctx)
+	return asking || len(e.questions) > 0, err
 }
 
 // takeSignals stores a turn's answers once. A second attempt would give them to the next question.

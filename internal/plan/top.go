@@ -25,6 +25,7 @@ type order struct {
 	Group string `json:"group,omitempty"`
 	// Check asks only whether the plan would accept its parameters, and take the targets.
 	Check bool `json:"check,omitempty"`
+	Retry bool `json:"retry,omitempty"`
 }
 
 // next is the top level of a run: the evaluator asks what to run until there is nothing more.
@@ -40,7 +41,7 @@ func (e *evaluation) next(ctx context.Context, _ nothing) (order, error) {
 	case spec.Object == "":
 		return order{}, halt{fault.New(fault.Usage, `No plan was named. Add it to the input, as in {"plan": "site::deploy"}.`)}
 	}
-	next := order{Plan: spec.Object, Params: request.PlanParams, Pairs: request.Pairs, RunAs: spec.RunAs}
+	next := order{Plan: spec.Object, Params: request.PlanParams, Pairs: request.Pairs, RunAs: spec.RunAs, Retry: e.retry != nil}
 	patterns, err := e.patterns(ctx)
 	if len(spec.Targets) > 0 {
 		next.Targets = new(strings.Join(patterns, ","))
@@ -64,7 +65,9 @@ func (e *evaluation) patterns(ctx context.Context) (patterns []string, err error
 		return start.Targets, err
 	}
 	spec := e.root.Spec
-	if patterns = inventory.Excluding(spec.Targets, spec.Exclude); spec.Where != "" {
+	if patterns = inventory.Excluding(spec.Targets, spec.Exclude); spec.Where != "" && e.retry != nil && e.retry.Patterns != nil {
+		patterns = e.retry.Patterns // A target that is half done may have stopped matching.
+	} else if spec.Where != "" {
 		if patterns, err = e.hosts.Select(patterns); err == nil {
 			stored := facts.Fleet{Store: e.root.Store, Inventory: e.hosts, Key: e.content.InventoryKey()}
 			patterns, err = stored.Narrow(ctx, patterns, spec.Where, e.root.Warn)

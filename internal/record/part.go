@@ -21,6 +21,8 @@ type Call struct {
 	Line  int    `json:"line,omitempty"`
 	// Quiet keeps its start and end out of the progress that people see.
 	Quiet bool `json:"quiet,omitempty"`
+	// Reused counts the targets whose results a retry took from an earlier run. The row has only the others.
+	Reused int `json:"reused,omitempty"`
 }
 
 // NamedTargets is the most targets that a call's line names. More are counted.

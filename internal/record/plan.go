@@ -24,6 +24,7 @@ const (
 	PlanRecord   PlanEntryKind = "record"   // a Ruby function had an Outcome
 	PlanBatch    PlanEntryKind = "batch"    // the batches were laid out, or the one with the ID ended
 	PlanQuestion PlanEntryKind = "question" // a branch asked something, and waits unless Said is set
+	PlanHeld     PlanEntryKind = "held"     // a retry held a call back, as it would repeat finished work
 	PlanPause    PlanEntryKind = "pause"    // every branch was blocked, and there was no answer to give
 )
 
@@ -48,6 +49,10 @@ type PlanEntry struct {
 	Said *string `json:"said,omitempty"`
 	// Outcome has a "value" or an "error" in the evaluator's own form, or says "rerun".
 	Outcome json.RawMessage `json:"outcome,omitempty"`
+
+	// Trace is for a retry of this run, and Reuse is set in one. A call that reuses everything has no Part.
+	Trace *Trace `json:"trace,omitempty"`
+	Reuse *Reuse `json:"reuse,omitempty"`
 }
 
 // CallEnd is how a call ended on each of its targets, in order. Their values stay with the part.

@@ -15,6 +15,8 @@ type Question struct {
 	// ID is unique in the tree, and the same each time that the question is asked.
 	ID   string `json:"id"`
 	Text string `json:"text"`
+	// Preface has lines to read first.
+	Preface []string `json:"preface,omitempty"`
 	// Review is set if the question is whether to apply a Terraform plan.
 	Review *Review `json:"review,omitempty"`
 	// Choices, if there are any, are the only answers.

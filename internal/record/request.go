@@ -44,6 +44,8 @@ type Request struct {
 	// RetryOf names the run whose unfinished targets this one takes.
 	RetryOf      string `json:"retry_of,omitempty"`
 	RetryUnknown bool   `json:"retry_unknown,omitempty"`
+	// RetryEdited lets a plan's finished calls run again, if they have changed.
+	RetryEdited bool `json:"retry_edited,omitempty"`
 	// RetrySucceeded takes its other targets too, as they have yet to take a later part.
 	RetrySucceeded bool `json:"retry_succeeded,omitempty"`
 	// TerraformBy names the run that has already applied a provision's configuration.

@@ -53,6 +53,9 @@ type Origin struct {
 	// Temporal is nil for a run that `starter` did not start, or that an early release did.
 	Temporal *Temporal `json:"temporal,omitempty"`
 
+	// TakesUp names the run that a plan's retry goes on from.
+	TakesUp string `json:"takes_up,omitempty"`
+
 	// Call is set for a part that its root recorded, and Fleet if the root also chose its targets.
 	Call  *Call       `json:"call,omitempty"`
 	Fleet *wire.Fleet `json:"fleet,omitempty"`

@@ -23,7 +23,8 @@ type jsonCall struct {
 	ElapsedTime float64        `json:"elapsed_time"`
 	Targets     []string       `json:"targets"`
 	wire.Counts
-	Calls []jsonCall `json:"calls,omitempty"`
+	Reused int        `json:"reused,omitempty"`
+	Calls  []jsonCall `json:"calls,omitempty"`
 }
 
 func jsonCalls(calls []report.Call) []jsonCall {
@@ -33,7 +34,7 @@ func jsonCalls(calls []report.Call) []jsonCall {
 		listed[i] = jsonCall{
 			ID: call.Run.ID, Command: call.Run.Command, Title: said.Title, File: said.File, Line: said.Line, Status: call.Run.Status,
 			StartedAt: call.Run.CreatedAt, ElapsedTime: call.Elapsed.Round(time.Millisecond).Seconds(),
-			Targets: append([]string{}, call.Targets...), Counts: call.Counts, Calls: jsonCalls(call.Calls),
+			Targets: append([]string{}, call.Targets...), Counts: call.Counts, Reused: said.Reused, Calls: jsonCalls(call.Calls),
 		}
 	}
 	return listed
@@ -89,6 +90,9 @@ func callLine(calls []report.Call) string {
 		line += " on " + targetsText(targets, len(targets))
 	}
 	facts := []string{outcomeOf(first), Duration(took), said.Place()}
+	if said.Reused > 0 {
+		facts = slices.Insert(facts, 1, "reused on "+wire.Plural(said.Reused, "target"))
+	}
 	if first.Run.Status != wire.Completed && first.Run.Command != wire.Group {
 		facts = append(facts, first.Run.ID) // `run show` takes it.
 	}

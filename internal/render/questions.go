@@ -16,6 +16,7 @@ import (
 type jsonQuestion struct {
 	ID         string    `json:"id"`
 	Text       string    `json:"text"`
+	Preface    []string  `json:"preface,omitempty"`
 	Choices    []string  `json:"choices,omitempty"`
 	Labels     []string  `json:"labels,omitempty"`
 	AskedAt    time.Time `json:"asked_at"`
@@ -27,7 +28,7 @@ type jsonQuestion struct {
 func jsonQuestions(questions []record.Question) []jsonQuestion {
 	listed := make([]jsonQuestion, len(questions))
 	for i, q := range questions {
-		listed[i] = jsonQuestion{ID: q.ID, Text: q.Text, Choices: q.Choices, Labels: q.Labels, AskedAt: q.AskedAt}
+		listed[i] = jsonQuestion{ID: q.ID, Text: q.Text, Preface: q.Preface, Choices: q.Choices, Labels: q.Labels, AskedAt: q.AskedAt}
 		if q.Answer != nil {
 			listed[i].Answer, listed[i].AnsweredBy, listed[i].AnsweredAt = new(answerOf(q)), q.Answer.By, q.Answer.At
 		}
@@ -55,6 +56,9 @@ func Questions(out io.Writer, shown *report.Report) {
 		} else if len(q.Choices) > 0 {
 			state += ", of " + strings.Join(q.Menu(), ", ")
 		}
+		for _, line := range q.Preface {
+			fmt.Fprintln(out, Line(line))
+		}
 		fmt.Fprintln(out, Line(fmt.Sprintf("Question %s: %s — %s", q.ID, q.Text, state)))
 	}
 	if len(shown.Questions) > 0 {
@@ -65,8 +69,8 @@ func Questions(out io.Writer, shown *report.Report) {
 // Prompt is a question as it is put on a terminal, ending where the answer is typed.
 func Prompt(q record.Question) string {
 	var text strings.Builder
-	for _, choice := range q.Menu() {
-		fmt.Fprintln(&text, Line(choice))
+	for _, line := range slices.Concat(q.Preface, q.Menu()) {
+		fmt.Fprintln(&text, Line(line))
 	}
 	text.WriteString(Line(strings.TrimRight(q.Text, ": ")))
 	if q.Default != nil && !q.Sensitive {

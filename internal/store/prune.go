@@ -25,20 +25,9 @@ type Pruned struct {
 // Prune removes what is past its retention and gives its space back, in steps short enough not to hold up runs.
 func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 	cutoff := time.Now().Add(-keep.Age).UnixMicro()
-	runs, err := s.column(ctx, `
-		SELECT id FROM (
-			SELECT id, schedule, finished_at, row_number() OVER (PARTITION BY schedule ORDER BY created_at DESC) AS recency
-			FROM runs WHERE project = $1 AND root = id) AS ranked
-		WHERE finished_at > 0 AND (finished_at < $2 OR (schedule <> '' AND recency > $3))`, s.project, cutoff, keep.ScheduledRuns)
+	runs, err := s.pruneRuns(ctx, cutoff, keep.ScheduledRuns)
 	if err != nil {
 		return Pruned{}, err
-	}
-	for _, run := range runs {
-		if err := s.deleteWithBlobs(ctx, run,
-			`DELETE FROM blobs WHERE owner IN (SELECT 'run/' || id FROM runs WHERE root = $1 UNION SELECT 'scratch/' || id FROM runs WHERE root = $1)`,
-			`DELETE FROM runs WHERE root = $1`); err != nil {
-			return Pruned{}, err
-		}
 	}
 	if err := s.pruneRequests(ctx, cutoff); err != nil {
 		return Pruned{}, err
@@ -57,11 +46,34 @@ func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 		return Pruned{}, err
 	}
 	versions, err := result.RowsAffected()
-	pruned := Pruned{Runs: len(runs), FactVersions: int(versions)}
+	pruned := Pruned{Runs: runs, FactVersions: int(versions)}
 	if err == nil {
 		pruned.Postponed, err = s.shrink(ctx, freed || pruned != Pruned{})
 	}
 	return pruned, err
+}
+
+// pruneRuns goes round again for the runs that only a retry, which has just gone, was keeping.
+func (s *Store) pruneRuns(ctx context.Context, cutoff int64, scheduled int) (count int, err error) {
+	for {
+		runs, err := s.column(ctx, `
+			SELECT id FROM (
+				SELECT id, schedule, finished_at, row_number() OVER (PARTITION BY schedule ORDER BY created_at DESC) AS recency
+				FROM runs WHERE project = $1 AND root = id) AS ranked
+			WHERE finished_at > 0 AND (finished_at < $2 OR (schedule <> '' AND recency > $3))
+			AND id NOT IN (SELECT earlier FROM plan_retries)`, s.project, cutoff, scheduled)
+		if err != nil || len(runs) == 0 {
+			return count, err
+		}
+		for _, run := range runs {
+			if err := s.deleteWithBlobs(ctx, run,
+				`DELETE FROM blobs WHERE owner IN (SELECT 'run/' || id FROM runs WHERE root = $1 UNION SELECT 'scratch/' || id FROM runs WHERE root = $1)`,
+				`DELETE FROM runs WHERE root = $1`); err != nil {
+				return count, err
+			}
+		}
+		count += len(runs)
+	}
 }
 
 func (s *Store) pruneRequests(ctx context.Context, cutoff int64) error {

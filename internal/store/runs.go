@@ -12,7 +12,10 @@ import (
 // CreateRun adds a running run unless one has its ID, and returns the one on record.
 func (s *Store) CreateRun(ctx context.Context, run record.Run) (record.Run, error) {
 	if err := s.transact(ctx, func(tx *sql.Tx) error {
-		_, err := s.insertRun(ctx, tx, run)
+		added, err := s.insertRun(ctx, tx, run)
+		if added && run.Origin.TakesUp != "" {
+			err = linkRetry(ctx, tx, run.ID, run.Origin.TakesUp)
+		}
 		return err
 	}); err != nil {
 		return record.Run{}, err

@@ -16,7 +16,7 @@ func Common() []byte {
 // Evaluator is the program that runs a plan.
 func Evaluator() []byte {
 	return append(withYAML(), join("evaluator/",
-		"link", "world", "branch", "scheduler", "recording", "plans", "arguments", "outcome", "action",
+		"link", "world", "branch", "scheduler", "recording", "retry", "plans", "arguments", "outcome", "action",
 		"functions/actions", "functions/builtin", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
 		"apply", "functions/resources",
 		"description", "main")...)

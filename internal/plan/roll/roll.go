@@ -31,6 +31,37 @@ func Split(targets []string, pace wire.Pace) (batches []record.Batch) {
 	return batches
 }
 
+// Resume lays out a retry. Each target stays in its batch, so a change to the inventory moves none
+// into a batch that has completed. The targets that have left or joined the selection are named apart.
+func Resume(earlier []record.Batch, selected []string) (batches []record.Batch, gone, added []string) {
+	isSelected, hasBatch := map[string]bool{}, map[string]bool{}
+	for _, name := range selected {
+		isSelected[name] = true
+	}
+	for _, batch := range earlier {
+		var staying []string
+		for _, name := range batch.Targets {
+			if hasBatch[name] = true; isSelected[name] || batch.Completed() {
+				staying = append(staying, name)
+			} else {
+				gone = append(gone, name)
+			}
+		}
+		if batch.Targets = staying; !batch.Completed() {
+			batch.Outcome = nil
+		}
+		if staying != nil {
+			batches = append(batches, batch)
+		}
+	}
+	for _, name := range selected {
+		if !hasBatch[name] {
+			added = append(added, name)
+		}
+	}
+	return batches, gone, added
+}
+
 // Roll is the way through some batches.
 type Roll struct {
 	Batches []record.Batch

@@ -52,3 +52,12 @@ func TestBatchesAreTakenUntilTooManyTargetsHaveFailed(t *testing.T) {
 		})
 	}
 }
+
+func TestARetryKeepsEachTargetInItsBatch(t *testing.T) {
+	earlier := roll.Split(strings.Split("abcdefg", ""), wire.Pace{Batch: 2})
+	earlier[0].Outcome, earlier[1].Outcome = &record.PlanOutcome{}, &record.PlanOutcome{Error: fault.New("demo/bad", "")}
+	batches, gone, added := roll.Resume(earlier, strings.Split("zbdg", ""))
+	assert.Equal(t, []record.Batch{earlier[0], {Number: 2, Targets: []string{"d"}}, {Number: 4, Targets: []string{"g"}}}, batches)
+	assert.Equal(t, []string{"c", "e", "f"}, gone)
+	assert.Equal(t, []string{"z"}, added)
+}

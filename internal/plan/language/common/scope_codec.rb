@@ -1,8 +1,18 @@
 module Rivet
   module Plan
+    # Without its call's line, a result is the same to a retry after an edit that moves the call.
+    class PlacelessCodec < Codec
+      private
+
+      def encode_result(result)
+        part = result.part
+        super(part ? result.class.stored(result.target, result.ok, Part.new(part.run, nil, nil, part.steps), result.position) : result)
+      end
+    end
+
     # Carries the variables around an apply block to the compiler. The block may never name most of
     # them, so one that cannot be carried is no error.
-    class ScopeCodec < Codec
+    class ScopeCodec < PlacelessCodec
       # Returns the scope, and the names of the targets in it, whose state must go beside it.
       def pack(variables)
         @targets = {}
@@ -24,11 +34,9 @@ module Rivet
         value.is_a?(Bolt::ResourceInstance) ? tagged('resource', encode(value.to_h)) : super
       end
 
-      # Without its call's line, a result is the same to a retry after an edit that moves the call.
       def encode_result(result)
         @targets[result.target.name] = true
-        part = result.part
-        super(part ? result.class.stored(result.target, result.ok, Part.new(part.run, nil, nil, part.steps), result.position) : result)
+        super
       end
 
       def encode_other(value)

@@ -25,11 +25,15 @@ module Rivet
         Recording.escape
         branch = Plan.branch
         call = request(branch, object, arguments, on)
-        started = Plan.link.ask('call', call)
-        answer = Plan.scheduler.await(call['id'])
+        started = Retry.ask('call', call)
+        answer = started['run'] ? Plan.scheduler.await(call['id']) : {}
         place = call['file']&.end_with?('.yaml') ? {} : call # in Bolt, the results of a YAML plan have none
         part = Part.new(started['run'], place['file'], place['line'], answer['steps'])
-        on.each_with_index.map { |target, position| result(type, target, answer, part, position) }.compact
+        earlier = Hash.new { |parts, run| parts[run] = Part.new(run, part.file, part.line, []) }
+        position = -1
+        on.zip(started['kept'] || []).map do |target, kept|
+          kept ? Retry.result(type, target, kept, earlier) : result(type, target, answer, part, position += 1)
+        end.compact
       end
 
       # Returns the results as a set, unless some have failed and the plan has not asked to see them.

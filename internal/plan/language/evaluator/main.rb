@@ -93,6 +93,7 @@ module Rivet
 
         def evaluate(order)
           Plan.scheduler = Scheduler.new(Plan.link) # the last batch may have left blocks waiting for each other
+          Retry.active = order['retry']
           main = Branch.new(order['id'], nil, Setting.new(nil, 0, [], order['group'], order['run_as'])) do
             plan = Plans.find(order['plan'])
             given = [order['params'] || {}, order['pairs'] || {}, order['targets']]

@@ -28,8 +28,8 @@ module Rivet
 
       # Puppet's two kinds of Ruby function are both made by an instantiator.
       module Instantiating
-        def create(loader, *)
-          super.tap { |function| Recording.watch(function, loader) }
+        def create(loader, *, code)
+          super.tap { |function| Recording.watch(function, loader, code) }
         end
       end
 
@@ -42,15 +42,17 @@ module Rivet
         end
 
         # The loader is nil for a function of ours.
-        def watch(function, loader = nil)
+        def watch(function, loader = nil, code = nil)
           name = function.class.name
           return watch_clock(function, name) if loader && puppets?(loader) && %w[new strftime].include?(name)
 
           nature = nature_of(name, loader)
           return if nature == :pure
 
+          # To a retry, a function that has been edited is not the one that was called.
+          version = Digest::SHA256.hexdigest(code) if nature == :effect && !puppets?(loader)
           function.define_singleton_method(:call) do |scope, *arguments, &block|
-            Recording.once(name, nature, arguments) { super(scope, *arguments, &Recording.escaping(block)) }
+            Recording.once(name, nature, [*version, *arguments]) { super(scope, *arguments, &Recording.escaping(block)) }
           end
         end
 
@@ -60,7 +62,7 @@ module Rivet
 
           call = Plan.site.merge('id' => branch.next_id('f'), 'function' => name, 'nature' => nature,
                                  'digest' => digest(arguments), 'loose' => branch.reruns.positive?)
-          known = Plan.link.ask('recall', call) unless nature == :read && Plan.link.live?
+          known = Retry.ask('recall', call) unless nature == :read && Plan.link.live? && !Retry.active
           known && !known['rerun'] ? replay(known) : Frame.new(branch, known ? nil : call).run(&body)
         end
 
@@ -112,7 +114,7 @@ module Rivet
         end
 
         def digest(arguments)
-          Digest::SHA256.hexdigest(JSON.generate(Codec.encode(arguments) { nil }, max_nesting: false))[0, 32]
+          Digest::SHA256.hexdigest(JSON.generate(PlacelessCodec.encode(arguments) { nil }, max_nesting: false))[0, 32]
         end
       end
 
