@@ -125,6 +125,6 @@ func saveState(t *testing.T, project *harness.Project, archive string) {
 	require.NoError(t, os.MkdirAll(filepath.Dir(archive), 0o755))
 	// The server makes a new identity for itself, so its private key need not be published.
 	packed := project.Start("tar", "-czf", archive, "--exclude=identity.pem", "--exclude=server.json", "--exclude=*.log*",
-		"--exclude=pins", "--exclude=compiler", ".rivet").Wait()
+		"--exclude=compiler", ".rivet").Wait()
 	require.Zero(t, packed.Exit, packed.Stderr)
 }

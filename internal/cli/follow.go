@@ -116,7 +116,7 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 		case line := <-f.review.typed:
 			left, err = f.takeAnswer(ctx, line)
 		case line := <-f.prompt.typed:
-			left, err = f.takePromptAnswer(ctx, line)
+			left = f.takePromptAnswer(ctx, line)
 		case received := <-signals:
 			left = f.onSignal(ctx, received)
 		}

@@ -80,20 +80,20 @@ func (f *follower) offerPrompt(ctx context.Context) (err error) {
 	return err
 }
 
-func (f *follower) takePromptAnswer(ctx context.Context, line typedLine) (*departure, error) {
+func (f *follower) takePromptAnswer(ctx context.Context, line typedLine) *departure {
 	f.lineTaken()
 	f.prompt.typed = nil // What is typed ahead is for the next question.
 	if f.prompt.close(); f.prompt.question.Sensitive || line.err != nil {
 		fmt.Fprintln(f.errOut)
 	}
 	if line.err != nil { // Ctrl-D, or the terminal has gone.
-		return &departure{served: true}, nil
+		return &departure{served: true}
 	}
 	// After a mistake the question is still open, and is put again.
 	if err := f.client.AnswerPrompt(ctx, f.run, f.prompt.question.ID, line.text); err != nil {
 		fmt.Fprint(f.errOut, render.Indent(fault.From(err).Msg, ""))
 	}
-	return nil, nil
+	return nil
 }
 
 func runAnswerCommand(a *app) *cobra.Command {

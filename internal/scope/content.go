@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	"github.com/rivet/rivet/internal/bolt/project"
 	"github.com/rivet/rivet/internal/data"
@@ -39,11 +38,6 @@ func (r *Root) Content() (*site.Content, error) {
 			return nil, err
 		}
 		r.mirror.Store(mirror)
-		go func() {
-			for Sleep(r.life, time.Hour) == nil {
-				mirror.Touch()
-			}
-		}()
 		reading.Modulepath, reading.Modules = nil, mirror.Modules
 		return site.Read(mirror.Project, reading)
 	})

@@ -56,6 +56,9 @@ func (r *Root) close() {
 	for _, shared := range r.memos.Range {
 		shared.(interface{ closeValue() }).closeValue()
 	}
+	if mirror := r.mirror.Load(); mirror != nil {
+		mirror.Close()
+	}
 }
 
 // Warn adds a warning to the tree's log.

@@ -27,6 +27,8 @@ type Site struct {
 	Name string
 	// StateDir need not exist until MakeStateDir has been called.
 	StateDir string
+	// CacheDir, if set, is the user's own place for what can be made again. Backups need not have it.
+	CacheDir string
 	Settings settings.Settings
 }
 
@@ -40,6 +42,7 @@ func Find(flagDir string, given settings.Settings, warn yamlfile.Warn) (*Site, e
 	if s.StateDir == "" {
 		s.StateDir = defaultStateDir(found, given.StateHome, warn)
 	}
+	s.CacheDir = userCacheDir()
 	s.StateDir, err = filepath.Abs(s.StateDir)
 	found.RerunFile = s.writable(found.RerunFile)
 	return s, err

@@ -44,6 +44,19 @@ func userStateDir(found *project.Project, stateHome string) string {
 	return filepath.Join(stateHome, "rivet", fmt.Sprintf("%.32s-%x", filepath.Base(physical), digest[:6]))
 }
 
+// userCacheDir is empty for a user who has no home to write to.
+func userCacheDir() string {
+	cache, err := os.UserCacheDir()
+	for dir := cache; err == nil && dir != "/"; dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && isOurs(info) && !isReadOnly(dir) && info.Mode()&fs.ModeSticky == 0 {
+			return filepath.Join(cache, "rivet")
+		} else if err == nil {
+			break
+		}
+	}
+	return ""
+}
+
 // writable returns a file that Bolt keeps in the project, or its stand-in in the state directory.
 func (s *Site) writable(path string) string {
 	if isReadOnly(filepath.Dir(path)) && unix.Access(path, unix.W_OK) != nil {

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -26,7 +27,7 @@ func (s *Site) BackgroundLog() string { return filepath.Join(s.StateDir, "backgr
 func (s *Site) CompilerCache() string { return filepath.Join(s.StateDir, "compiler") }
 
 // PinCache is the directory in which runs' pinned code is laid out.
-func (s *Site) PinCache() string { return filepath.Join(s.StateDir, "pins") }
+func (s *Site) PinCache() string { return filepath.Join(cmp.Or(s.CacheDir, s.StateDir), "pins") }
 
 // PluginCache is the file that keeps plugins' answers between runs.
 func (s *Site) PluginCache() string { return s.writable(s.Project.Path(plugin.CacheName)) }

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	digestsFile = "digests"
 	// unreadable stands for a file that is left as it is, so that using it gives the true error.
 	unreadable store.Digest = ""
 	// A file that changed this recently could change again without its times showing it.
@@ -50,7 +49,8 @@ type digests struct {
 	before, seen map[string]stamped
 }
 
-func loadDigests(path string) *digests {
+func (k Keeper) loadDigests(projectDir string) *digests {
+	path := filepath.Join(k.Dir, digestsDir, shortDigest([]byte(projectDir)))
 	d := &digests{path: path, seen: map[string]stamped{}}
 	if text, err := os.ReadFile(path); err == nil && gob.NewDecoder(bytes.NewReader(text)).Decode(&d.before) != nil {
 		d.before = nil
@@ -75,6 +75,8 @@ func (d *digests) of(path string, now stamp) (store.Digest, error) {
 	d.seen[path] = known
 	return known.Digest, nil
 }
+
+func shortDigest(of []byte) string { return string(store.ContentOf(of).Digest[:24]) }
 
 // save is optional: without it the next run only reads more.
 func (d *digests) save() {

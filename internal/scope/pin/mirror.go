@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/project"
 	"github.com/rivet/rivet/internal/data"
@@ -34,13 +36,17 @@ type Mirror struct {
 	dir string
 	// pinnedAt is the project's directory on the machine that took the pin.
 	pinnedAt string
+	// inUse is shared by all who have the mirror open. The last of them removes the passing files.
+	inUse   *flock.Flock
+	passing []string
 }
 
 // Open lays out a pin, for a worker whose copy of the project is in projectDir.
 func (k Keeper) Open(ctx context.Context, pin Pin, projectDir string) (*Mirror, error) {
 	settings := *pin.Project
-	name := store.ContentOf(fmt.Appendf(nil, "%q %q %q", pin.Trees, settings.Modulepath, projectDir)).Digest[:24]
-	m := &Mirror{Project: &settings, dir: filepath.Join(k.Dir, mirrorsDir, string(name)), pinnedAt: settings.Dir}
+	name := shortDigest(fmt.Appendf(nil, "%q %q %q", pin.Trees, settings.Modulepath, projectDir))
+	m := &Mirror{Project: &settings, dir: filepath.Join(k.Dir, mirrorsDir, name), pinnedAt: settings.Dir}
+	m.inUse = lockOf(m.dir)
 	search := settings.Search()
 	settings.Dir = projectDir
 	settings.TrustedExternalCommand = m.Live(settings.TrustedExternalCommand)
@@ -57,13 +63,17 @@ func (k Keeper) Open(ctx context.Context, pin Pin, projectDir string) (*Mirror, 
 	if isNew := err != nil; isNew {
 		defer k.tidy()
 	}
-	if err = k.fill(ctx, m, pin, search.Modulepath); errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) {
-		return nil, fault.New(fault.File, "Could not lay out the run's code in %s: %v. Make room there, or set RIVET_STATE_DIR.", k.Dir, err)
-	} else if err != nil {
-		return nil, err
+	if err = k.fill(ctx, m, pin, search.Modulepath); err == nil {
+		m.Modules, err = modules.Find(search)
 	}
-	m.Modules, err = modules.Find(search)
-	return m, err
+	if err == nil {
+		return m, nil
+	}
+	m.Close()
+	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) {
+		return nil, fault.New(fault.File, "Could not lay out the run's code in %s: %v. Make room there, or set XDG_CACHE_HOME.", k.Dir, err)
+	}
+	return nil, err
 }
 
 // Live is where this machine has a path of the machine that took the pin.
@@ -83,8 +93,20 @@ func (m *Mirror) Unpin(text string) string {
 	return strings.NewReplacer(m.dir+m.pinnedAt, m.Project.Dir, m.dir, "").Replace(text)
 }
 
-// Touch marks the mirror as in use. One that is not touched for a day is removed.
-func (m *Mirror) Touch() { _ = os.Chtimes(m.dir, time.Now(), time.Now()) }
+// Close takes the data and the links to live files out of the mirror, unless others have it open.
+func (m *Mirror) Close() {
+	_ = m.inUse.Unlock()
+	if last, _ := m.inUse.TryLock(); last {
+		for _, path := range m.passing {
+			_ = os.Remove(path) // What stays goes with the mirror.
+		}
+	}
+	_ = m.inUse.Close()
+}
+
+func lockOf(mirror string) *flock.Flock {
+	return flock.New(filepath.Join(mirror, ".in-use"), flock.SetPermissions(0o600))
+}
 
 func rebase(path, from, to string) string {
 	if isWithin(from, path) {
@@ -100,7 +122,10 @@ func (k Keeper) fill(ctx context.Context, m *Mirror, pin Pin, modulepath []strin
 			return err
 		}
 	}
-	m.Touch()
+	if _, err := m.inUse.TryRLockContext(ctx, 10*time.Millisecond); err != nil {
+		return err
+	}
+	_ = os.Chtimes(m.dir, time.Now(), time.Now()) // Otherwise it is only tidied sooner.
 	listings := make([]listing, len(pin.Trees))
 	for i, digest := range pin.Trees {
 		text, err := io.ReadAll(k.Store.OpenContent(ctx, digest))
@@ -129,10 +154,13 @@ func (k Keeper) fillTree(ctx context.Context, m *Mirror, tree listing) error {
 	}
 	for _, f := range tree.Files {
 		path := filepath.Join(tree.Dir, string(f.Path))
+		if f.Data {
+			m.passing = append(m.passing, m.dir+path)
+		}
 		var err error
 		switch {
 		case !f.isStored():
-			err = k.linkLive(m.Live(path), m.dir+path, f)
+			err = k.linkLive(m, path, f)
 		case !f.isAt(m.dir + path):
 			err = k.place(ctx, m.dir+path, f)
 		}
@@ -163,8 +191,10 @@ func (k Keeper) place(ctx context.Context, path string, f file) error {
 		if err := executable.Write(func() error { return write(fresh, mode, k.Store.OpenContent(ctx, f.Digest)) }); err != nil {
 			return err
 		}
-		// Sharing only saves space, and not every file system can.
-		_, _ = os.Remove(shared), os.Link(fresh, shared)
+		if !f.Data {
+			// Sharing only saves space, and not every file system can.
+			_, _ = os.Remove(shared), os.Link(fresh, shared)
+		}
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -183,10 +213,11 @@ func write(path string, mode fs.FileMode, content io.Reader) error {
 }
 
 // linkLive stands in for a file that was not stored, once it is known to be the same.
-func (k Keeper) linkLive(live, path string, f file) error {
+func (k Keeper) linkLive(m *Mirror, original string, f file) error {
+	live, path := m.Live(original), m.dir+original
 	if f.Digest != unreadable {
 		now, _ := statOf(live) // Reading it fails too, then.
-		if digest, err := loadDigests(filepath.Join(k.Dir, digestsFile)).of(live, now); err != nil || digest != f.Digest {
+		if digest, err := k.loadDigests(m.Project.Dir).of(live, now); err != nil || digest != f.Digest {
 			return fault.New(fault.File, "%s is not what it was when the run began, and at over %d MiB it was too big to keep. "+
 				"Put it back as it was, or start a new run.", live, maxStored>>20)
 		}
@@ -220,8 +251,11 @@ func (m *Mirror) linkRest(tree listing) {
 		entries, _ := os.ReadDir(m.Live(at)) // This machine need not have the module.
 		for _, entry := range entries {
 			if dir != "." || !slices.Contains(moduleEntries, entry.Name()) {
-				// It fails for the entries that are pinned.
-				_ = os.Symlink(filepath.Join(m.Live(at), entry.Name()), filepath.Join(m.dir+at, entry.Name()))
+				link := filepath.Join(m.dir+at, entry.Name())
+				_ = os.Symlink(filepath.Join(m.Live(at), entry.Name()), link) // It fails for the entries that are pinned.
+				if _, err := os.Readlink(link); err == nil {
+					m.passing = append(m.passing, link)
+				}
 			}
 		}
 	}

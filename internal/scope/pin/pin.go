@@ -40,6 +40,8 @@ type file struct {
 	Digest     store.Digest `json:"digest"`
 	Size       int64        `json:"size"`
 	Executable bool         `json:"executable,omitempty"`
+	// Data may hold secrets, so it is laid out only while a run needs it.
+	Data bool `json:"data,omitempty"`
 }
 
 // rawPath is bytes, since JSON's strings would spoil a name that is not UTF-8.
@@ -69,7 +71,7 @@ func (k Keeper) Take(ctx context.Context, holder store.Owner, current *project.P
 		}
 		sources[module.Dir] = append(sources[module.Dir], moduleSources(module.Dir)...)
 	}
-	known := loadDigests(filepath.Join(k.Dir, digestsFile))
+	known := k.loadDigests(current.Dir)
 	defer known.save()
 
 	pin := Pin{Project: current}

@@ -94,6 +94,54 @@ func TestWritingToAMirrorSpoilsNoLaterRun(t *testing.T) {
 	}
 }
 
+func TestDataIsLaidOutOnlyWhileARunHasItOpen(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Files{"data/common.yaml": "password: hunter2", "key.pem": "hunter2", "manifests/init.pp": "class demo {}"})
+	keeper, taken := pin.Keeper{Store: r.Store, Dir: t.TempDir()}, take(t, r, r.Dir, "run")
+	copies := func() (count int) {
+		require.NoError(t, filepath.WalkDir(keeper.Dir, func(path string, _ os.DirEntry, err error) error {
+			content, _ := os.ReadFile(path)
+			count += strings.Count(string(content), "hunter2")
+			return err
+		}))
+		return count
+	}
+	first, err := keeper.Open(t.Context(), taken, r.Dir)
+	require.NoError(t, err)
+	second, err := keeper.Open(t.Context(), taken, r.Dir)
+	require.NoError(t, err)
+
+	first.Close()
+	assert.Equal(t, 2, copies())
+	second.Close()
+	assert.Zero(t, copies())
+}
+
+func TestAMirrorGoesAfterADayUnlessItIsOpen(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, nil)
+	keeper := pin.Keeper{Store: r.Store, Dir: t.TempDir()}
+	var pinned []string
+	for _, version := range []string{"open", "closed", "new"} {
+		mirrors, _ := filepath.Glob(filepath.Join(keeper.Dir, "mirrors", "*"))
+		for _, old := range mirrors {
+			require.NoError(t, os.Chtimes(old, time.Time{}, time.Now().Add(-25*time.Hour)))
+		}
+		r.Write("files/motd", version)
+		mirror, err := keeper.Open(t.Context(), take(t, r, r.Dir, version), r.Dir)
+		require.NoError(t, err)
+		t.Cleanup(mirror.Close)
+		if pinned = append(pinned, mirror.Pinned(r.Path("files/motd"))); version == "closed" {
+			mirror.Close()
+		}
+	}
+	assert.FileExists(t, pinned[0])
+	assert.NoFileExists(t, pinned[1])
+	shared, err := os.ReadDir(filepath.Join(keeper.Dir, "files"))
+	require.NoError(t, err)
+	assert.Len(t, shared, 2)
+}
+
 func TestAFileTooBigToKeepIsChecked(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Files{"files/disk.img": ""})

@@ -51,7 +51,10 @@ func (s *scanner) visit(ctx context.Context, path string, within []string) error
 	if err != nil {
 		return fault.New(fault.File, "Could not read the project's code: %v", err)
 	}
-	s.Files = append(s.Files, file{Path: rawPath(relative), Digest: digest, Size: info.Size, Executable: info.Mode&0o100 != 0})
+	top, _, _ := strings.Cut(relative, "/")
+	s.Files = append(s.Files, file{
+		Path: rawPath(relative), Digest: digest, Size: info.Size, Executable: info.Mode&0o100 != 0, Data: !slices.Contains(moduleEntries, top),
+	})
 	return nil
 }
 

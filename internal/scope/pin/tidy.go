@@ -8,28 +8,37 @@ import (
 )
 
 const (
-	mirrorsDir, filesDir = "mirrors", "files"
-	keepUnused           = 24 * time.Hour
+	mirrorsDir, filesDir, digestsDir = "mirrors", "files", "digests"
+	keepUnused                       = 24 * time.Hour
 )
 
-// tidy removes the mirrors that nobody has used for a day, and the files that only they had.
+// tidy removes the mirrors that nobody has opened for a day, and the files that only they had.
 // Whatever it fails to remove, the next tidy tries again.
 func (k Keeper) tidy() {
-	if !removeWhere(filepath.Join(k.Dir, mirrorsDir), func(info os.FileInfo) bool { return time.Since(info.ModTime()) > keepUnused }) {
+	removed := false
+	k.eachOld(mirrorsDir, keepUnused, func(mirror string, _ os.FileInfo) {
+		inUse := lockOf(mirror)
+		defer inUse.Close()
+		if idle, _ := inUse.TryLock(); idle {
+			removed = os.RemoveAll(mirror) == nil || removed
+		}
+	})
+	if !removed {
 		return
 	}
-	removeWhere(filepath.Join(k.Dir, filesDir), func(info os.FileInfo) bool {
-		inode, known := info.Sys().(*syscall.Stat_t)
-		return known && inode.Nlink == 1 && filepath.Ext(info.Name()) == ""
+	k.eachOld(filesDir, keepUnused, func(file string, info os.FileInfo) {
+		if inode, known := info.Sys().(*syscall.Stat_t); known && inode.Nlink == 1 && filepath.Ext(file) == "" {
+			_ = os.Remove(file)
+		}
 	})
+	k.eachOld(digestsDir, 30*keepUnused, func(file string, _ os.FileInfo) { _ = os.Remove(file) })
 }
 
-func removeWhere(dir string, unwanted func(os.FileInfo) bool) (removed bool) {
-	entries, _ := os.ReadDir(dir)
+func (k Keeper) eachOld(dir string, age time.Duration, visit func(string, os.FileInfo)) {
+	entries, _ := os.ReadDir(filepath.Join(k.Dir, dir))
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && unwanted(info) {
-			removed = os.RemoveAll(filepath.Join(dir, entry.Name())) == nil || removed
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
+			visit(filepath.Join(k.Dir, dir, entry.Name()), info)
 		}
 	}
-	return removed
 }
