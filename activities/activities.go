@@ -102,7 +102,7 @@ func (a *Activities) Register(registry Registry) {
 	register(wire.TakeSmallPart, inScope(a, func(in wire.SmallPart) string { return in.Run }, a.takeSmallPart))
 	register(wire.AwaitParts, inScope(a, func(in wire.Awaited) string { return in.Run }, a.awaitParts))
 	plans := &plan.Runner{Steps: a.steps, Limits: plan.DefaultLimits()}
-	register(wire.AdvancePlan, inScope(a, func(in wire.Advance) string { return in.Run }, plans.Advance))
+	register(wire.AdvancePlan, inScope(a, func(in wire.Advance) string { return in.Run }, a.afterClosingParts(plans.Advance)))
 	register(wire.RecordFailure, inScope(a, func(in wire.Mishap) string { return in.Run }, a.steps.Fail))
 
 	for _, taken := range wire.TerraformSteps() {

@@ -32,6 +32,9 @@ func inScope[In, Out any](a *Activities, runOf func(In) string, take func(contex
 		if attempt.Part, release, err = a.scopes.Acquire(ctx, runOf(input)); err == nil {
 			defer release()
 			output, err = take(scope.WithAsker(ctx, attempt.Root), attempt, input)
+			if errors.Is(err, scope.ErrWindowFull) {
+				a.checkStall(ctx, attempt.Root)
+			}
 		}
 		if err != nil && ctx.Err() != nil {
 			err = interruption{context.Cause(ctx).Error()}

@@ -146,6 +146,9 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	if err != nil {
 		return closed, err
 	}
+	if err := reconcile.Leftovers(ctx, a.store, parts); err != nil {
+		return closed, err
+	}
 	source := run.ItemSource(parts)
 	items, err := a.store.Items(ctx, source)
 	if err != nil {
@@ -159,14 +162,6 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	closed.Cancelled = slices.Contains(cancelled, run.Root) && (run.Status.IsOpen() || run.Status == wire.Cancelled)
 	if closed.Cancelled {
 		closing.Cancel()
-	}
-	// These were never started, or are groups that the end cut short.
-	for _, part := range parts {
-		if part.Status.IsOpen() && (part.Execution == "" || !part.HasWorkflow()) {
-			if err := a.store.FinishRun(ctx, part.ID, wire.Cancelled, part.TargetCount, record.Ending{}); err != nil {
-				return closed, err
-			}
-		}
 	}
 	closed.Counts = record.CountItems(items)
 	if run.Origin.Call != nil && run.Status.IsOpen() {

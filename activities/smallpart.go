@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -59,6 +60,9 @@ func (a *Activities) persist(ctx context.Context, at step.Attempt, assignment wi
 		err := a.takeGuarded(ctx, at, assignment)
 		if err == nil || ctx.Err() != nil {
 			return err
+		}
+		if errors.Is(err, scope.ErrWindowFull) {
+			a.checkStall(ctx, at.Root)
 		}
 		if final := finalError(err, at.Number); final != nil {
 			_, err = a.steps.Fail(ctx, at, wire.Mishap{Assignment: assignment, Message: "Rivet could not take this step: " + final.Reason})

@@ -85,6 +85,7 @@ func (t *tree) room() int { return min(max(t.Window, minOpenParts), maxOpenParts
 // written files there.
 func (t *tree) turn() wire.Progress {
 	advance := wire.Advance{Run: t.Run, Started: t.Started, Room: t.room(), Ended: t.Ended, Answers: t.Answers, Now: workflow.Now(t.ctx)}
+	advance.Logged = t.Logged
 	t.Ended, t.Answers, t.news = nil, nil, false
 
 	step := call{activity: t.program, summary: "advance"}
@@ -96,7 +97,7 @@ func (t *tree) turn() wire.Progress {
 		progress, err = execute[wire.Progress](t.ctx, call{activity: t.program, summary: "advance"}, advance)
 	}
 	if t.accept(err, progress.Error) {
-		t.HomeQueue, t.Window = progress.HomeQueue, progress.Window
+		t.HomeQueue, t.Window, t.Logged = progress.HomeQueue, progress.Window, progress.Logged
 		// With no room left over, the program may have had more parts to give.
 		t.news = t.news || (len(progress.Parts) == advance.Room && t.room() > len(progress.Parts))
 	}

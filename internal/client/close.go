@@ -6,7 +6,6 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/reconcile"
 	"github.com/rivet/rivet/internal/record"
-	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/terraform"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -29,18 +28,7 @@ func (c *Client) closeUnwitnessed(ctx context.Context, run record.Run, why strin
 		return run, err
 	}
 	for _, open := range tree {
-		items, err := c.Store.Items(ctx, open)
-		if err != nil {
-			return run, err
-		}
-		var results []store.StepResult
-		for _, item := range items {
-			if step := open.Command.FinalStep(); item.Step == "" {
-				results = append(results, store.StepResult{Position: item.Position, Step: step,
-					Result: reconcile.Unknown(step, "the store has no result, and there is no history to say whether the work started")})
-			}
-		}
-		if err := c.Store.SaveSteps(ctx, open.ID, results...); err != nil {
+		if _, err := reconcile.WriteOff(ctx, c.Store, open, "the store has no result, and there is no history to say whether the work started"); err != nil {
 			return run, err
 		}
 	}
@@ -65,8 +53,14 @@ func (c *Client) close(ctx context.Context, run record.Run, status wire.RunStatu
 		return run, err
 	}
 	for _, open := range tree {
-		if err := c.markUnknown(ctx, open); err != nil {
+		if err := reconcile.MarkUnknown(ctx, c.Store, open); err != nil {
 			return run, err
+		}
+		// Closing one part frees the window for the steps that another still has waiting.
+		if run.Command.Branches() && open.Execution != "" {
+			if _, err := reconcile.WriteOff(ctx, c.Store, open, "the workflow ended without a result for this target"); err != nil {
+				return run, err
+			}
 		}
 		if err := c.Store.FinishRun(ctx, open.ID, status, open.TargetCount, record.Ending{Error: problem}); err != nil {
 			return run, err
@@ -76,18 +70,4 @@ func (c *Client) close(ctx context.Context, run record.Run, status wire.RunStatu
 		c.Logger.Warn("A saved Terraform plan, which may hold secrets, could not be removed", "error", err)
 	}
 	return c.Store.Run(ctx, run.ID)
-}
-
-// markUnknown keeps a change that nobody will collect from being reported as skipped.
-func (c *Client) markUnknown(ctx context.Context, run record.Run) error {
-	changes, err := c.Store.InFlight(ctx, run.ID)
-	if err != nil {
-		return err
-	}
-	results := make([]store.StepResult, len(changes))
-	for i, change := range changes {
-		results[i] = store.StepResult{Position: change.Position, Step: change.Step, Try: change.Try,
-			Result: reconcile.Unknown(change.Step, "the work had started when the workflow ended")}
-	}
-	return c.Store.SaveSteps(ctx, run.ID, results...)
 }

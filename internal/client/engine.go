@@ -18,9 +18,10 @@ type Workflows interface {
 	Await(ctx context.Context, ref engine.Ref, result any) error
 	Cancel(ctx context.Context, ref engine.Ref) error
 	Terminate(ctx context.Context, ref engine.Ref, reason string) error
+	TerminateParts(ctx context.Context, root engine.Ref, reason string) error
 	Signal(ctx context.Context, ref engine.Ref, name string, payload any) error
 	Input(ctx context.Context, ref engine.Ref) (json.RawMessage, error)
-	Calls(ctx context.Context, ref engine.Ref) ([]engine.Call, error)
+	Calls(ctx context.Context, ref engine.Ref, settled map[string]bool) ([]engine.Call, error)
 }
 
 // Engine is a connection to Temporal, or a test's stand-in for one.

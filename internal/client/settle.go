@@ -72,6 +72,12 @@ func (c *Client) awaitOnce(ctx context.Context, awaited record.Run) (record.Run,
 	if err != nil || !run.Status.IsOpen() {
 		return run, err
 	}
+	if run.Command.Branches() {
+		// Its parts would go on changing targets, under a run that is reported as over.
+		if err := c.Engine.TerminateParts(ctx, refOf(run), "The run "+run.ID+" has ended."); err != nil && !errors.Is(err, engine.ErrNoExecution) {
+			return run, err
+		}
+	}
 	finding, err := reconcile.Run(ctx, c.Store, c.Engine, run)
 	switch {
 	case errors.Is(err, engine.ErrNoExecution):

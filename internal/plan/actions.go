@@ -41,7 +41,7 @@ func actionOf(function string) action {
 		"run_task_with":        {command: wire.RunTask, fill: taking(fillTaskWith)},
 		"upload_file":          {command: wire.Upload, fill: taking(fillUpload)},
 		"write_file":           {command: wire.Upload, fill: taking(fillWrite)},
-		"download_file":        {command: wire.Download, atHome: true, fill: taking(fillDownload)},
+		"download_file":        {command: wire.Download, atHome: true, fill: unlessOvertaken(taking(fillDownload))},
 		"wait_until_available": {command: wire.WaitUntilAvailable, fill: taking(fillWait)},
 		"reboot":               {command: wire.Reboot, fill: taking(fillReboot)},
 		"apply_prep":           {command: wire.ApplyPrep, fill: taking(fillPrep), learn: (*evaluation).learnFromPrep},

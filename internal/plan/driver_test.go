@@ -84,7 +84,7 @@ func (d *driver) advance() wire.Progress {
 	require.NoError(d.t, err)
 	told, err := json.Marshal(d.last)
 	require.NoError(d.t, err)
-	d.history, d.turn.Ended = append(d.history, told...), nil
+	d.history, d.turn.Ended, d.turn.Logged = append(d.history, told...), nil, d.last.Logged
 	for _, part := range d.last.Parts {
 		d.open, d.turn.Started = append(d.open, part.ID), d.turn.Started+1
 	}

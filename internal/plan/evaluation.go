@@ -92,9 +92,14 @@ func (e *evaluation) start(ctx context.Context) (err error) {
 // take takes one turn. After an error, the evaluation is of no more use.
 func (e *evaluation) take(ctx context.Context, turn wire.Advance) (wire.Progress, error) {
 	e.turn = turn
-	err := e.takeSignals(ctx)
+	err := e.checkRecord(ctx)
+	if err == nil {
+		err = e.takeSignals(ctx)
+	}
 	if err == nil && e.ruby == nil {
 		err = e.start(ctx)
+	} else if err == nil {
+		err = e.log.load(ctx)
 	}
 	if err == nil {
 		err = e.converse(ctx)

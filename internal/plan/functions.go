@@ -75,6 +75,10 @@ func (e *evaluation) recall(ctx context.Context, c functionCall) (json.RawMessag
 		c.Outcome = c.interrupted()
 		return c.Outcome, e.record(ctx, c)
 	case !begun:
+		// A poll alone would let a function begin just after a cancel was accepted.
+		if err := e.root.RefuseIfCancelled(ctx); err != nil {
+			return nil, err
+		}
 		e.log.add(asked)
 		if err := e.log.commit(ctx); err != nil {
 			return nil, err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
 )
@@ -161,11 +160,35 @@ func (l *planLog) commit(ctx context.Context) error {
 	return err
 }
 
-// replay is the log's, and notices at its end a log that lacks calls which Temporal has started.
+// replay is how a handler asks the log.
 func (e *evaluation) replay(ctx context.Context, asked record.PlanEntry, loose bool) (record.PlanEntry, bool, error) {
-	if e.log.isLive() && e.firstUnstarted+len(e.unstarted) < e.turn.Started {
-		return asked, false, halt{fault.New(fault.OutcomeUnknown, "The store is behind Temporal, as after it was restored from a backup, "+
-			"and lacks some of the plan's calls. What they changed is unknown, so check the targets.")}
-	}
 	return e.log.replay(ctx, asked, loose)
+}
+
+// checkRecord stops a plan whose store is behind Temporal. It would repeat what its log has lost.
+func (e *evaluation) checkRecord(ctx context.Context) error {
+	switch run, err := e.root.Store.Run(ctx, e.root.Run.ID); {
+	case err != nil:
+		return err
+	case !run.Status.IsOpen():
+		return store.ErrRunClosed
+	case e.log.rows < e.turn.Logged:
+		return halt{record.LogIsBehind()}
+	case run.Ending.Error != nil: // Its results were found to be behind.
+		return halt{run.Ending.Error}
+	}
+	return nil
+}
+
+// unlessOvertaken guards a fill that changes files. A worker that wakes from a freeze would
+// otherwise make the change again, long after the call.
+func unlessOvertaken(fill func(*evaluation, context.Context, *draft) error) func(*evaluation, context.Context, *draft) error {
+	return func(e *evaluation, ctx context.Context, d *draft) error {
+		if rows, err := e.root.Store.PlanLogRows(ctx, e.root.Run.ID); err != nil {
+			return err
+		} else if rows != e.log.rows {
+			return store.ErrLogMoved
+		}
+		return fill(e, ctx, d)
+	}
 }

@@ -91,15 +91,21 @@ func (r *Runner) advance(ctx context.Context, root *scope.Root, held *seat, turn
 			return wire.Progress{}, err
 		}
 		if held.evaluation == nil || held.evaluation.log.rows != rows {
-			held.drop()
 			if outcome, err := root.Store.PlanOutcome(ctx, root.Run.ID); err != nil || outcome != nil {
-				return ended(outcome), err
+				held.drop()
+				progress := ended(outcome)
+				progress.Logged = rows
+				return progress, err
 			}
+		}
+		if held.evaluation == nil || held.evaluation.log.rows > rows {
+			held.drop()
 			held.evaluation = newEvaluation(r, root, rows)
 		}
 		e := held.evaluation
+		e.log.rows = rows // It replays only the turns that other workers have taken since its last.
 		progress, err := e.take(ctx, turn)
-		if err == nil && !progress.Done {
+		if progress.Logged = e.log.rows; err == nil && !progress.Done {
 			return progress, nil
 		}
 		if errors.Is(err, errLost) {
@@ -126,6 +132,10 @@ func salvage(ctx context.Context, e *evaluation) {
 	const patience = 5 * time.Second
 	if errors.As(context.Cause(ctx), new(journal.Reason)) {
 		e.log.settle() // The run is cancelled, so no replay will repeat its last messages.
+	}
+	// While the attempt lasts, it waits out an outage of the store.
+	if ctx.Err() == nil && (e.log.commit(ctx) == nil || ctx.Err() == nil) {
+		return
 	}
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer stop()

@@ -161,12 +161,6 @@ func TestAFunctionThatYieldsIsRunAgainAroundItsRecordedCalls(t *testing.T) {
 	assert.Equal(t, "x", d.Read("calls"))
 }
 
-func TestALogThatLacksStartedCallsIsNotGoneOnFrom(t *testing.T) {
-	d := newDriver(t, `plan demo() { run_command('once', 'a') }`, nil)
-	d.turn.Started = 1
-	assert.Equal(t, fault.OutcomeUnknown, d.failure().Kind)
-}
-
 func TestAPartThatEndsWithoutResultsIsNoSuccess(t *testing.T) {
 	d := newDriver(t, `plan demo() { return run_command('x', 'a', '_catch_errors' => true).first.error.kind }`, nil)
 	d.turn.Ended, d.open = []string{d.advance().Parts[0].ID}, nil

@@ -16,7 +16,7 @@ import (
 const patience = 30 * time.Second
 
 // Closing checks a run that is about to end, and fails it if the store is behind. It reads history
-// only if a target would be reported as not tried.
+// only if a target would be reported as not tried, or a plan has not come to a sound end of its own.
 func Closing(ctx context.Context, records *store.Store, history History, run record.Run, closing wire.Closing) (wire.Closing, error) {
 	if run.Root != run.ID || !run.Status.IsOpen() {
 		return closing, nil
@@ -30,7 +30,15 @@ func Closing(ctx context.Context, records *store.Store, history History, run rec
 		return closing, err
 	}
 	problem := Noted(run)
-	if slices.ContainsFunc(items, func(item record.Item) bool { return item.Step == "" }) {
+	doubtful := slices.ContainsFunc(items, func(item record.Item) bool { return item.Step == "" })
+	if run.Command.Branches() {
+		outcome, err := records.PlanOutcome(ctx, run.ID)
+		if err != nil {
+			return closing, err
+		}
+		doubtful = problem != nil || outcome == nil
+	}
+	if doubtful {
 		bounded, stop := context.WithTimeout(ctx, patience)
 		defer stop()
 		switch finding, err := Run(bounded, records, history, run); {
@@ -51,6 +59,16 @@ func Closing(ctx context.Context, records *store.Store, history History, run rec
 		closing.Error = &wire.Brief{Kind: problem.Kind, Reason: problem.Msg}
 	}
 	return closing, nil
+}
+
+// Stalled checks a run whose steps wait for its window. A restored store has places in it that
+// belong to steps which have ended.
+func Stalled(ctx context.Context, records *store.Store, history History, id string) {
+	ctx, stop := context.WithTimeout(ctx, patience)
+	defer stop()
+	if run, err := records.Run(ctx, id); err == nil {
+		_, _ = Run(ctx, records, history, run) // It is checked again if it goes on waiting.
+	}
 }
 
 // OpenRuns checks the runs that a project's worker is about to take up. One that cannot be checked

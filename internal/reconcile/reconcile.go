@@ -24,7 +24,7 @@ const behind = "The store is behind Temporal, as after it was restored from a ba
 
 // History is the part of Temporal that says what a run has asked for.
 type History interface {
-	Calls(ctx context.Context, ref engine.Ref) ([]engine.Call, error)
+	Calls(ctx context.Context, ref engine.Ref, settled map[string]bool) ([]engine.Call, error)
 }
 
 // Finding is how a store stands to a run's history.
@@ -38,8 +38,17 @@ type Finding struct {
 // Run compares an open run with its history. If the store is behind, the outcomes that it lacks
 // become unknown, and the problem is kept as the run's ending. It is safe to repeat.
 func Run(ctx context.Context, records *store.Store, history History, root record.Run) (Finding, error) {
-	// History is read first, so that a step which ends meanwhile is not taken for lost.
-	calls, err := history.Calls(ctx, engine.Ref{WorkflowID: root.WorkflowID, Execution: root.Execution})
+	parts, err := records.Parts(ctx, root.ID)
+	if err != nil {
+		return Finding{}, err
+	}
+	// A part is closed after its results are stored, and a plan may have thousands.
+	settled := map[string]bool{}
+	for _, part := range parts {
+		settled[part.WorkflowID] = !part.Status.IsOpen()
+	}
+	// History is read before the results, so that a step which ends meanwhile is not taken for lost.
+	calls, err := history.Calls(ctx, engine.Ref{WorkflowID: root.WorkflowID, Execution: root.Execution, Continues: root.Command.Branches()}, settled)
 	if err != nil {
 		return Finding{}, err
 	}
@@ -49,6 +58,8 @@ func Run(ctx context.Context, records *store.Store, history History, root record
 	}
 	finding := Finding{Problem: Noted(root)}
 	switch {
+	case missing.log:
+		finding.Problem, finding.Stranded = record.LogIsBehind(), true
 	case missing.targets:
 		finding.Problem, finding.Stranded = fault.New(fault.OutcomeUnknown,
 			behind+", and lacks even the targets that this run worked on. What it changed is unknown, so check them."), true
@@ -71,7 +82,7 @@ func Run(ctx context.Context, records *store.Store, history History, root record
 	for _, call := range missing.results {
 		// Nobody can approve or apply a Terraform plan that is gone.
 		finding.Stranded = finding.Stranded || call.Step == wire.StepTerraformPlan
-		lost[call.Run] = append(lost[call.Run], store.StepResult{Position: call.Position, Step: call.Step, Try: call.Try,
+		lost[call.Run] = append(lost[call.Run], store.StepResult{Position: call.Position, Step: call.Step, Try: call.Try, FreesSlot: true,
 			Result: Unknown(call.Step, "the step was taken, but the store has lost its result")})
 	}
 	for run, results := range lost {
@@ -94,6 +105,8 @@ func Noted(run record.Run) *fault.Error {
 type gaps struct {
 	// targets says that the store lacks a run, or its targets.
 	targets bool
+	// log says that it lacks the end of a plan's log.
+	log bool
 	// results are the calls that were reported.
 	results []engine.Call
 	// claims are the calls that are still going. In a store that is behind, any may have lost its claim.
@@ -101,8 +114,14 @@ type gaps struct {
 }
 
 func compare(ctx context.Context, records *store.Store, calls []engine.Call) (missing gaps, err error) {
-	triesOf := map[string]map[store.StepKey]int{}
+	triesOf, logged := map[string]map[store.StepKey]int{}, engine.Call{}
 	for _, call := range calls {
+		if call.Step == "" {
+			if call.Logged > logged.Logged {
+				logged = call
+			}
+			continue
+		}
 		tries, read := triesOf[call.Run]
 		if !read {
 			if tries, err = latestTries(ctx, records, call.Run); err != nil {
@@ -120,7 +139,12 @@ func compare(ctx context.Context, records *store.Store, calls []engine.Call) (mi
 			missing.claims = append(missing.claims, call)
 		}
 	}
-	return missing, nil
+	if logged.Logged == 0 {
+		return missing, nil
+	}
+	rows, err := records.PlanLogRows(ctx, logged.Run)
+	missing.log = rows < logged.Logged
+	return missing, err
 }
 
 // latestTries returns nil for a run whose targets are not in the store.

@@ -19,7 +19,9 @@ import (
 
 type history []engine.Call
 
-func (h history) Calls(context.Context, engine.Ref) ([]engine.Call, error) { return h, nil }
+func (h history) Calls(context.Context, engine.Ref, map[string]bool) ([]engine.Call, error) {
+	return h, nil
+}
 
 // openRun stores the run "r", whose first of two targets has the first try of its apply.
 func openRun(t *testing.T) (*store.Store, record.Run) {
@@ -46,6 +48,8 @@ func TestWhatCountsAsBehind(t *testing.T) {
 		"a lost result":    {call: engine.Call{Run: "r", Step: wire.StepApply, Position: 1, Reported: true}, kind: reconcile.KindBehind},
 		"a lost later try": {call: engine.Call{Run: "r", Step: wire.StepApply, Try: 1, Reported: true}, kind: reconcile.KindBehind},
 		"a lost plan":      {call: engine.Call{Run: "r", Step: wire.StepTerraformPlan, Reported: true}, kind: reconcile.KindBehind, stranded: true},
+		"a first turn":     {call: engine.Call{Run: "r"}},
+		"a lost turn":      {call: engine.Call{Run: "r", Logged: 1}, kind: fault.OutcomeUnknown, stranded: true},
 		"a lost part":      {call: engine.Call{Run: "r.apply", Step: wire.StepApply}, kind: fault.OutcomeUnknown, stranded: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,4 +89,54 @@ func TestAChangeInFlightCanBeCollectedButNotCalledUnstarted(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "the target's", claim.Token)
 	}
+}
+
+func TestAPlaceIsFreedThoughItsStepNeverReports(t *testing.T) {
+	for name, notice := range map[string]func(*store.Store) error{
+		"the part was terminated": func(records *store.Store) error {
+			return reconcile.Ended(t.Context(), records, "not in the store", "r")
+		},
+		"the result was lost": func(records *store.Store) error {
+			reconcile.Stalled(t.Context(), records, history{{Run: "r", Step: wire.StepApply, Position: 1, Reported: true}}, "r")
+			return nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			records, run := openRun(t)
+			other, err := records.CreateRun(t.Context(), record.Run{ID: "other", Root: "r", Command: wire.Apply})
+			require.NoError(t, err)
+			takes := func(part record.Run) bool {
+				has, err := records.TakeSlot(t.Context(), part, store.StepKey{Position: 1, Step: wire.StepApply}, 1)
+				require.NoError(t, err)
+				return has
+			}
+			require.True(t, takes(run))
+			require.False(t, takes(other))
+
+			require.NoError(t, notice(records))
+			assert.True(t, takes(other))
+			_, unknown, err := records.Unfinished(t.Context(), run, record.Retrying{})
+			require.NoError(t, err)
+			assert.Equal(t, []string{"b"}, unknown)
+		})
+	}
+}
+
+func TestAPlanWhoseEndIsLostDoesNotComplete(t *testing.T) {
+	records, _ := openRun(t)
+	plan, err := records.CreateRun(t.Context(), record.Run{ID: "plan", Root: "plan", Command: wire.RunPlan})
+	require.NoError(t, err)
+	closing, err := reconcile.Closing(t.Context(), records, history{{Run: "plan", Logged: 1}}, plan, wire.Closing{Status: wire.Completed})
+	require.NoError(t, err)
+	assert.Equal(t, wire.Failed, closing.Status)
+}
+
+func TestAPartThatItsRootCutShortHidesNoChange(t *testing.T) {
+	records, part := openRun(t)
+	_, err := store.Ledger{Store: records, Run: "r", Position: 1, Step: wire.StepApply}.Confirm(t.Context(), "the target's")
+	require.NoError(t, err)
+	require.NoError(t, reconcile.Leftovers(t.Context(), records, []record.Run{part}))
+	_, unknown, err := records.Unfinished(t.Context(), part, record.Retrying{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"b"}, unknown)
 }

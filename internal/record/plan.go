@@ -142,3 +142,9 @@ func (r Result) At(file string, line int) Result {
 	r.Value, _ = data.Encode(value)
 	return r
 }
+
+// LogIsBehind ends a plan whose log is shorter than Temporal knows it to have been.
+func LogIsBehind() *fault.Error {
+	return fault.New(fault.OutcomeUnknown, "The store is behind Temporal, as after it was restored from a backup, "+
+		"and lacks some of the plan's calls. What they changed is unknown, so check the targets.")
+}

@@ -24,6 +24,14 @@ func (r *Root) CheckCancel(ctx context.Context) error {
 	return err
 }
 
+// RefuseIfCancelled asks the store, and returns journal.Cancelled if the root is.
+func (r *Root) RefuseIfCancelled(ctx context.Context) error {
+	if err := r.CheckCancel(ctx); err != nil || !isClosed(r.watch(r.Run.ID)) {
+		return err
+	}
+	return journal.Cancelled
+}
+
 // cancel stops one run of the tree, or all of them if it is the root.
 func (r *Root) cancel(run string) {
 	r.mutex.Lock()

@@ -78,14 +78,33 @@ func TestPartsOnSeveralWorkersShareOneWindow(t *testing.T) {
 		open(t, r, record.Run{ID: id, Root: "root", Command: wire.RunCommand})
 	}
 	one, two := onNewWorker(t, r, "root.1"), onNewWorker(t, r, "root.2")
-	require.NoError(t, one.TakeSlot(ctx, 0, 2, false))
-	require.NoError(t, two.TakeSlot(ctx, 0, 2, false))
+	require.NoError(t, one.TakeSlot(ctx, commandAt(0), 2, false))
+	require.NoError(t, two.TakeSlot(ctx, commandAt(0), 2, false))
 
 	briefly, stop := context.WithTimeout(ctx, 50*time.Millisecond)
 	defer stop()
-	require.ErrorIs(t, two.TakeSlot(briefly, 1, 2, false), context.DeadlineExceeded)
-	require.NoError(t, onNewWorker(t, r, "root.1").TakeSlot(ctx, 0, 2, true), "a step keeps its place when its worker dies")
+	require.ErrorIs(t, two.TakeSlot(briefly, commandAt(1), 2, false), context.DeadlineExceeded)
+	require.NoError(t, onNewWorker(t, r, "root.1").TakeSlot(ctx, commandAt(0), 2, true), "a step keeps its place when its worker dies")
 
 	require.NoError(t, r.Store.SaveSteps(ctx, "root.1", store.StepResult{Step: wire.StepCommand, FreesSlot: true}))
-	require.NoError(t, two.TakeSlot(ctx, 1, 2, false))
+	require.NoError(t, two.TakeSlot(ctx, commandAt(1), 2, false))
+}
+
+func commandAt(position int) store.StepKey {
+	return store.StepKey{Position: position, Step: wire.StepCommand}
+}
+
+func TestAnAttemptThatWakesLateTakesNoPlace(t *testing.T) {
+	t.Parallel()
+	r, ctx := rig.New(t, nil), t.Context()
+	open(t, r, record.Run{ID: "root", Root: "root", Command: wire.RunPlan})
+	open(t, r, record.Run{ID: "root.1", Root: "root", Command: wire.RunCommand})
+	late := onNewWorker(t, r, "root.1")
+
+	require.NoError(t, r.Store.SaveSteps(ctx, "root.1", store.StepResult{Step: wire.StepCommand}))
+	require.ErrorIs(t, late.TakeSlot(ctx, commandAt(0), 1, false), store.ErrSettled)
+	require.NoError(t, late.TakeSlot(ctx, commandAt(1), 1, false))
+
+	require.NoError(t, r.Store.FinishRun(ctx, "root.1", wire.Failed, 3, record.Ending{}))
+	require.ErrorIs(t, late.TakeSlot(ctx, commandAt(2), 1, false), store.ErrSettled)
 }

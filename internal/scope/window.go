@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rivet/rivet/internal/remote/journal"
+	"github.com/rivet/rivet/internal/store"
 )
 
 const (
@@ -24,10 +25,10 @@ func (p *Part) SharesWindow() bool { return p.Run.ID != p.Run.Root && p.Root.Spe
 
 // TakeSlot waits for a place in the root's window, which is a target's until its result is stored.
 // Places are rows, so they hold across workers, and while a job outlives its worker.
-func (p *Part) TakeSlot(ctx context.Context, position, window int, mayHaveOne bool) error {
+func (p *Part) TakeSlot(ctx context.Context, step store.StepKey, window int, mayHaveOne bool) error {
 	r := p.Root
 	if mayHaveOne {
-		if has, err := r.Store.TakeSlot(ctx, p.Run, position, window); has || err != nil {
+		if has, err := r.Store.TakeSlot(ctx, p.Run, step, window); has || err != nil {
 			return err
 		}
 	}
@@ -43,7 +44,7 @@ func (p *Part) TakeSlot(ctx context.Context, position, window int, mayHaveOne bo
 		return context.Cause(ctx)
 	}
 	for {
-		if has, err := r.Store.TakeSlot(context.WithoutCancel(ctx), p.Run, position, window); has || err != nil {
+		if has, err := r.Store.TakeSlot(context.WithoutCancel(ctx), p.Run, step, window); has || err != nil {
 			return err
 		}
 		select {

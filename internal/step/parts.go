@@ -123,7 +123,7 @@ func (v *visit) takeSlot(ctx context.Context) error {
 	}
 	window, err := Window(v.part.Root)
 	if err == nil {
-		err = v.part.TakeSlot(ctx, v.entry.Position, window, v.attempt.Number > 1)
+		err = v.part.TakeSlot(ctx, store.StepKey{Position: v.entry.Position, Step: v.stage.Step}, window, v.attempt.Number > 1)
 	}
 	if v.part.IsCancelled() {
 		return nil // The step starts nothing, but may have a job to stop.

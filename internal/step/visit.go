@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rivet/rivet/internal/bolt/target"
@@ -72,8 +73,10 @@ func (v *visit) report(result record.Result, err error) (wire.Report, error) {
 	if err != nil || v.entry.ProxyOnly {
 		return wire.Report{}, err
 	}
-	// A plan may have made a path from a secret.
-	result.Foreign = result.Foreign || (v.part.Request.Part != nil && result.Error != nil && result.Error.Kind == fault.TaskFile)
+	// A plan may have made a path, or the user to run as, from a secret.
+	if v.part.Request.Part != nil && result.Error != nil {
+		result.Foreign = result.Foreign || slices.Contains([]fault.Kind{fault.TaskFile, fault.Escalate, fault.OutcomeUnknown}, result.Error.Kind)
+	}
 	return reportOf(result), nil
 }
 
@@ -106,7 +109,9 @@ func (v *visit) conduct(ctx context.Context, take func() error) (record.Result, 
 			return result, err
 		}
 	}
-	if err := v.takeSlot(ctx); err != nil {
+	if err := v.takeSlot(ctx); errors.Is(err, store.ErrSettled) {
+		return v.stored(ctx)
+	} else if err != nil {
 		return record.Result{}, err
 	}
 	v.part.Emit(record.Event{Kind: record.EventStarted, Step: v.stage.Step, Target: v.entry.Name})

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
 	"github.com/rivet/rivet/internal/record"
@@ -54,11 +55,15 @@ func (s *Store) OpenParts(ctx context.Context, root string) ([]record.Run, error
 	return s.selectRuns(ctx, ` FROM runs WHERE root = $1 AND id <> $1 AND finished_at = 0 ORDER BY created_at, id`, root)
 }
 
+// ErrSettled says that a step has its result, or that its run has ended. Nothing would free its place.
+var ErrSettled = errors.New("the step is no longer due")
+
 // TakeSlot gives a target a place in its root's window, if there is one, and reports whether it
 // has one. Storing its next result frees the place.
-func (s *Store) TakeSlot(ctx context.Context, part record.Run, position, window int) (has bool, err error) {
+func (s *Store) TakeSlot(ctx context.Context, part record.Run, step StepKey, window int) (has bool, err error) {
 	const look = `SELECT count(*), count(CASE WHEN run = $2 AND position = $3 THEN 1 END) FROM slots WHERE root = $1`
 	var taken, own int
+	position, isDue := step.Position, true
 	// Looking first spares a full window the writes.
 	if err := s.reader.QueryRowContext(ctx, look, part.Root, part.ID, position).Scan(&taken, &own); err != nil || own > 0 || taken >= window {
 		return own > 0, classify(err)
@@ -73,10 +78,18 @@ func (s *Store) TakeSlot(ctx context.Context, part record.Run, position, window 
 		if has = own > 0 || taken < window; !has {
 			return nil
 		}
+		if err := tx.QueryRowContext(ctx, `SELECT count(*) > 0 FROM runs WHERE id = $1 AND finished_at = 0
+			AND NOT EXISTS (SELECT 1 FROM steps WHERE run = $1 AND position = $2 AND step = $3)`,
+			part.ID, position, step.Step).Scan(&isDue); err != nil || !isDue {
+			return err
+		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO slots (run, position, root) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 			part.ID, position, part.Root)
 		return err
 	})
+	if err == nil && !isDue {
+		return false, ErrSettled
+	}
 	return has, err
 }
 

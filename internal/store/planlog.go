@@ -17,6 +17,9 @@ const planOutcomeBlob = "plan outcome"
 // ErrLogMoved says that another attempt has added to a plan's log.
 var ErrLogMoved = errors.New("another attempt has added to the plan's log")
 
+// ErrRunClosed refuses an attempt that has outlived its run, as a frozen worker's may.
+var ErrRunClosed = errors.New("the run has ended")
+
 // PlanCommit is what a plan has done since its last commit. It is written whole, or not at all.
 type PlanCommit struct {
 	Entries []record.PlanEntry
@@ -46,6 +49,12 @@ func (s *Store) CommitPlan(ctx context.Context, run string, sequence int, commit
 	}
 	sealed := s.sealer.seal(text)
 	err = s.transactWithEvents(ctx, func(tx *sql.Tx) ([]record.Event, error) {
+		var finished int64
+		if err := tx.QueryRowContext(ctx, `SELECT finished_at FROM runs WHERE id = $1`, run).Scan(&finished); err != nil {
+			return nil, err
+		} else if finished > 0 {
+			return nil, ErrRunClosed
+		}
 		added, err := changedRows(tx.ExecContext(ctx,
 			`INSERT INTO plan_log (run, sequence, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, run, sequence, sealed))
 		if err == nil && !added {
@@ -65,8 +74,10 @@ func (s *Store) CommitPlan(ctx context.Context, run string, sequence int, commit
 		}
 		return commit.Events, err
 	})
-	if errors.Is(err, ErrLogMoved) {
-		err = ErrLogMoved // It is no outage.
+	for _, refusal := range []error{ErrLogMoved, ErrRunClosed} {
+		if errors.Is(err, refusal) {
+			err = refusal // It is no outage.
+		}
 	}
 	return len(text), err
 }

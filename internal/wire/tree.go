@@ -47,6 +47,8 @@ type Advance struct {
 	Now   time.Time `json:"now"`
 	// Answers are those that came as signals since the last turn.
 	Answers []Answer `json:"answers,omitempty"`
+	// Logged is what the last turn gave.
+	Logged int `json:"logged,omitempty"`
 }
 
 // Progress is what a root's program waits for. Its next turn comes when any of it happens.
@@ -64,6 +66,8 @@ type Progress struct {
 	HomeQueue string `json:"home_queue,omitempty"`
 	// Window is the tree's, which bounds how many parts are worth having open.
 	Window int `json:"window,omitempty"`
+	// Logged is the length of the program's log. A store that has less of it is behind.
+	Logged int `json:"logged,omitempty"`
 }
 
 // Carried is what a root takes with it when it continues as new.
@@ -76,6 +80,7 @@ type Carried struct {
 	Answers   []Answer `json:"answers,omitempty"`
 	HomeQueue string   `json:"home_queue,omitempty"`
 	Window    int      `json:"window,omitempty"`
+	Logged    int      `json:"logged,omitempty"`
 }
 
 // Awaited names parts of a root.

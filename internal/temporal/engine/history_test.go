@@ -41,7 +41,7 @@ func saved(t *testing.T, workflowID string) *savedEvents {
 }
 
 func TestCallsAreFoundInShardsThatStillHaveAHistory(t *testing.T) {
-	calls, err := callsFrom(Ref{WorkflowID: "sharded"}, func(ref Ref) client.HistoryEventIterator {
+	calls, err := callsFrom(Ref{WorkflowID: "sharded"}, nil, func(ref Ref) client.HistoryEventIterator {
 		if strings.HasSuffix(ref.WorkflowID, "-1-65") {
 			return (*savedEvents)(nil)
 		}
@@ -54,12 +54,12 @@ func TestCallsAreFoundInShardsThatStillHaveAHistory(t *testing.T) {
 	}
 	assert.ElementsMatch(t, want, calls)
 
-	_, err = callsFrom(Ref{WorkflowID: "sharded"}, func(Ref) client.HistoryEventIterator { return (*savedEvents)(nil) })
+	_, err = callsFrom(Ref{WorkflowID: "sharded"}, nil, func(Ref) client.HistoryEventIterator { return (*savedEvents)(nil) })
 	assert.ErrorIs(t, err, ErrNoExecution)
 }
 
 func TestACallIsReportedOnlyOnceItCompletes(t *testing.T) {
-	whole, err := callsFrom(Ref{}, func(Ref) client.HistoryEventIterator { return saved(t, "tf-retried") })
+	whole, err := callsFrom(Ref{}, nil, func(Ref) client.HistoryEventIterator { return saved(t, "tf-retried") })
 	require.NoError(t, err)
 	last := whole[len(whole)-1]
 	assert.True(t, last.Reported)
@@ -69,8 +69,24 @@ func TestACallIsReportedOnlyOnceItCompletes(t *testing.T) {
 	for cut.events[len(cut.events)-1].GetEventType() != enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED {
 		cut.events = cut.events[:len(cut.events)-1]
 	}
-	partial, err := callsFrom(Ref{}, func(Ref) client.HistoryEventIterator { return cut })
+	partial, err := callsFrom(Ref{}, nil, func(Ref) client.HistoryEventIterator { return cut })
 	require.NoError(t, err)
 	last.Reported = false
 	assert.Equal(t, append(whole[:len(whole)-1], last), partial)
+}
+
+func TestSettledChildrenAreNotRead(t *testing.T) {
+	settled := map[string]bool{}
+	read := func(ref Ref) client.HistoryEventIterator {
+		assert.NotContains(t, settled, ref.WorkflowID)
+		if ref.WorkflowID != "sharded" {
+			settled[ref.WorkflowID] = true
+		}
+		return saved(t, ref.WorkflowID)
+	}
+	for _, want := range []int{260, 0} {
+		calls, err := callsFrom(Ref{WorkflowID: "sharded"}, settled, read)
+		require.NoError(t, err)
+		assert.Len(t, calls, want)
+	}
 }

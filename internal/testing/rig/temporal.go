@@ -183,6 +183,9 @@ func (s *Temporal) Cancel(_ context.Context, ref engine.Ref) error {
 // Terminate is beyond the SDK's test environment.
 func (s *Temporal) Terminate(context.Context, engine.Ref, string) error { return errors.ErrUnsupported }
 
+// TerminateParts has nothing to do, as a test environment ends with its root.
+func (s *Temporal) TerminateParts(context.Context, engine.Ref, string) error { return nil }
+
 // Signal sends a signal.
 func (s *Temporal) Signal(_ context.Context, ref engine.Ref, name string, payload any) error {
 	return s.with(ref, func(w *started) { w.env.SignalWorkflow(name, payload) })
@@ -195,7 +198,7 @@ func (s *Temporal) Input(_ context.Context, ref engine.Ref) (input json.RawMessa
 }
 
 // Calls lists the steps that a workflow has asked for.
-func (s *Temporal) Calls(_ context.Context, ref engine.Ref) (calls []engine.Call, err error) {
+func (s *Temporal) Calls(_ context.Context, ref engine.Ref, _ map[string]bool) (calls []engine.Call, err error) {
 	err = s.with(ref, func(w *started) { calls = slices.Clone(w.calls) })
 	return calls, err
 }
