@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,6 +58,7 @@ func TestSecretsAreFoundNowhere(t *testing.T) {
 	s.runTasks()
 	s.runManifests()
 	s.runTerraform()
+	s.runPlan()
 	s.runOnWorker()
 	s.plant()
 	stop()
@@ -70,6 +72,11 @@ func TestSecretsAreFoundNowhere(t *testing.T) {
 	} {
 		assert.Contains(t, s.search.found[place], planted, "the search is blind in %s", place)
 		delete(s.search.found[place], planted)
+		for name, shown := range planSecrets() {
+			if slices.Contains(shown, place) {
+				delete(s.search.found[place], name)
+			}
+		}
 		assert.Empty(t, s.search.found[place], "secrets in %s", place)
 	}
 }
@@ -80,6 +87,9 @@ func newSecretRuns(t *testing.T) *secretRuns {
 		"PASSWORD", "SUDO_PASSWORD", "WRONG_PASSWORD", "PLUGIN_VALUE", "PARAMETER", "RESULT", "MANIFEST", "VARIABLE", "OUTPUT", planted,
 	} {
 		s.secrets[name] = rand.Text()
+	}
+	for name := range planSecrets() {
+		s.secrets[name] = strings.ToLower(rand.Text()) // It may be part of a task's name.
 	}
 	key := s.prepareTarget()
 	s.secrets["KEY"] = strings.Split(key, "\n")[4] // This line holds the private half.
@@ -236,6 +246,7 @@ func (s *secretRuns) searchController() {
 		eachFile(s.t, dir, func(path string, content []byte) {
 			switch name := filepath.Base(path); {
 			case strings.HasPrefix(name, "terraform.tfstate"): // Terraform's own.
+			case s.isHieraData(path, content):
 			case strings.HasPrefix(name, "store."):
 				s.search.in(storeFiles, path, content)
 			case strings.Contains(path, "/.rivet/server/"): // The server's log is among these.

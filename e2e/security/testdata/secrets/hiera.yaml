@@ -1,0 +1,3 @@
+version: 5
+plan_hierarchy:
+  - {name: plans, path: plans.yaml}
