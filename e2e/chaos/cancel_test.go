@@ -16,6 +16,11 @@ type cancellation struct {
 
 func (o *round) wasCancelled() bool { return o.cancel.Load() != nil }
 
+// endedCancelled allows for a run that does not stand still, and is over before the cancel reaches it.
+func (o *round) endedCancelled() bool {
+	return o.wasCancelled() && (o.at != nil || o.printed.Status == "cancelled")
+}
+
 // cancelWith returns nil if the cancel was not accepted, as it need not be while a server is down.
 func (o *round) cancelWith(program string, arguments ...string) (heal func()) {
 	before := len(o.rig.witness.changes(o.id))

@@ -47,6 +47,8 @@ const (
 	cancelRig
 	outageRig
 	restoreRig
+	planRig
+	forgetfulRig
 	spareRigs
 )
 
@@ -54,7 +56,11 @@ func spareRig(slot int) int { return rigs() + slot }
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	harness.Main(m, (rigs()+spareRigs)*hostsPerRig, 0)
+	all := rigs() + spareRigs
+	if !isLong() {
+		all = spareRig(forgetfulRig)
+	}
+	harness.Main(m, all*hostsPerRig, 0)
 }
 
 func TestChaos(t *testing.T) {
@@ -119,5 +125,8 @@ func torment(t *testing.T, r *rig, total *tally) {
 	}
 	for _, earlier := range r.history {
 		require.JSONEq(t, earlier.printed.Stdout, r.show(earlier.id).Stdout, "run %s has changed since it was printed", earlier.id)
+	}
+	if isLong() {
+		r.checkEvaluators()
 	}
 }

@@ -29,6 +29,8 @@ const (
 	filesAreWhole  rule = "a file arrives whole or not at all"
 	cancelHolds    rule = "nothing starts once a cancel is accepted"
 	programsEndure rule = "no program crashes"
+	valueHolds     rule = "a plan has the value and the messages of an undisturbed run"
+	nothingIsLeft  rule = "no workflow is left open"
 )
 
 type violation struct {
@@ -45,10 +47,17 @@ func (o *round) check() {
 	if o.work.inspect != nil {
 		o.work.inspect(o)
 	}
+	if o.items = o.printed.Items; o.work.items != nil {
+		o.items = o.work.items(o)
+	}
 	o.changed = o.rig.witness.changes(o.id)
 	o.checkChanges()
 	o.checkItems(o.work.targets(o))
-	o.checkStatus()
+	if o.work.judge != nil {
+		o.work.judge(o)
+	} else {
+		o.checkStatus()
+	}
 	o.checkNeighbours()
 	// A frozen worker or a detached process could still act after its run has ended.
 	for _, earlier := range o.rig.history {
@@ -73,7 +82,7 @@ func (o *round) checkChanges() {
 // checkItems takes the hosts of the targets that the run must report.
 func (o *round) checkItems(hosts map[string]string) {
 	var reported []string
-	for _, item := range o.printed.Items {
+	for _, item := range o.items {
 		reported = append(reported, item.Target)
 		o.checkItem(item, hosts[item.Target])
 	}
@@ -102,11 +111,11 @@ func (o *round) checkItem(item harness.Item, host string) {
 			o.violate(successRan, "%s has the value %.500v", item.Target, item.Value)
 		}
 	case problem.Kind == fault.OutcomeUnknown:
-		if !o.suffered(host, kind.destroysEvidence) && !o.had(restoreStore) {
+		if !o.suffered(host, kind.destroysEvidence) && !o.lostTrack() && !(o.had(terminatePart) && slices.Contains(o.stopped, item.Target)) {
 			breaks(unknownIsRare)
 		}
 	case problem.Kind == fault.Cancelled:
-		if !o.wasCancelled() {
+		if !o.wasCancelled() && !slices.Contains(o.stopped, item.Target) {
 			breaks(failureIsFair)
 		}
 	case times > 0 && slices.Contains(o.work.killedAs, problem.Kind):
@@ -118,7 +127,7 @@ func (o *round) checkItem(item harness.Item, host string) {
 	case times > 0:
 		breaks(unstartedIdle)
 	case item.Status == "skipped":
-		if !o.hadCauseToStop() {
+		if !o.hadCauseToStop() && !slices.Contains(o.stopped, item.Target) {
 			breaks(failureIsFair)
 		}
 	case !o.suffered(host, func(kind) bool { return true }):
@@ -126,9 +135,14 @@ func (o *round) checkItem(item harness.Item, host string) {
 	}
 }
 
+// lostTrack reports whether Rivet's own record of the whole run was harmed.
+func (o *round) lostTrack() bool {
+	return o.had(restoreStore) || o.had(restoreServed) || o.had(terminateRoot)
+}
+
 func (o *round) hadCauseToStop() bool {
 	anyFailed := slices.ContainsFunc(o.printed.Items, func(item harness.Item) bool { return item.Status == "failure" })
-	return o.wasCancelled() || o.had(restoreStore) || (anyFailed && (o.strict || o.work.stopsEarly))
+	return o.wasCancelled() || o.lostTrack() || (anyFailed && (o.strict || o.work.stopsEarly))
 }
 
 func (o *round) checkStatus() {
@@ -136,14 +150,17 @@ func (o *round) checkStatus() {
 	if slices.ContainsFunc(o.printed.Items, func(item harness.Item) bool { return item.Status != "success" }) {
 		status, exit = "failed", 1
 	}
-	// A run that does not stand still may be over before the cancel reaches it.
-	if o.wasCancelled() && (o.at != nil || o.printed.Status == "cancelled") {
+	if o.endedCancelled() {
 		status, exit = "cancelled", 130
 	}
-	const killed = -1 // just after it had printed
-	if o.printed.Status != status || (o.printed.Exit != exit && o.printed.Exit != killed) {
+	if !o.endedAs(status, exit) {
 		o.violate(runEnds, "it is %s with exit code %d, for %v: %v", o.printed.Status, o.printed.Exit, o.printed.Statuses(), o.printed.Error)
 	}
+}
+
+func (o *round) endedAs(status string, exit int) bool {
+	const killed = -1 // just after it had printed
+	return o.printed.Status == status && (o.printed.Exit == exit || o.printed.Exit == killed)
 }
 
 // checkNeighbours expects one change of each, on the controller.

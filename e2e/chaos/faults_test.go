@@ -5,6 +5,7 @@ package chaos
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -34,6 +35,14 @@ const (
 	cancelRun        kind = "cancel"
 	cancelUnserved   kind = "cancel without a worker"
 	cancelInTemporal kind = "cancel in Temporal"
+
+	// These are for plans.
+	killEvaluator kind = "kill evaluator"
+	terminateRoot kind = "terminate root"
+	terminatePart kind = "terminate part"
+	cancelPart    kind = "cancel part"
+	loseMachine   kind = "lose the workers' machine"
+	restoreServed kind = "restore store under its workers"
 )
 
 func kindsFor(where topology, w *work) []kind {
@@ -65,6 +74,11 @@ func (k kind) lengths() (least, most time.Duration) {
 func (k kind) destroysEvidence() bool { return k == rebootHost || k == wipeJournal }
 
 func (k kind) destroysOutput() bool { return k == fillTargetDisk || k == wipeJournal }
+
+// interruptsTurns reports whether a fault can end an evaluator, or the attempt that it serves.
+func (k kind) interruptsTurns() bool {
+	return slices.Contains([]kind{killEvaluator, killStarter, killWorker, killTemporal, killPostgres, freezeWorker, storeOutage, loseMachine}, k)
+}
 
 // injection is a fault that is ready to happen.
 type injection struct {
@@ -105,8 +119,18 @@ func (o *round) prepare(s strike) injection {
 		return injection{part: "store", inject: r.storeDisk.fill}
 	case storeOutage:
 		return injection{part: "store", inject: r.stopStore}
-	case restoreStore:
-		return injection{part: "store", inject: o.restoreStore}
+	case restoreStore, restoreServed:
+		return injection{part: "store", inject: func() func() { return o.restoreStore(s.kind == restoreServed) }}
+	case killEvaluator:
+		return injection{part: "evaluator", inject: r.killEvaluators}
+	case terminateRoot:
+		return injection{part: "run", inject: func() func() { return r.tellWorkflow("terminate", o.id) }}
+	case terminatePart:
+		return injection{part: "run", inject: func() func() { return o.tellPart("terminate") }}
+	case cancelPart:
+		return injection{part: "run", inject: func() func() { return o.tellPart("cancel") }}
+	case loseMachine:
+		return injection{part: "machine", inject: o.loseMachine}
 	case cancelRun:
 		return injection{part: "run", inject: o.cancelRun}
 	case cancelUnserved:

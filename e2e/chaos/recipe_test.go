@@ -22,6 +22,14 @@ type recipe struct {
 	// at, if set, is where the run stands still. The strikes wait for it.
 	at      *state
 	strikes []strike
+	// goesOn releases the run from that state once a fault has been injected.
+	goesOn bool
+	// restoreWhen, if set, is what the starter prints when a backup is to be put back.
+	restoreWhen string
+
+	// laps lengthen a plan by that many calls, and nap is the length of its sleep.
+	laps int
+	nap  time.Duration
 }
 
 func (r recipe) seconds() string { return fmt.Sprint(r.length.Seconds()) }
@@ -47,9 +55,11 @@ func draw(random *rand.Rand, r *rig, number int, w *work, unseen map[kind]bool) 
 	}
 	possible := kindsFor(r.topology, w)
 	kinds := slices.DeleteFunc(slices.Clone(possible), func(k kind) bool { return !unseen[k] })
+	kinds = append(kinds, w.ownFaults...)
 	count := 2
 	if isLong() {
-		count = max(5, w.changes-1)
+		// No more than two of a kind: an evaluator that dies three times at one point fails its plan.
+		count, kinds = max(5, w.changes-1), append(kinds, w.ownFaults...)
 	}
 	for len(kinds) < count {
 		kinds = append(kinds, possible[random.IntN(len(possible))])

@@ -39,6 +39,8 @@ type rig struct {
 	topology topology
 	project  *harness.Project
 	program  string
+	// home is that of its programs.
+	home string
 
 	witness witness
 	hosts   []*host
@@ -58,14 +60,14 @@ func newRig(t testing.TB, index int, where topology, program string) *rig {
 	for i := range hostsPerRig {
 		r.hosts = append(r.hosts, newHost(t, index*hostsPerRig+i+1, r.witness.dir))
 	}
-	home := t.TempDir()
-	r.ownJournal = mountDisk(t, filepath.Join(home, ".rivet-state"), 4)
+	r.home = t.TempDir()
+	r.ownJournal = mountDisk(t, filepath.Join(r.home, ".rivet-state"), 4)
 	if where == local {
 		r.storeDisk = mountDisk(t, t.TempDir(), storeMegabytes)
 	}
 	r.project = harness.NewProject(t, harness.Files{"inventory.yaml": r.inventory()})
 	r.project.Copy("testdata/project")
-	r.project.Env = append(r.project.Env, "HOME="+home, "RIVET_HEARTBEAT_TIMEOUT="+heartbeatTimeout().String())
+	r.project.Env = append(r.project.Env, "HOME="+r.home, "RIVET_HEARTBEAT_TIMEOUT="+heartbeatTimeout().String())
 	if where == local {
 		r.project.Env = append(r.project.Env, "RIVET_STATE_DIR="+r.storeDisk.dir)
 	} else {
@@ -100,6 +102,7 @@ func (r *rig) inventory() string {
 		}
 		text += fmt.Sprintf("  - {name: %s, uri: %s, config: {ssh: {%s}}}\n", each.name, each.host, settings)
 	}
+	text += "- name: devices\n  targets: [{name: device, config: {transport: remote, remote: {run-on: " + r.hosts[0].name() + "}}}]\n"
 	text += "- name: hosts\n  targets:\n"
 	for _, h := range r.hosts {
 		text += "  - " + h.name() + "\n"

@@ -47,8 +47,11 @@ type round struct {
 	hits []hit
 	// neighbours are the other runs of the round, as they ended.
 	neighbours []harness.Run
+	// stopped are the targets of a part that was terminated or cancelled alone.
+	stopped []string
 
 	printed harness.Run
+	items   []harness.Item
 	// changed and stored are the witness's lines and the store's rows, as the run left them.
 	changed, stored []string
 	violations      []violation
@@ -184,6 +187,9 @@ func (o *round) strike(open context.Context, s strike) {
 	o.hits = append(o.hits, hit{strike: s, part: fault.part, host: fault.host, from: from, to: time.Now()})
 	o.mutex.Unlock()
 
+	if o.goesOn {
+		o.release()
+	}
 	if s.kind == freezeWorker { // What it does on waking matters, even after the run has ended.
 		open = context.WithoutCancel(open)
 	}

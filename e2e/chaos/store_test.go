@@ -44,6 +44,7 @@ func damageQueries(where topology) []string {
 	common := []string{
 		`SELECT id FROM runs WHERE finished_at = 0`,
 		`SELECT run FROM turns`,
+		`SELECT run FROM slots`,
 		`SELECT id FROM runs WHERE last_event <> (SELECT count(*) FROM events WHERE run = id)`,
 	}
 	if where == local {

@@ -39,9 +39,9 @@ func (r *rig) stopStore() (heal func()) {
 	return func() { assert.NoError(r.t, db.Close()) }
 }
 
-// restoreStore takes a backup, lets two more windows of changes begin, and puts the backup back.
+// restoreStore takes a backup, lets more than a window of changes begin, and puts the backup back.
 // Temporal and the journals stay ahead of it.
-func (o *round) restoreStore() (heal func()) {
+func (o *round) restoreStore(whileServed bool) (heal func()) {
 	r, backup := o.rig, filepath.Join(o.rig.t.TempDir(), "backup")
 	postgres := func(program string, arguments ...string) {
 		output, err := exec.Command(program, append(arguments, "--dbname", r.postgres.URL)...).CombinedOutput()
@@ -54,9 +54,17 @@ func (o *round) restoreStore() (heal func()) {
 		_, err := db.Exec("VACUUM INTO $1", backup)
 		assert.NoError(r.t, errors.Join(err, db.Close()))
 	}
-	until(o.patience, func() bool { return len(r.witness.changes(o.id)) > 2*window })
+	later := len(r.witness.changes(o.id)) + window
+	until(o.patience, func() bool {
+		if o.restoreWhen != "" {
+			return o.shows(o.restoreWhen)
+		}
+		return len(r.witness.changes(o.id)) > max(later, 2*window)
+	})
 
-	defer r.killPrograms()()
+	if !whileServed {
+		defer r.killPrograms()()
+	}
 	if r.topology == cluster {
 		postgres("pg_restore", "--clean", "--single-transaction", backup)
 		return nothingToHeal

@@ -51,7 +51,7 @@ func (t *tally) String() string {
 		for _, h := range played.hits {
 			add("faults: "+string(h.kind), 1)
 		}
-		for _, item := range played.printed.Items {
+		for _, item := range played.items {
 			outcome := cmp.Or(string(item.Problem().Kind), item.Status)
 			add(fmt.Sprintf("targets: %s, ran %d", outcome, count(played.changed, item.Target)), 1)
 		}

@@ -58,4 +58,35 @@ func TestAnIgnoredCancelIsAViolation(t *testing.T) {
 	}
 }
 
+func TestFalseValuesAreViolations(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*round)
+		want  []rule
+	}{
+		"nothing":                      {spoil: func(*round) {}},
+		"a value that was drawn again": {func(o *round) { o.printed.Value["drawn"] = "another" }, []rule{valueHolds}},
+		"a sleep cut short":            {func(o *round) { o.printed.Value["slept"] = false }, []rule{valueHolds}},
+		"a failure seen as a success":  {func(o *round) { o.items[1].Status = "failure" }, []rule{valueHolds}},
+		"a function that never ran":    {func(o *round) { o.changed = nil }, []rule{successRan}},
+		"unknown after a cut":          {func(o *round) { o.printed.Value["noted"] = string(fault.OutcomeUnknown) }, []rule{valueHolds}},
+		"a divergence": {func(o *round) {
+			o.printed.Status, o.printed.Exit, o.printed.Error = "failed", 1, fault.New("rivet/plan-diverged", "It did.")
+		}, []rule{runEnds}},
+		"a restore that went unnoticed": {func(o *round) { o.hits[0].kind = restoreStore }, []rule{runEnds}},
+	} {
+		o := &round{rig: &rig{t: t, hosts: []*host{{Host: "h1"}}}, changed: []string{functionChange}, hits: []hit{on("h1", cutSSH)}}
+		for _, way := range o.rig.ways() {
+			o.items = append(o.items, harness.Item{Target: way.name, Status: "success"})
+		}
+		o.printed = harness.Run{Status: "completed", Value: o.undisturbed("drawn")}
+		c.spoil(o)
+		o.checkPlan("drawn")
+		var broken []rule
+		for _, v := range o.violations {
+			broken = append(broken, v.rule)
+		}
+		assert.Equal(t, c.want, broken, name)
+	}
+}
+
 func on(host string, k kind) hit { return hit{strike: strike{kind: k}, host: host} }

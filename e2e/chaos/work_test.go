@@ -21,6 +21,9 @@ type work struct {
 	// states are where it can be made to stand still.
 	states []state
 
+	// ownFaults are those that only this work can meet. Each of its rounds has them.
+	ownFaults []kind
+
 	// begin prepares a round, and returns the command line less its --run-id.
 	begin func(*round) []string
 	// targets maps those that the run must report to their hosts.
@@ -35,6 +38,10 @@ type work struct {
 	hasOutput func(harness.Item) bool
 	// inspect, if set, looks at what the run has left, before the witness is read.
 	inspect func(*round)
+	// items, if set, finds the targets' reports, which the run itself does not print.
+	items func(*round) []harness.Item
+	// judge, if set, checks an ending that the targets alone do not decide.
+	judge func(*round)
 }
 
 // state is a point at which a run stands still, for a fault to meet it there.
