@@ -96,7 +96,7 @@ func TestWritingToAMirrorSpoilsNoLaterRun(t *testing.T) {
 
 func TestDataIsLaidOutOnlyWhileARunHasItOpen(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, rig.Files{"data/common.yaml": "password: hunter2", "key.pem": "hunter2", "manifests/init.pp": "class demo {}"})
+	r := rig.New(t, rig.Files{"hiera.yaml": "version: 5", "data/common.yaml": "password: hunter2", "key.pem": "hunter2"})
 	keeper, taken := pin.Keeper{Store: r.Store, Dir: t.TempDir()}, take(t, r, r.Dir, "run")
 	copies := func() (count int) {
 		require.NoError(t, filepath.WalkDir(keeper.Dir, func(path string, _ os.DirEntry, err error) error {
