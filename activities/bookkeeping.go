@@ -160,7 +160,7 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	}
 	// A part's steps stop for its root's cancel, and must not pass for having completed.
 	closed.Cancelled = slices.Contains(cancelled, run.Root) && (run.Status.IsOpen() || run.Status == wire.Cancelled)
-	if closed.Cancelled {
+	if closed.Cancelled && closing.Status != wire.Cancelled { // One that is keeps its word of a restored store.
 		closing.Cancel()
 	}
 	closed.Counts = record.CountItems(items)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/internal/client"
+	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/testing/rig"
@@ -102,4 +103,27 @@ func nextRequest(t *testing.T, r *rig.Rig, id string) record.Request {
 	retry, err := (&client.Client{Site: r.Site, Store: r.Store, Logger: slog.Default()}).PlanRetry(t.Context(), run, false)
 	require.NoError(t, err)
 	return retry.Request
+}
+
+func TestAPlanIsNotRetriedUnaskedFromALogThatHasLostCalls(t *testing.T) {
+	t.Parallel()
+	r, ctx := rig.New(t, nil), t.Context()
+	caller := &client.Client{Site: r.Site, Store: r.Store, Logger: slog.Default()}
+	for id, c := range map[string]struct {
+		problem *fault.Error
+		refused bool
+	}{"behind": {record.LogIsBehind(), true}, "function": {fault.New(fault.OutcomeUnknown, "It was cut off."), false}} {
+		run, err := r.Store.CreateRun(ctx, record.Run{
+			ID: id, Root: id, Command: wire.RunPlan, Request: r.Request(record.Request{}), Origin: record.Origin{Input: []byte("{}")},
+		})
+		require.NoError(t, err)
+		_, err = r.Store.CommitPlan(ctx, id, 0, store.PlanCommit{Outcome: &record.PlanOutcome{Error: c.problem}})
+		require.NoError(t, err)
+		run.Status, run.Ending.Error = wire.Failed, c.problem
+
+		_, err = caller.PlanRetry(ctx, run, false)
+		assert.Equal(t, c.refused, fault.Is(err, fault.OutcomeUnknown), "%s: %v", id, err)
+		_, err = caller.PlanRetry(ctx, run, true)
+		require.NoError(t, err)
+	}
 }

@@ -17,7 +17,7 @@ func planAt(name string) *state {
 	return &plans.states[slices.IndexFunc(plans.states, func(at state) bool { return at.name == name })]
 }
 
-// A short run plays only the first, as faster tests cover the mends that the others call for.
+// A short run plays only the first, which no faster test can stand in for.
 func TestAPlanMeetsMishaps(t *testing.T) {
 	inTopologies(t, planRig, local, func(t *testing.T, r *rig) {
 		frozen, _ := freezeWorker.lengths()
@@ -43,7 +43,7 @@ func TestAPlanMeetsMishaps(t *testing.T) {
 			scenarios = scenarios[:1]
 		}
 		for _, scenario := range scenarios {
-			if scenario.work = plans; !t.Run(scenario.id, func(t *testing.T) { playWhole(t, r, scenario) }) {
+			if scenario.work = plans; !t.Run(scenario.id, func(t *testing.T) { retryIfFailed(t, playWhole(t, r, scenario)) }) {
 				return
 			}
 		}
@@ -51,6 +51,20 @@ func TestAPlanMeetsMishaps(t *testing.T) {
 		t.Run("long", func(t *testing.T) { continueAsNew(t, r) })
 		r.checkEvaluators()
 	})
+}
+
+// A retry is refused if the store has lost calls, and otherwise takes up what is left.
+func retryIfFailed(t *testing.T, played *round) {
+	if played.printed.Status != "failed" || !isLong() {
+		return
+	}
+	retry := harness.Launch(t, played.rig.command("run", "retry", played.id)).Wait()
+	played.changed = played.rig.witness.changes(played.id)
+	played.checkChanges()
+	assert.Empty(t, played.violations, "after a retry that printed %s%s", retry.Stdout, retry.Stderr)
+	if played.had(terminateRoot) {
+		retry.Run().Expect("completed")
+	}
 }
 
 // The function ends while the store is down, and the plan then reads a result.

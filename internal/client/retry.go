@@ -47,6 +47,9 @@ func (c *Client) PlanRetry(ctx context.Context, run record.Run, withUnknown bool
 		return retry, err
 	}
 	if run.Command == wire.RunPlan {
+		if err := c.checkLogIsWhole(ctx, run); err != nil && !withUnknown {
+			return retry, err
+		}
 		// Only evaluating the plan shows what is left of it.
 		retry.Request.RetryOf, retry.Request.RetryUnknown = "", withUnknown
 		if run.Status != wire.Completed {
@@ -87,6 +90,20 @@ func (c *Client) PlanRetry(ctx context.Context, run record.Run, withUnknown bool
 	}
 	retry.Input, err = c.inputOf(ctx, run)
 	return retry, err
+}
+
+// checkLogIsWhole refuses a plan that may have made calls of which the store knows nothing. Its
+// retry would make them again.
+func (c *Client) checkLogIsWhole(ctx context.Context, run record.Run) error {
+	problem := run.Ending.Error
+	if problem == nil || problem.Kind != fault.OutcomeUnknown {
+		return nil
+	}
+	if outcome, err := c.Store.PlanOutcome(ctx, run.ID); err != nil || (outcome != nil && problem.Code != record.CodeLogIsBehind) {
+		return err
+	}
+	return fault.New(fault.OutcomeUnknown, "The store may lack some of the calls that %s made, and a retry would make them again. "+
+		"Check the targets, and then use: starter run retry %[1]s --include-unknown", run.ID)
 }
 
 // inputOf returns a run's input without its request.

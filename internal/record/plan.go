@@ -143,8 +143,11 @@ func (r Result) At(file string, line int) Result {
 	return r
 }
 
+// CodeLogIsBehind tells that ending from the unknown outcome of a call which the log has.
+const CodeLogIsBehind = "LOG_IS_BEHIND"
+
 // LogIsBehind ends a plan whose log is shorter than Temporal knows it to have been.
 func LogIsBehind() *fault.Error {
 	return fault.New(fault.OutcomeUnknown, "The store is behind Temporal, as after it was restored from a backup, "+
-		"and lacks some of the plan's calls. What they changed is unknown, so check the targets.")
+		"and lacks some of the plan's calls. What they changed is unknown, so check the targets.").WithCode(CodeLogIsBehind)
 }
