@@ -45,7 +45,7 @@ func actionOf(function string) action {
 		"wait_until_available": {command: wire.WaitUntilAvailable, fill: taking(fillWait)},
 		"reboot":               {command: wire.Reboot, fill: taking(fillReboot)},
 		"apply_prep":           {command: wire.ApplyPrep, fill: taking(fillPrep), learn: (*evaluation).learnFromPrep},
-		"apply":                {command: wire.Apply, fill: fillApply},
+		"apply":                {command: wire.Apply, fill: (*evaluation).fillApply},
 		"get_resources":        {command: wire.GetResources, fill: taking(fillResources)},
 	}[function]
 }

@@ -21,7 +21,7 @@ type applyArguments struct {
 	Modules      []string        `json:"modules"`
 }
 
-func fillApply(e *evaluation, ctx context.Context, d *draft) error {
+func (e *evaluation) fillApply(ctx context.Context, d *draft) error {
 	var given applyArguments
 	var variables any
 	if err := json.Unmarshal(d.Arguments, &given); err != nil || json.Unmarshal(given.Scope, &variables) != nil {
