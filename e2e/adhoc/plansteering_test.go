@@ -80,7 +80,7 @@ func TestAPlanAsksOnATerminalOrWaits(t *testing.T) {
 	answered := p.Run("run", "answer", "asks", "tomorrow").Expect("completed")
 	assert.Equal(t, []any{7.0, []any{"usual", "typed"}, "large", "web", "tomorrow"}, answered.Value["said"])
 
-	screen.Type("starter plan run demo --run-id stopped; echo left $?\n").Await("Password: ").Type("made-up" + ctrlC).Await("cancelled")
+	screen.Type("starter plan run demo --run-id stopped; echo left $?\n").Await("Password: ").Type("made-up" + ctrlC).Await("left 130")
 	screen.Type("echo $((6 * 7))\n").Await("6 * 7").Await("42")
 	assert.NotContains(t, screen.Screen()+answered.Stdout+p.Starter("run", "logs", "asks").Stdout, "made-up")
 

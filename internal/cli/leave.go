@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -69,6 +70,9 @@ func (f *follower) onSignal(ctx context.Context, received os.Signal) *departure 
 func (f *follower) cancel(ctx context.Context) {
 	f.cancelling = true
 	f.review.settle(f.run)
+	if f.prompt.typed != nil {
+		fmt.Fprintln(f.errOut)
+	}
 	f.prompt.close()
 	f.progress.Release()
 	f.progress.Println("Cancelling: waiting for the work in progress to stop. Press Ctrl-C again to leave at once.")

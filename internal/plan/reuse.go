@@ -190,6 +190,23 @@ func (e *evaluation) warnOfUnknown(decided retry.Decision) {
 	}
 }
 
+// warnOfTerraform covers new machines at old addresses, which nothing else would show.
+func (e *evaluation) warnOfTerraform(ctx context.Context) error {
+	if e.retry == nil {
+		return nil
+	}
+	earlier, err := e.root.Store.Run(ctx, e.root.Request.RetryOf)
+	if err != nil {
+		return err
+	}
+	changed, err := e.root.Store.LastTerraformChange(ctx)
+	if changed.After(earlier.FinishedAt) {
+		e.tell(record.EventWarning, "Terraform has run since %s ended. If it has replaced a host, cancel this retry, which reuses the calls "+
+			"that finished on the old one, and start a new run.", earlier.ID)
+	}
+	return err
+}
+
 // warnOfUnreached covers work that may have undone what was reused, such as a rollback.
 func (e *evaluation) warnOfUnreached() {
 	if e.retry == nil {

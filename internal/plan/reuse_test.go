@@ -167,3 +167,29 @@ func TestARetryDoesNotTakeOneMachinesWorkForAnothers(t *testing.T) {
 	assert.Equal(t, []string{"first@b", "download@b"}, d.retry(record.Request{RetryEdited: true}).work())
 	assert.Equal(t, "kept", d.Read("downloads/logs/a/log"))
 }
+
+func TestWorkThatMayHaveHappenedIsRepeatedOnlyOnRequest(t *testing.T) {
+	path, once := function("once", `def once
+		File.write('calls', 'x', mode: 'a')
+		Process.kill(:KILL, Process.pid) if File.size('calls') == 1
+	end`)
+	d := newDriver(t, `plan demo() { catch_errors() || { demo::once() } run_command('change', ['a', 'b']) }`, rig.Files{path: once})
+	d.advance()
+	_, err := store.Ledger{Store: d.Store, Run: d.open[0], Step: wire.StepCommand}.Confirm(t.Context(), "started")
+	require.NoError(t, err)
+
+	assert.Equal(t, []string{"change@b"}, d.retry(record.Request{RetryEdited: true}).work())
+	assert.Equal(t, fault.RunFailure, d.failure().Kind)
+	assert.Equal(t, "x", d.Read("calls"))
+	assert.Equal(t, []string{"change@a"}, d.retry(record.Request{RetryUnknown: true}).work())
+	assert.Equal(t, "xx", d.Read("calls"))
+}
+
+func TestARunIsTakenUpOnlyOnce(t *testing.T) {
+	d := newDriver(t, `plan demo() { run_command('change', 'a') }`, nil)
+	d.work("change@a")
+	_, err := d.Store.CreateRun(t.Context(), record.Run{ID: "faster", Root: "faster", Command: wire.RunPlan, Origin: record.Origin{TakesUp: root}})
+	require.NoError(t, err)
+	assert.Empty(t, d.retry(record.Request{}).work())
+	assert.Contains(t, d.failure().Msg, "another retry")
+}

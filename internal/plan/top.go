@@ -64,6 +64,9 @@ func (e *evaluation) patterns(ctx context.Context) (patterns []string, err error
 		start, err := e.log.pop(ctx)
 		return start.Targets, err
 	}
+	if err := e.warnOfTerraform(ctx); err != nil {
+		return nil, err
+	}
 	spec := e.root.Spec
 	if patterns = inventory.Excluding(spec.Targets, spec.Exclude); spec.Where != "" && e.retry != nil && e.retry.Patterns != nil {
 		patterns = e.retry.Patterns // A target that is half done may have stopped matching.

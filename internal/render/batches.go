@@ -38,7 +38,9 @@ func writeBatchJSON(ctx context.Context, out io.Writer, batch report.Batch) erro
 	if batch.Ended != nil {
 		planJSON(ctx, object, batch.Ended)
 	}
-	return object.Close()
+	object.write("}")
+	object.Flush()
+	return *object.err
 }
 
 // writeBatches shows people how each batch that has begun went.
