@@ -111,7 +111,8 @@ func (o *round) checkItem(item harness.Item, host string) {
 			o.violate(successRan, "%s has the value %.500v", item.Target, item.Value)
 		}
 	case problem.Kind == fault.OutcomeUnknown:
-		if !o.suffered(host, kind.destroysEvidence) && !o.lostTrack() && !(o.had(terminatePart) && slices.Contains(o.stopped, item.Target)) {
+		terminated := o.had(terminatePart) && slices.Contains(o.stopped, item.Target)
+		if !o.suffered(host, kind.destroysEvidence) && !o.lostTrack() && !terminated {
 			breaks(unknownIsRare)
 		}
 	case problem.Kind == fault.Cancelled:

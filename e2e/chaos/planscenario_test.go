@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rivet/rivet/e2e/harness"
+	"github.com/rivet/rivet/internal/fault"
 )
 
 func planAt(name string) *state {
@@ -47,13 +48,16 @@ func TestAPlanMeetsMishaps(t *testing.T) {
 				return
 			}
 		}
-		t.Run("outage", func(t *testing.T) { outlastOutage(t, r) })
-		t.Run("long", func(t *testing.T) { continueAsNew(t, r) })
+		if isLong() {
+			t.Run("outage", func(t *testing.T) { outlastOutage(t, r) })
+			t.Run("long", func(t *testing.T) { continueAsNew(t, r) })
+		}
 		r.checkEvaluators()
 	})
 }
 
-// A retry is refused if the store has lost calls, and otherwise takes up what is left.
+// A retry is refused if the store has lost calls, and otherwise stops before the function, for which
+// it has drawn another value.
 func retryIfFailed(t *testing.T, played *round) {
 	if played.printed.Status != "failed" || !isLong() {
 		return
@@ -62,16 +66,15 @@ func retryIfFailed(t *testing.T, played *round) {
 	played.changed = played.rig.witness.changes(played.id)
 	played.checkChanges()
 	assert.Empty(t, played.violations, "after a retry that printed %s%s", retry.Stdout, retry.Stderr)
-	if played.had(terminateRoot) {
-		retry.Run().Expect("completed")
+	want := "rivet/retry-unconfirmed"
+	if played.printed.Error.Kind == fault.OutcomeUnknown {
+		want = "--include-unknown"
 	}
+	assert.Contains(t, retry.Stdout, want)
 }
 
 // The function ends while the store is down, and the plan then reads a result.
 func outlastOutage(t *testing.T, r *rig) {
-	if !isLong() {
-		return
-	}
 	played := playWhole(t, r, recipe{id: "outage", work: plans, at: planAt("function"), goesOn: true, strikes: []strike{
 		{kind: storeOutage, length: 15 * time.Second},
 	}})
@@ -80,9 +83,6 @@ func outlastOutage(t *testing.T, r *rig) {
 
 // The background block's parts stay open until the laps are over, and so through the continuation.
 func continueAsNew(t *testing.T, r *rig) {
-	if !isLong() {
-		return
-	}
 	const laps = 200
 	frozen, _ := freezeWorker.lengths()
 	scenario := recipe{id: "long", work: plans, laps: laps}

@@ -92,13 +92,12 @@ func TestAChangeInFlightCanBeCollectedButNotCalledUnstarted(t *testing.T) {
 }
 
 func TestAPlaceIsFreedThoughItsStepNeverReports(t *testing.T) {
-	for name, notice := range map[string]func(*store.Store) error{
-		"the part was terminated": func(records *store.Store) error {
-			return reconcile.Ended(t.Context(), records, "not in the store", "r")
+	for name, notice := range map[string]func(*testing.T, *store.Store){
+		"the part was terminated": func(t *testing.T, records *store.Store) {
+			require.NoError(t, reconcile.Ended(t.Context(), records, "not in the store", "r"))
 		},
-		"the result was lost": func(records *store.Store) error {
+		"the result was lost": func(t *testing.T, records *store.Store) {
 			reconcile.Stalled(t.Context(), records, history{{Run: "r", Step: wire.StepApply, Position: 1, Reported: true}}, "r")
-			return nil
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -113,7 +112,7 @@ func TestAPlaceIsFreedThoughItsStepNeverReports(t *testing.T) {
 			require.True(t, takes(run))
 			require.False(t, takes(other))
 
-			require.NoError(t, notice(records))
+			notice(t, records)
 			assert.True(t, takes(other))
 			_, unknown, err := records.Unfinished(t.Context(), run, record.Retrying{})
 			require.NoError(t, err)
