@@ -62,7 +62,7 @@ func (e *evaluation) hasMoved(ctx context.Context, name string, was record.Kept)
 	}
 	now, err := e.hosts.Layered(ctx, name)
 	if refusal(ctx, err) != nil {
-		return false, nil // Any work on it is refused.
+		return false, nil //nolint:nilerr // Any work on it is refused.
 	}
 	return err == nil && addressOf(now) != addressOf(before.Target), err
 }

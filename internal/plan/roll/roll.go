@@ -4,6 +4,7 @@ package roll
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rivet/rivet/internal/fault"
@@ -128,9 +129,7 @@ func (r *Roll) Outcome() record.PlanOutcome {
 		summary += ", which leaves " + wire.Plural(untried, "target") + " untried"
 	}
 	problem := fault.New(cmp.Or(r.stopped, KindBatch), "%s. %s", summary, last.Outcome.Error.Msg).With("failed_batches", failed)
-	for key, place := range last.Outcome.Error.Details {
-		problem.With(key, place)
-	}
+	maps.Copy(problem.Details, last.Outcome.Error.Details)
 	return record.PlanOutcome{Error: problem}
 }
 
