@@ -91,7 +91,7 @@ func TestTasks(t *testing.T) {
 
 	for arguments, kind := range map[string]fault.Kind{
 		"demo::echo n=9": "bolt/pal-error", "demo::echo --params {\"n\":1,\"z\":1}": "bolt/pal-error", "demo::broken --noop": "bolt/pal-error",
-		"package": "bolt/unknown-task", "demo::echo --params {": fault.Usage, "demo::echo n": fault.Usage,
+		"puppet_conf": "bolt/unknown-task", "package": "bolt/pal-error", "demo::echo --params {": fault.Usage, "demo::echo n": fault.Usage,
 	} {
 		refused := project.Run(append([]string{"task", "run", "-t", "h1"}, strings.Fields(arguments)...)...).Expect("failed")
 		assert.Equal(t, kind, refused.Error.Kind, arguments)

@@ -26,7 +26,7 @@ const hieraData = "data/plans.yaml"
 
 func (s *secretRuns) isHieraData(path string, content []byte) bool {
 	return path == filepath.Join(s.Dir, hieraData) ||
-		(strings.HasPrefix(path, filepath.Join(s.Dir, ".rivet", "pins")) && string(content) == s.Read(hieraData))
+		(strings.HasPrefix(path, filepath.Join(s.scratch, ".cache", "rivet", "pins")) && string(content) == s.Read(hieraData))
 }
 
 // runPlan is detached, so that a worker in the background keeps a log.

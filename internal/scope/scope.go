@@ -6,6 +6,7 @@ package scope
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/rivet/rivet/internal/fault"
@@ -38,9 +39,16 @@ func (s *Scopes) Cancel(run string) {
 	}
 }
 
-// Forget lets go of a run that has ended.
+// Forget lets go of a run that has ended, and of its parts.
 func (s *Scopes) Forget(run string) {
 	s.parts.closeIfIdle(run)
+	if _, isRoot := s.roots.find(run); isRoot {
+		for _, id := range s.parts.ids() {
+			if strings.HasPrefix(id, run+".") {
+				s.parts.closeIfIdle(id)
+			}
+		}
+	}
 	s.roots.closeIfIdle(run)
 }
 

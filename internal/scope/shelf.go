@@ -2,6 +2,8 @@ package scope
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -95,6 +97,12 @@ func (s *shelf[T]) find(id string) (value T, found bool) {
 		return value, false
 	}
 	return entry.peek()
+}
+
+func (s *shelf[T]) ids() []string {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Collect(maps.Keys(s.open))
 }
 
 func (s *shelf[T]) closeIfIdle(id string) {

@@ -3,6 +3,7 @@ package pgtest
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -72,15 +73,22 @@ func (s *Server) command(program string, arguments ...string) *exec.Cmd {
 func (s *Server) run(program string, arguments ...string) {
 	s.t.Helper()
 	output, err := s.command(program, arguments...).CombinedOutput()
-	require.NoError(s.t, err, "%s: %s", program, output)
+	log, _ := os.ReadFile(filepath.Join(s.Dir, "log")) // There is none before the first start.
+	require.NoError(s.t, err, "%s: %s\n%s", program, output, log)
 }
 
-// FreePort returns a loopback port that nothing listens on.
+// FreePort returns a loopback port that nothing listens on. It is below those that the kernel hands
+// out, one of which another program could be given before the caller's server has started.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	require.NoError(t, err)
-	defer listener.Close()
-	address, _ := listener.Addr().(*net.TCPAddr)
-	return address.Port
+	const lowest, count = 20_000, 10_000
+	for range 100 {
+		port := lowest + rand.IntN(count)
+		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil {
+			require.NoError(t, listener.Close())
+			return port
+		}
+	}
+	require.FailNow(t, "no loopback port is free")
+	return 0
 }
