@@ -76,22 +76,12 @@ func awaitFullWindow(t *testing.T, fleet *simulated.Fleet, starter *harness.Proc
 	require.Greater(t, slices.Max(targets)-slices.Min(targets), shardedTargets/2, "several shards should be running")
 }
 
-// outlast waits for as long as the run gets further, since its share of a busy machine may be small.
-func outlast(t *testing.T, fleet *simulated.Fleet, starter *harness.Process) harness.Run {
-	t.Helper()
-	for !starter.HasEnded() {
-		launched := len(fleet.Launches())
-		harness.Eventually(t, "the run gets further", func() bool { return starter.HasEnded() || len(fleet.Launches()) > launched })
-	}
-	return starter.Wait().Run()
-}
-
 func TestShardsPrepareEveryTargetOnceWithinTheWindow(t *testing.T) {
 	project, fleet := simulate(t, simulated.Options{Targets: shardedTargets, Fails: onePercent, Message: "No space left", Held: true}, "")
 	starter := project.Start("starter", "apply-prep", "-t", "all", "-c", "20", "--catch-errors", "--format", "json")
 	awaitFullWindow(t, fleet, starter)
 	fleet.Release()
-	run := outlast(t, fleet, starter).Expect("partial")
+	run := starter.Wait().Run().Expect("partial")
 
 	require.Len(t, run.Items, shardedTargets)
 	expected := map[simulated.Launch]int{}
@@ -120,8 +110,7 @@ func TestShardsShareTheFailureBudget(t *testing.T) {
 	project, fleet := simulate(t, simulated.Options{
 		Targets: shardedTargets, Fails: func(target int, _ string) bool { return slices.Contains(failing, target) },
 	}, "")
-	starter := project.Start("starter", "command", "run", "true", "-t", "all", "-c", "20", "--max-failures", "2", "--format", "json")
-	run := outlast(t, fleet, starter).Expect("failed")
+	run := project.Run("command", "run", "true", "-t", "all", "-c", "20", "--max-failures", "2").Expect("failed")
 
 	assert.EqualValues(t, "rivet/too-many-failures", run.Error.Kind)
 	assert.Equal(t, "failure", run.Item(simulated.Name(250)).Status)

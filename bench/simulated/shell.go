@@ -70,7 +70,7 @@ func (s *shell) converse() {
 		switch {
 		case line == endOfLibrary:
 			request.Reset()
-		case strings.HasPrefix(line, "rv_path=") && strings.HasSuffix(line, endOfRequest):
+		case strings.HasPrefix(line, "rv_feed()") && strings.HasSuffix(line, endOfRequest):
 			s.receiveFile(line, input)
 			request.Reset()
 		case strings.HasSuffix(line, endOfRequest):
