@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +18,7 @@ func planCommand(a *app) *cobra.Command {
 
 func planRunCommand(a *app) *cobra.Command {
 	var flags fleetFlags
-	var params string
+	var params paramFlags
 	command := &cobra.Command{
 		Use:   "run PLAN [NAME=VALUE...]",
 		Short: "Run a plan",
@@ -32,22 +31,19 @@ func planRunCommand(a *app) *cobra.Command {
 				return client.Order{}, fault.New(fault.Usage, "A plan decides for itself which errors to catch. Leave out --catch-errors.")
 			}
 			order, err := flags.draftPlan(ctx, a)
-			if err == nil {
-				order.Request.Pairs, err = pairs("Parameter", arguments[1:])
-			}
-			if err == nil && params != "" {
-				var text string
-				text, _, err = a.readParamsText(params, len(arguments) > 1)
-				order.Request.PlanParams = json.RawMessage(text)
-			}
 			if err != nil {
 				return order, err
 			}
+			given, err := params.read(a, arguments[1:])
+			if err != nil {
+				return order, err
+			}
+			order.Request.Pairs, order.Request.PlanParams = given.pairs, given.text
 			order.Subject = strings.TrimSpace(arguments[0] + " " + order.Subject)
 			return withInput(order, workflows.RunPlanInput{Plan: arguments[0], Fleet: flags.fleet, Options: flags.options})
 		}),
 	}
-	command.Flags().StringVar(&params, "params", "", "the parameters as a `JSON` object, @FILE, or - for stdin")
+	params.add(command.Flags())
 	flags.add(a, command)
 	command.Flags().Lookup("catch-errors").Hidden = true
 	return command

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -15,7 +14,6 @@ import (
 	"github.com/rivet/rivet/internal/bolt/task"
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/data"
-	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/wire"
@@ -29,7 +27,7 @@ func taskCommand(a *app) *cobra.Command {
 func taskRunCommand(a *app) *cobra.Command {
 	var flags fleetFlags
 	var input workflows.RunTaskInput
-	var params string
+	var params paramFlags
 	command := &cobra.Command{
 		Use:   "run TASK [NAME=VALUE...] --targets TARGETS",
 		Short: "Run a task",
@@ -39,40 +37,23 @@ func taskRunCommand(a *app) *cobra.Command {
 		ValidArgsFunction: completeTasks(a, &flags.targetFlags),
 		RunE: a.performing(&flags.runFlags, func(ctx context.Context, arguments []string) (client.Order, error) {
 			order, err := flags.draft(ctx, a, wire.RunTask)
-			if err == nil {
-				order.Request.Pairs, err = pairs("Parameter", arguments[1:])
-			}
-			if err == nil && params != "" {
-				_, order.Request.Params, err = a.readParamsText(params, len(arguments) > 1)
-			}
 			if err != nil {
 				return order, err
 			}
+			given, err := params.read(a, arguments[1:])
+			if err != nil {
+				return order, err
+			}
+			order.Request.Pairs, order.Request.Params = given.pairs, given.object
 			input.Task, input.Fleet, input.Options = arguments[0], flags.fleet, flags.options
 			order.Subject = input.Task + " " + order.Subject
 			return withInput(order, input)
 		}),
 	}
-	command.Flags().StringVar(&params, "params", "", "the parameters as a `JSON` object, @FILE, or - for stdin")
+	params.add(command.Flags())
 	command.Flags().BoolVar(&input.Noop, "noop", false, "ask the task to change nothing")
 	flags.add(a, command)
 	return command
-}
-
-func (a *app) readParamsText(argument string, hasPairs bool) (text string, params data.Map, err error) {
-	if hasPairs {
-		return "", nil, fault.New(fault.Usage, "Give parameters as NAME=VALUE or with --params, not both.")
-	}
-	text, err = a.argumentText(argument)
-	if err != nil {
-		return "", nil, err
-	}
-	if err := data.Parse([]byte(text), &params); errors.Is(err, data.ErrTooManyValues) {
-		return "", nil, fault.New(fault.Limit, "--params is too large: %v. Upload the data as a file instead.", err)
-	} else if err != nil {
-		return "", nil, fault.New(fault.Usage, `--params is not a JSON object, such as {"name": "nginx"}: %s.`, data.Explain(text, err))
-	}
-	return text, params, nil
 }
 
 func taskShowCommand(a *app) *cobra.Command {
