@@ -167,13 +167,41 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	if run.Origin.Call != nil && run.Status.IsOpen() {
 		a.store.Emit(run.Ended(closed.Failed))
 	}
-	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), endingOf(closing, source.Ending)); err != nil {
+	ending := endingOf(closing, source.Ending)
+	if ending.Error != nil && ending.Error.Kind == fault.Drift {
+		if err := a.detailDrift(ctx, ending.Error, source.ID, items); err != nil {
+			return closed, err
+		}
+	}
+	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), ending); err != nil {
 		return closed, fmt.Errorf("finishing run %s: %w", run.ID, err)
 	}
 	a.scopes.Forget(run.ID)
 	a.config.Logger.Info("run finished", "run", run.ID, "status", closing.Status,
 		"succeeded", closed.Succeeded, "failed", closed.Failed, "skipped", closed.Skipped)
 	return closed, nil
+}
+
+// detailDrift names all the targets, of which history has only the first.
+func (a *Activities) detailDrift(ctx context.Context, drift *fault.Error, run string, items []record.Item) error {
+	drifted, failed, changes := []string{}, []string{}, 0
+	for _, item := range items {
+		if item.Status == wire.Failure {
+			failed = append(failed, item.Target)
+		}
+		if item.Step != wire.StepApply {
+			continue
+		}
+		result, err := a.store.LeanResult(ctx, run, item.Position, item.Step, 0)
+		if err != nil {
+			return err
+		}
+		if changes += result.Changes; result.Changes > 0 {
+			drifted = append(drifted, item.Target)
+		}
+	}
+	drift.With("targets", drifted).With("changes", changes).With("failed", failed)
+	return nil
 }
 
 // endingOf prefers the whole error that an activity stored to the brief one from history.

@@ -15,6 +15,8 @@ type ApplyInput struct {
 	Code     string `json:"code,omitempty"`
 	// Noop reports what would change, and installs nothing.
 	Noop bool `json:"noop,omitempty"`
+	// FailOnChanges fails the run with rivet/drift if Puppet changed anything, or under Noop would have.
+	FailOnChanges bool `json:"fail_on_changes,omitempty"`
 	// NoDiff shows no file's content, whatever the project's apply-settings say.
 	NoDiff bool `json:"no_diff,omitempty"`
 	// RequiredModules limits what is sent to the targets.
@@ -47,6 +49,9 @@ func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
 	}
 	r.read(wire.Stage{Step: wire.StepCompile})
 	r.change(wire.Stage{Step: wire.StepApply, Tarball: r.tarball(wire.StepApply)})
+	if in.FailOnChanges {
+		r.failIfAnyChanged()
+	}
 	return r.conclude(wire.StepApply)
 }
 

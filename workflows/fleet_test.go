@@ -24,6 +24,8 @@ type fakeFleet struct {
 	size  int
 	pace  wire.Pace
 	fails func(step wire.Step, position int) bool
+	// changes is what an apply finds at each position.
+	changes map[int]int
 	// prepare, if set, adjusts the environment before the run.
 	prepare func(*testsuite.TestWorkflowEnvironment)
 
@@ -102,7 +104,11 @@ func (f *fakeFleet) take(_ context.Context, assignment wire.Assignment) (wire.Re
 	defer f.mutex.Unlock()
 	f.ended++
 	if f.fails == nil || !f.fails(assignment.Step, assignment.Position) {
-		return wire.Report{Status: wire.Success}, nil
+		report := wire.Report{Status: wire.Success}
+		if assignment.Step == wire.StepApply {
+			report.Changes = f.changes[assignment.Position]
+		}
+		return report, nil
 	}
 	f.failed[assignment.Position] = true
 	return wire.Report{Status: wire.Failure, Error: &wire.Brief{Kind: "test/failed", Reason: "no"}}, nil
@@ -142,6 +148,44 @@ func TestTheResultPolicy(t *testing.T) {
 			assert.Equal(t, c.reached, fleet.took(c.lastStep))
 		})
 	}
+}
+
+func TestDrift(t *testing.T) {
+	check, down := ApplyInput{Noop: true, FailOnChanges: true}, failing(wire.StepFacts, 1)
+	caught := check
+	caught.CatchErrors = true
+	for name, c := range map[string]struct {
+		input   ApplyInput
+		changes map[int]int
+		fails   func(wire.Step, int) bool
+		status  Status
+		reason  string
+	}{
+		"none":                  {check, nil, nil, Completed, ""},
+		"not asked for":         {ApplyInput{Noop: true}, map[int]int{0: 1}, nil, Completed, ""},
+		"some":                  {check, map[int]int{0: 1, 2: 3}, nil, Failed, "Puppet would make 4 changes on 2 hosts: t0, t2."},
+		"put right":             {ApplyInput{FailOnChanges: true}, map[int]int{2: 1}, nil, Failed, "Puppet made 1 change on 1 host: t2."},
+		"beside a failure":      {check, map[int]int{2: 1}, down, Failed, "Puppet would make 1 change on 1 host: t2. Also, 1 target failed."},
+		"it cannot be caught":   {caught, map[int]int{2: 1}, nil, Failed, "Puppet would make 1 change on 1 host: t2."},
+		"only a caught failure": {caught, nil, down, Partial, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result, _ := (&fakeFleet{size: 3, pace: wire.Pace{Window: 10}, changes: c.changes, fails: c.fails}).run(t, Apply, c.input)
+			assert.Equal(t, c.status, result.Status)
+			if c.reason != "" {
+				assert.Equal(t, &Failure{Kind: "rivet/drift", Reason: c.reason}, result.Error)
+			}
+		})
+	}
+}
+
+func TestHistoryNamesOnlyTheFirstHostsThatDrifted(t *testing.T) {
+	fleet := &fakeFleet{size: 12, pace: wire.Pace{Window: 100}, changes: map[int]int{}}
+	for position := range fleet.size {
+		fleet.changes[position] = 2
+	}
+	result, _ := fleet.run(t, Apply, ApplyInput{NoPrep: true, Noop: true, FailOnChanges: true})
+	assert.Regexp(t, `^Puppet would make 24 changes on 12 hosts: (t\d+, ){9}t\d+ and 2 more\.$`, result.Error.Reason)
 }
 
 func TestRollingChanges(t *testing.T) {

@@ -2,6 +2,8 @@ package workflows
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/wire"
@@ -28,6 +30,27 @@ func (r *run) failIfAnyFailed(step wire.Step) {
 		r.ending.FailedStep = step
 		r.stop(wire.Failed, wire.FailedOn(r.spec.Command, r.tally.Failed))
 	}
+}
+
+// failIfAnyChanged ends the run for drift. Catching errors does not override it, and nor do failed
+// targets: one host that is down must not hide the drift of the others.
+func (r *run) failIfAnyChanged() {
+	if r.tally.Changed == 0 {
+		return
+	}
+	verb := "made"
+	if r.spec.Noop {
+		verb = "would make"
+	}
+	reason := fmt.Sprintf("Puppet %s %s: %s", verb, wire.ChangesOn(r.tally.Changes, r.tally.Changed),
+		strings.Join(slices.Sorted(slices.Values(r.tally.FirstChanged)), ", "))
+	if more := r.tally.Changed - len(r.tally.FirstChanged); more > 0 {
+		reason += fmt.Sprintf(" and %d more", more)
+	}
+	if r.tally.Failed > 0 {
+		reason += ". Also, " + wire.Plural(r.tally.Failed, "target") + " failed"
+	}
+	r.stop(wire.Failed, &wire.Brief{Kind: fault.Drift, Reason: reason + "."})
 }
 
 // conclude finishes a run whose last stage was step.

@@ -50,7 +50,7 @@ func applyCommand(a *app) *cobra.Command {
 		Use:   "apply (MANIFEST | -e CODE) --targets TARGETS",
 		Short: "Prepare the targets, and apply a Puppet manifest",
 		Example: "  starter apply site.pp -t web --noop\n  starter apply site.pp -t web --canary 1 --batch-size 25% --max-failures 2\n" +
-			"  starter apply -e 'include profile::base' -t all",
+			"  starter apply -e 'include profile::base' -t all --noop --fail-on-changes",
 		Args: cobra.MaximumNArgs(1),
 		RunE: a.performing(&flags.runFlags, func(ctx context.Context, arguments []string) (client.Order, error) {
 			if (len(arguments) == 0) == (code == "") {
@@ -70,6 +70,7 @@ func applyCommand(a *app) *cobra.Command {
 	}
 	command.Flags().StringVarP(&code, "execute", "e", "", "Puppet `code` to apply")
 	command.Flags().BoolVar(&input.Noop, "noop", false, "show what would change; change and install nothing")
+	command.Flags().BoolVar(&input.FailOnChanges, "fail-on-changes", false, "fail if anything would change, with --noop; without it, if anything did")
 	command.Flags().BoolVar(&input.NoDiff, "no-diff", false, "show no diffs of files, which may hold secrets")
 	addRequiredModules(command, &input.RequiredModules)
 	flags.add(a, command)

@@ -24,6 +24,7 @@ const (
 	Limit          Kind = "rivet/limit-exceeded"
 	Timeout        Kind = "rivet/timeout"
 	Cancelled      Kind = "rivet/cancelled"
+	Drift          Kind = "rivet/drift"
 	Engine         Kind = "rivet/engine-error"
 	Store          Kind = "rivet/store-error"
 )

@@ -35,6 +35,19 @@ type Change struct {
 	Output string
 }
 
+// IsDrift reports whether the resource differed from its catalog, and was put right or would have been.
+func (c Change) IsDrift() bool { return c.Status == Changed || c.Status == Noop }
+
+// CountChanges leaves out the resources that failed or were skipped.
+func CountChanges(changes []Change) (count int) {
+	for _, change := range changes {
+		if change.IsDrift() {
+			count++
+		}
+	}
+	return count
+}
+
 // report is the part of Puppet's report that Rivet reads.
 type report struct {
 	Status  string `json:"status"`
@@ -86,9 +99,9 @@ func Changes(value data.Map) []Change {
 	return parsed.changes()
 }
 
-// ExecOutput has each line that the execs in a value from ParseApply printed, after its resource.
-func ExecOutput(value data.Map) (lines []byte) {
-	for _, change := range Changes(value) {
+// ExecOutput has each line that the execs among the changes printed, after its resource.
+func ExecOutput(changes []Change) (lines []byte) {
+	for _, change := range changes {
 		for line := range strings.Lines(change.Output) {
 			lines = fmt.Appendf(lines, "%s: %s\n", change.Resource, strings.TrimSuffix(line, "\n"))
 		}

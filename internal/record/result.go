@@ -26,6 +26,8 @@ type Result struct {
 	// Headline is the error's.
 	Headline string `json:"headline,omitempty"`
 
+	// Changes counts what Puppet changed, or under noop would have.
+	Changes int `json:"changes,omitempty"`
 	// Files lists a download that waits in the store.
 	Files []FileEntry `json:"files,omitempty"`
 	// Terraform is what the workflow was told of a Terraform step.

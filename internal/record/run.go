@@ -4,6 +4,7 @@ package record
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/rivet/rivet/internal/wire"
@@ -70,6 +71,9 @@ type Review struct {
 	Run        string `json:"run"`
 	WorkflowID string `json:"workflow_id"`
 }
+
+// ScheduleName is what `starter schedule` calls the schedule that started the run, if one did.
+func (r Run) ScheduleName() string { return strings.TrimPrefix(r.Schedule, r.Project+"-") }
 
 // ItemSource returns the run that holds a run's items: the last part of a provision, or else itself.
 func (r Run) ItemSource(parts []Run) Run {

@@ -52,6 +52,9 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	object.Set("started_by", run.Origin.By)
 	object.Set("started_at", run.CreatedAt)
 	object.Set("arguments", append([]string{}, run.Origin.Arguments...))
+	if run.Schedule != "" {
+		object.Set("schedule", run.ScheduleName())
+	}
 	if run.Origin.TakesUp != "" {
 		object.Set("retry_of", run.Origin.TakesUp)
 	}

@@ -144,7 +144,9 @@ func applyCatalog(ctx context.Context, v *visit) error {
 	}
 	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) {
 		value, failure := puppet.ParseApply(ended.Outcome, catalog.Secrets...)
-		v.logOutput(journal.Stdout, 0, puppet.ExecOutput(value))
+		changes := puppet.Changes(value)
+		v.changes = puppet.CountChanges(changes)
+		v.logOutput(journal.Stdout, 0, puppet.ExecOutput(changes))
 		return value, failure
 	})
 }

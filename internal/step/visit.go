@@ -42,6 +42,8 @@ type visit struct {
 	output *capture
 	// sensitive is a task's "_sensitive", if a plan may read it.
 	sensitive json.RawMessage
+	// changes counts those of an apply.
+	changes int
 }
 
 func (r *Runner) newVisit(at Attempt, stage wire.Stage) *visit {
@@ -81,7 +83,7 @@ func (v *visit) report(result record.Result, err error) (wire.Report, error) {
 }
 
 func reportOf(result record.Result) wire.Report {
-	report := wire.Report{Status: result.Status}
+	report := wire.Report{Status: result.Status, Changes: result.Changes}
 	if result.Status == wire.Failure {
 		brief := wire.BriefOf(result.Problem())
 		report.Error = &brief
@@ -271,7 +273,7 @@ func (v *visit) stoppedResult(reason journal.Reason, partial data.Map) record.Re
 }
 
 func (v *visit) result(value data.Map, problem *fault.Error) record.Result {
-	result := record.Result{Status: wire.Success, Action: v.action, Object: v.object, Error: problem, Sensitive: v.sensitive}
+	result := record.Result{Status: wire.Success, Action: v.action, Object: v.object, Error: problem, Sensitive: v.sensitive, Changes: v.changes}
 	if problem != nil {
 		result.Status, result.Foreign, result.Headline = wire.Failure, problem.Foreign, problem.Headline
 		value = data.DeepMerge(data.Map{"_error": problem}, value)

@@ -141,6 +141,8 @@ type Mishap struct {
 type Report struct {
 	Status Status `json:"status,omitempty"`
 	Error  *Brief `json:"error,omitempty"`
+	// Changes counts what Puppet changed, or would have.
+	Changes int `json:"changes,omitempty"`
 }
 
 // TargetFailure is one failed target of a Tally.
@@ -155,19 +157,26 @@ type Tally struct {
 	Failed    int             `json:"failed,omitempty"`
 	Skipped   int             `json:"skipped,omitempty"`
 	First     []TargetFailure `json:"first,omitempty"`
+	// Changes were on as many targets as Changed says. FirstChanged names some of them.
+	Changes      int      `json:"changes,omitempty"`
+	Changed      int      `json:"changed,omitempty"`
+	FirstChanged []string `json:"first_changed,omitempty"`
 }
 
-const firstFailures = 10
+const firstNamed, maxName = 10, 255
 
 // Count adds one report.
 func (t *Tally) Count(target string, report Report) {
+	if report.Changes > 0 {
+		t.Add(Tally{Changes: report.Changes, Changed: 1, FirstChanged: []string{Shorten(target, maxName)}})
+	}
 	switch report.Status {
 	case Success:
 		t.Succeeded++
 	case Skipped:
 		t.Skipped++
 	case Failure:
-		t.Add(Tally{Failed: 1, First: []TargetFailure{{Target: Shorten(target, 255), Brief: *report.Error}}})
+		t.Add(Tally{Failed: 1, First: []TargetFailure{{Target: Shorten(target, maxName), Brief: *report.Error}}})
 	}
 }
 
@@ -176,7 +185,10 @@ func (t *Tally) Add(other Tally) {
 	t.Succeeded += other.Succeeded
 	t.Failed += other.Failed
 	t.Skipped += other.Skipped
-	t.First = append(t.First, other.First[:min(len(other.First), firstFailures-len(t.First))]...)
+	t.First = append(t.First, other.First[:min(len(other.First), firstNamed-len(t.First))]...)
+	t.Changes += other.Changes
+	t.Changed += other.Changed
+	t.FirstChanged = append(t.FirstChanged, other.FirstChanged[:min(len(other.FirstChanged), firstNamed-len(t.FirstChanged))]...)
 }
 
 // Total is the number of reports.

@@ -17,6 +17,11 @@ func Shorten(text string, limit int) string {
 	return text
 }
 
+// ChangesOn sums up what Puppet changed on a fleet.
+func ChangesOn(changes, hosts int) string {
+	return Plural(changes, "change") + " on " + Plural(hosts, "host")
+}
+
 // Plural counts a noun that takes an s.
 func Plural(count int, noun string) string {
 	if count == 1 {
