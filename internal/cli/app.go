@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"sync"
 
 	"github.com/rivet/rivet/internal/client"
@@ -38,6 +41,7 @@ type app struct {
 	format     string
 	engine     engine.Options
 	debug      bool
+	clearCache bool
 	// began says that the command line was accepted.
 	began bool
 
@@ -76,6 +80,11 @@ func (a *app) project() (found *site.Site, err error) {
 			return nil, err
 		}
 		a.engine.StateDir, a.engine.ServerIdle, a.engine.UIURL = a.site.StateDir, a.settings.ServerIdle, a.settings.UIURL
+		if a.clearCache {
+			if err := os.Remove(a.site.PluginCache()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				a.warn(fmt.Sprintf("Could not clear the plugins' cache: %v", err))
+			}
+		}
 	}
 	return a.site, nil
 }

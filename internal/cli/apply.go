@@ -74,6 +74,7 @@ func applyCommand(a *app) *cobra.Command {
 	command.Flags().BoolVar(&input.NoDiff, "no-diff", false, "show no diffs of files, which may hold secrets")
 	addRequiredModules(command, &input.RequiredModules)
 	flags.add(a, command)
+	flags.addCompiler(command.Flags())
 	return command
 }
 

@@ -45,6 +45,7 @@ func planRunCommand(a *app) *cobra.Command {
 	}
 	params.add(command.Flags())
 	flags.add(a, command)
+	flags.addCompiler(command.Flags())
 	command.Flags().Lookup("catch-errors").Hidden = true
 	return command
 }

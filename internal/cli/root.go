@@ -116,6 +116,7 @@ func newRoot(a *app) *cobra.Command {
 	flags.StringVar(&a.engine.Address, "address", "", "a Temporal cluster's `host:port` (default: TEMPORAL_ADDRESS, else a local server)")
 	flags.StringVar(&a.engine.Namespace, "namespace", "", "the cluster's namespace (default: TEMPORAL_NAMESPACE)")
 	flags.BoolVar(&a.debug, "debug", false, "show the engine's log")
+	flags.BoolVar(&a.clearCache, "clear-cache", false, "forget plugins' cached answers first")
 	flags.Bool("no-color", false, "accepted for scripts written for Bolt; output is never coloured")
 	flags.Lookup("no-color").Hidden = true
 	completeWith(root, "format", formatHuman, formatJSON)

@@ -33,6 +33,8 @@ func (f *viewFlags) addStream(flags *pflag.FlagSet) {
 
 func (f *viewFlags) addVerbose(flags *pflag.FlagSet) {
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each result whole: all the facts, or Puppet's report")
+	flags.VarPF(toggleValue{func(on bool) { f.verbose = on }, false}, "no-verbose", "", "").NoOptDefVal = "true"
+	flags.Lookup("no-verbose").Hidden = true
 }
 
 func (f *viewFlags) addShowSensitive(flags *pflag.FlagSet) {
@@ -113,7 +115,10 @@ func (f *fleetFlags) draftFor(ctx context.Context, a *app, command wire.Command,
 	if err != nil {
 		return client.Order{}, err
 	}
-	order := client.Order{Command: command, Request: record.Request{Overrides: reading.Overrides, InventoryText: reading.InventoryText}}
+	order := client.Order{Command: command, Request: record.Request{
+		Overrides: reading.Overrides, InventoryText: reading.InventoryText, FreshPlugins: reading.Fresh,
+		HieraConfig: reading.HieraConfig, CompileConcurrency: reading.CompileConcurrency,
+	}}
 	f.fleet.Where, f.fleet.InventoryFile, f.fleet.Modulepath = f.where, reading.InventoryFile, reading.Modulepath
 
 	const maxInlineBytes = 2000

@@ -28,6 +28,9 @@ type targetFlags struct {
 	inventoryFile string
 	modulepath    string
 
+	hieraConfig        string
+	compileConcurrency int
+
 	// ssh holds the connection flags that were given, under their inventory names.
 	ssh                                data.Map
 	transport                          string
@@ -51,6 +54,13 @@ func (f *targetFlags) addModulepath(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.modulepath, "modulepath", "m", "", "`directories` of modules, joined by colons")
 }
 
+// addCompiler is for the commands that evaluate Puppet code.
+func (f *targetFlags) addCompiler(flags *pflag.FlagSet) {
+	flags.StringVar(&f.hieraConfig, "hiera-config", "", "Hiera's configuration `file` (default: the project's setting, hiera.yaml)")
+	countVar(flags, "compile-concurrency", "the most `catalogs` compiled at once (default: the project's setting, one a core)",
+		func(count int) { f.compileConcurrency = count })
+}
+
 func (f *targetFlags) addConnection(flags *pflag.FlagSet) {
 	f.ssh = data.Map{}
 	text := func(name, shorthand, usage string) {
@@ -67,6 +77,7 @@ func (f *targetFlags) addConnection(flags *pflag.FlagSet) {
 	text("sudo-executable", "", "the `program` to use as sudo")
 	text("tmpdir", "", "the `directory` on targets for scripts and tasks")
 	text("ssh-command", "", "the `program` for --native-ssh")
+	text("copy-command", "", "")
 	countVar(flags, "connect-timeout", "`seconds` to wait for a connection (default 10)", func(seconds int) {
 		f.ssh["connect-timeout"] = json.Number(strconv.Itoa(seconds))
 	})
@@ -81,7 +92,10 @@ func (f *targetFlags) addConnection(flags *pflag.FlagSet) {
 	} {
 		toggle(flags, option[0], option[1], option[2], func(on bool) { f.ssh[option[0]] = on })
 	}
-	// The halves without a description only restate a default.
+	for _, forWinRM := range []string{"ssl", "ssl-verify"} {
+		toggle(flags, forWinRM, "", "", func(bool) {})
+	}
+	// Those without a description restate a default, or are Bolt's and have no effect.
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Hidden || flag.Usage == "" })
 }
 
@@ -134,6 +148,7 @@ func (f *targetFlags) reading(ctx context.Context, a *app) (site.Reading, error)
 		return reading, err
 	}
 	reading.InventoryFile = locate(f.inventoryFile)
+	reading.HieraConfig, reading.CompileConcurrency, reading.Fresh = locate(f.hieraConfig), f.compileConcurrency, a.clearCache
 	for _, dir := range filepath.SplitList(f.modulepath) {
 		reading.Modulepath = append(reading.Modulepath, locate(dir))
 	}

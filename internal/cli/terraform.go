@@ -173,5 +173,6 @@ func provisionCommand(a *app) *cobra.Command {
 	terraform.addInputs(own)
 	terraform.addApply(own, &flags.viewFlags)
 	flags.add(a, command)
+	flags.addCompiler(command.Flags())
 	return command
 }

@@ -18,6 +18,11 @@ type Request struct {
 	// Overrides are the connection flags, shaped like inventory-config.
 	Overrides     data.Map `json:"overrides,omitempty"`
 	InventoryText string   `json:"inventory_text,omitempty"`
+	// HieraConfig and CompileConcurrency, if set, beat the project's settings.
+	HieraConfig        string `json:"hiera_config,omitempty"`
+	CompileConcurrency int    `json:"compile_concurrency,omitempty"`
+	// FreshPlugins ignores what the worker's machine has cached of plugins' answers.
+	FreshPlugins bool `json:"fresh_plugins,omitempty"`
 	// Pairs are a task's k=v arguments, which only its metadata can give a type.
 	Pairs  map[string]string `json:"pairs,omitempty"`
 	Script []byte            `json:"script,omitempty"`

@@ -38,7 +38,8 @@ func (r *Root) Content() (*site.Content, error) {
 			return nil, err
 		}
 		r.mirror.Store(mirror)
-		reading.Modulepath, reading.Modules = nil, mirror.Modules
+		// The pin has these settings already.
+		reading.Modulepath, reading.HieraConfig, reading.CompileConcurrency, reading.Modules = nil, "", 0, mirror.Modules
 		return site.Read(mirror.Project, reading)
 	})
 }
@@ -134,7 +135,8 @@ func (r *Root) reading() site.Reading {
 	}
 	reading := site.Reading{
 		Modulepath: r.Spec.Modulepath, InventoryFile: r.Spec.InventoryFile, InventoryText: r.Request.InventoryText,
-		Overrides: overrides, PluginCache: r.Site.PluginCache(), Fresh: r.Spec.WaitForSSH > 0 || r.Spec.Command == wire.Provision,
+		Overrides: overrides, HieraConfig: r.Request.HieraConfig, CompileConcurrency: r.Request.CompileConcurrency,
+		PluginCache: r.Site.PluginCache(), Fresh: r.Request.FreshPlugins || r.Spec.WaitForSSH > 0 || r.Spec.Command == wire.Provision,
 		Answers: answers{r}, Prompt: r.Ask, Warn: r.Warn,
 	}
 	// Any other run reads its inventory only to fix its targets. The file is pinned when it is

@@ -20,6 +20,9 @@ type Reading struct {
 	InventoryFile string
 	InventoryText string
 	Overrides     data.Map
+	// HieraConfig and CompileConcurrency, if set, beat the project's settings.
+	HieraConfig        string
+	CompileConcurrency int
 	// PluginCache is the file for plugins' answers. Fresh ignores what it holds.
 	PluginCache string
 	Fresh       bool
@@ -42,6 +45,10 @@ type Content struct {
 
 // Read finds a project's modules.
 func Read(base *project.Project, reading Reading) (*Content, error) {
+	base, err := base.WithCompiler(reading.HieraConfig, reading.CompileConcurrency)
+	if err != nil {
+		return nil, err
+	}
 	c := &Content{Project: base, reading: reading}
 	if len(reading.Modulepath) > 0 {
 		dirs := make([]string, len(reading.Modulepath))
@@ -51,7 +58,6 @@ func Read(base *project.Project, reading Reading) (*Content, error) {
 		c.Project = base.WithModulepath(dirs)
 	}
 	if c.Modules = reading.Modules; c.Modules == nil {
-		var err error
 		if c.Modules, err = modules.Find(c.Project.Search()); err != nil {
 			return nil, err
 		}

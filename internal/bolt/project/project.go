@@ -2,6 +2,7 @@
 package project
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -130,6 +131,11 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
+
 // Path makes a path from the project's files absolute, expanding ~ and ~user.
 func (p *Project) Path(path string) string { return homedir.Expand(p.Dir, path) }
 
@@ -140,6 +146,24 @@ func (p *Project) WithModulepath(dirs []string) *Project {
 	changed.Modulepath = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return dir == managed })
 	changed.Modulepath = append(changed.Modulepath, managed)
 	return &changed
+}
+
+// WithCompiler returns a copy with what --hiera-config and --compile-concurrency gave. A zero
+// value keeps the project's setting.
+func (p *Project) WithCompiler(hieraConfig string, concurrency int) (*Project, error) {
+	changed := *p
+	if hieraConfig != "" {
+		changed.HieraConfig = p.Path(hieraConfig)
+		if !isFile(changed.HieraConfig) {
+			return nil, fault.New(fault.File, "--hiera-config names %s, which is not a file. Correct the path.", changed.HieraConfig).
+				With("path", changed.HieraConfig)
+		}
+	}
+	if concurrency >= compileLimit() {
+		return nil, fault.New(fault.Validation, "--compile-concurrency must be less than %d, which is twice this machine's cores.", compileLimit())
+	}
+	changed.CompileConcurrency = cmp.Or(concurrency, p.CompileConcurrency)
+	return &changed, nil
 }
 
 // Search says where the project's modules are.

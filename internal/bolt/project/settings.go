@@ -2,7 +2,6 @@ package project
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -86,8 +85,8 @@ func (l *layers) validate(project *Project) error {
 	if at := l.places["name"]; at != nil && !moduleName.MatchString(project.Name) {
 		return schema.Invalid(at, "must start with a lowercase letter, and hold only lowercase letters, digits and underscores.")
 	}
-	if limit := 2 * runtime.NumCPU(); project.CompileConcurrency >= limit {
-		return schema.Invalid(l.places["compile-concurrency"], "must be less than %d, which is twice this machine's cores.", limit)
+	if project.CompileConcurrency >= compileLimit() {
+		return schema.Invalid(l.places["compile-concurrency"], "must be less than %d, which is twice this machine's cores.", compileLimit())
 	}
 	return cmp.Or(
 		l.requireFile("hiera-config", project.HieraConfig, project.Path("hiera.yaml")),
@@ -95,9 +94,11 @@ func (l *layers) validate(project *Project) error {
 	)
 }
 
+func compileLimit() int { return 2 * runtime.NumCPU() }
+
 // requireFile checks a path that was changed from its default.
 func (l *layers) requireFile(key, path, byDefault string) error {
-	if info, err := os.Stat(path); path != byDefault && (err != nil || info.IsDir()) {
+	if path != byDefault && !isFile(path) {
 		return fault.New(fault.File, "%s: %s names %s, which is not a file. Correct the path, which is relative to the project.",
 			l.places[key], key, path).With("path", path)
 	}
