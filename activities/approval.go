@@ -34,7 +34,7 @@ func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) (nothin
 	if err != nil {
 		return nothing{}, err
 	}
-	question, answer := approvalOf(run, review.Plan), record.Answer{Text: record.Rejected, By: review.By}
+	question, answer := approvalOf(run, review.Plan), record.Answer{Text: record.Rejected, By: review.By, Comment: review.Comment}
 	if review.Approved {
 		answer.Text = record.Approved
 	}
@@ -42,7 +42,10 @@ func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) (nothin
 	if review.By != "" {
 		text += " by " + review.By
 	}
-	a.store.Emit(record.Event{Run: run.Root, Kind: record.EventNotice, Text: text + "."})
+	if text += "."; review.Comment != "" {
+		text += " Comment: " + review.Comment
+	}
+	a.store.Emit(record.Event{Run: run.Root, Kind: record.EventNotice, Text: text})
 	// The first release asked without a row.
 	if err = a.store.Ask(ctx, run, question); err == nil {
 		_, err = a.store.Answer(ctx, run, question, answer)

@@ -1,10 +1,12 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/reconcile"
@@ -25,11 +27,18 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 	} else if err != nil {
 		return opened, err
 	}
+	if utf8.RuneCountInString(opening.Spec.Reason) > wire.MaxRemark {
+		opened.Refusal = &wire.Brief{Kind: fault.Limit, Reason: fmt.Sprintf(`"reason" is over %d characters. Shorten it.`, wire.MaxRemark)}
+		return opened, nil
+	}
 	// A workflow ID may be used again, but a run's ID may not.
 	for _, id := range []string{opening.WorkflowID, opening.WorkflowID + "." + opening.Execution} {
 		adopted, err := a.store.AdoptRun(ctx, id, opening.Execution, opening.Spec)
 		if err == nil && !adopted {
-			adopted, err = a.recordRun(ctx, id, opening)
+			adopted, err = a.recordRun(ctx, id, opening, cmp.Or(opening.Spec.Reason, request.Reason))
+		}
+		if err == nil && adopted {
+			err = a.noteCheckout(ctx, id)
 		}
 		if err == nil && adopted && request.TerraformBy != "" && opening.Spec.Command == wire.Provision {
 			opened.Built, err = a.inheritOutputs(ctx, id, request.TerraformBy)
@@ -45,6 +54,18 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 	}
 	opened.Refusal = &wire.Brief{Kind: fault.Usage, Reason: "This execution's run has already ended. Start a new workflow."}
 	return opened, nil
+}
+
+// noteCheckout records the commit of this worker's project, which may not be the caller's.
+func (a *Activities) noteCheckout(ctx context.Context, id string) error {
+	run, err := a.store.Run(ctx, id)
+	if err != nil || run.Root != run.ID || run.Origin.OwnWorker || run.Origin.WorkerGit != nil {
+		return err
+	}
+	if run.Origin.WorkerGit = a.config.Site.Checkout(ctx); run.Origin.WorkerGit == nil {
+		return nil
+	}
+	return a.store.SetOrigin(ctx, id, run.Origin)
 }
 
 // beginCall announces a part that its root recorded, and returns its targets if the root chose them.
@@ -76,10 +97,10 @@ func (a *Activities) inheritOutputs(ctx context.Context, run, builtBy string) (*
 	return &wire.Built{Outputs: read.Terraform.Outputs}, a.store.PutBlob(ctx, store.OfRun(run), store.OutputsBlob, outputs)
 }
 
-func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Opening) (adopted bool, err error) {
+func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Opening, reason string) (adopted bool, err error) {
 	run := record.Run{
 		ID: id, Root: id, WorkflowID: opening.WorkflowID, Command: opening.Spec.Command,
-		Schedule: opening.Schedule, Request: opening.Spec.Request, Origin: record.Origin{By: "a Temporal client"},
+		Schedule: opening.Schedule, Request: opening.Spec.Request, Origin: record.Origin{By: "a Temporal client", Reason: reason},
 	}
 	switch parent, err := a.store.RunOfWorkflow(ctx, opening.Parent); {
 	case err == nil:

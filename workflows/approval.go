@@ -22,7 +22,7 @@ func (r *terraformRun) reviewTerraformPlan() string {
 	if !plan.HasChanges {
 		return plan.Digest
 	}
-	early := r.drainAnswers(plan.Digest)
+	given := r.drainAnswers(plan.Digest)
 	// The wait may take days, so the run gives up its turn. If another changes the state
 	// meanwhile, Terraform refuses the plan as stale.
 	review := wire.Review{Run: r.Run, Plan: *plan}
@@ -32,14 +32,13 @@ func (r *terraformRun) reviewTerraformPlan() string {
 	r.label(wire.Waiting)
 	r.describe(reviewText(*plan))
 
-	if early != nil {
-		review.Approved, review.By = early.Approved, early.By
-	} else {
-		review.Approved, review.By = r.awaitAnswer(plan.Digest)
+	if given == nil {
+		given = r.awaitAnswer(plan.Digest)
 	}
 	if r.cancelled() {
 		return ""
 	}
+	review.Approved, review.By, review.Comment = given.Approved, given.By, given.Comment
 	r.label(wire.Running)
 	if _, err := bookkeep[nothing](r.ctx, wire.NoteAnswer, review); r.accept(err, nil) && !review.Approved {
 		r.stop(wire.Cancelled, &wire.Brief{Kind: kindRejected, Reason: r.rejection()})
@@ -53,7 +52,7 @@ func (r *terraformRun) reviewTerraformPlan() string {
 func (r *terraformRun) drainAnswers(digest string) (early *wire.Review) {
 	selector := answers(r.ctx, func(signal string, answer wire.Answer) {
 		if early == nil && answer.Plan == digest {
-			early = &wire.Review{Approved: signal == wire.SignalApprove, By: answer.By}
+			early = verdict(signal, answer)
 		}
 	})
 	for selector.HasPending() {
@@ -65,17 +64,22 @@ func (r *terraformRun) drainAnswers(digest string) (early *wire.Review) {
 	return early
 }
 
-func (r *terraformRun) awaitAnswer(digest string) (approved bool, by string) {
-	answered := false
+func (r *terraformRun) awaitAnswer(digest string) (given *wire.Review) {
 	selector := answers(r.ctx, func(signal string, answer wire.Answer) {
 		if answer.Plan == "" || answer.Plan == digest {
-			answered, approved, by = true, signal == wire.SignalApprove, answer.By
+			given = verdict(signal, answer)
 		}
 	}).AddReceive(r.cancellable.Done(), func(workflow.ReceiveChannel, bool) {})
-	for !answered && !r.cancelled() {
+	for given == nil && !r.cancelled() {
 		selector.Select(r.ctx)
 	}
-	return approved, by
+	return given
+}
+
+func verdict(signal string, answer wire.Answer) *wire.Review {
+	return &wire.Review{
+		Approved: signal == wire.SignalApprove, By: wire.Shorten(answer.By, wire.MaxRemark), Comment: wire.Shorten(answer.Comment, wire.MaxRemark),
+	}
 }
 
 // answers selects on both signals. If both have come, the rejection is seen first.
@@ -86,7 +90,10 @@ func answers(ctx workflow.Context, take func(signal string, answer wire.Answer))
 			var payload json.RawMessage
 			var answer wire.Answer
 			channel.ReceiveAsync(&payload)
-			_ = json.Unmarshal(payload, &answer) // The signal's name is the answer, whatever was typed with it.
+			// The signal's name is the answer, whatever was typed with it. A bare string is a comment.
+			if json.Unmarshal(payload, &answer.Comment) != nil {
+				_ = json.Unmarshal(payload, &answer)
+			}
 			take(signal, answer)
 		})
 	}

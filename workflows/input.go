@@ -19,6 +19,8 @@ type Options struct {
 	Retries *int `json:"retries,omitempty"`
 	// Timeout bounds each step on each target. Zero means none, or 10 minutes for facts.
 	Timeout Duration `json:"timeout,omitempty"`
+	// Reason says why the run was started, for its record.
+	Reason string `json:"reason,omitempty"`
 	// Request refers to values that `starter` has sealed in the store. Inline values beat them.
 	Request string `json:"request,omitempty"`
 }
@@ -49,7 +51,7 @@ type Fleet struct {
 }
 
 func (o Options) spec(command wire.Command) wire.Spec {
-	return wire.Spec{Command: command, Request: o.Request, Retries: o.Retries, Timeout: time.Duration(o.Timeout)}
+	return wire.Spec{Command: command, Request: o.Request, Reason: o.Reason, Retries: o.Retries, Timeout: time.Duration(o.Timeout)}
 }
 
 func (f Fleet) spec(command wire.Command, options Options) wire.Spec {

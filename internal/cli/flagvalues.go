@@ -2,10 +2,12 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
@@ -67,6 +69,16 @@ func countVar(flags *pflag.FlagSet, name, usage string, set func(int)) {
 			return errors.New("it must be a whole number")
 		}
 		set(count)
+		return nil
+	}}, name, usage)
+}
+
+// remarkVar takes what a person has to say, for a run's record.
+func remarkVar(flags *pflag.FlagSet, into *string, name, usage string) {
+	flags.Var(&parsedValue{parse: func(text string) error {
+		if *into = strings.TrimSpace(text); utf8.RuneCountInString(*into) > wire.MaxRemark {
+			return fmt.Errorf("it is over %d characters", wire.MaxRemark)
+		}
 		return nil
 	}}, name, usage)
 }

@@ -24,23 +24,37 @@ func (a *app) performing(flags *runFlags, draft drafter) func(*cobra.Command, []
 		if err := client.CheckID(flags.id); err != nil {
 			return err
 		}
+		checkout := a.readCheckout(ctx)
 		order, err := draft(ctx, arguments)
 		if err != nil {
 			return err
 		}
 		order.Arguments = recordedArguments(command, arguments)
+		order.Request.Reason = flags.reason
 		order.Request.Interactive, order.Request.Detached = a.keyboard != nil, flags.detach
 
 		c, err := a.connect(ctx)
 		if err != nil {
 			return err
 		}
+		order.Git = <-checkout
 		run, err := c.Submit(ctx, flags.id, order)
 		if err != nil {
 			return err
 		}
 		return a.followAndShow(ctx, run, flags.viewFlags, nil)
 	}
+}
+
+// readCheckout asks git while the command gets ready.
+func (a *app) readCheckout(ctx context.Context) <-chan *record.Checkout {
+	found := make(chan *record.Checkout, 1)
+	if at, err := a.project(); err == nil {
+		go func() { found <- at.Checkout(ctx) }()
+	} else {
+		close(found) // The command meets the same error.
+	}
+	return found
 }
 
 // followAndShow follows a run, prints it, and ends with its exit status. If act is set, it is done

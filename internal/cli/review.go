@@ -85,9 +85,9 @@ func (f *follower) takeAnswer(ctx context.Context, line typedLine) (*departure, 
 	case "later", "l":
 		return &departure{served: true}, nil
 	case "yes", "y":
-		return nil, f.client.Answer(ctx, f.run, f.run.Review.Run, wire.SignalApprove)
+		return nil, f.client.Answer(ctx, f.run, f.run.Review.Run, wire.SignalApprove, "")
 	case "no", "n":
-		return nil, f.client.Answer(ctx, f.run, f.run.Review.Run, wire.SignalReject)
+		return nil, f.client.Answer(ctx, f.run, f.run.Review.Run, wire.SignalReject, "")
 	}
 	f.askAboutPlan()
 	return nil, nil

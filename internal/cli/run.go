@@ -16,19 +16,24 @@ import (
 )
 
 func runCommand(a *app) *cobra.Command {
-	answer := func(signal string) steering {
-		return func(ctx context.Context, run record.Run, arguments []string) error {
-			return a.client.Answer(ctx, run, arguments[0], signal)
-		}
-	}
 	return noun("run", "List, follow and control runs",
 		runListCommand(a), runShowCommand(a), runLogsCommand(a),
 		steeringCommand(a, "attach", "Follow a run, and resume it if it has lost its worker", "", nil),
 		steeringCommand(a, "cancel", "Stop a run, and wait until its processes have ended", wire.Cancelled,
 			func(ctx context.Context, run record.Run, _ []string) error { return a.client.Cancel(ctx, run) }),
-		steeringCommand(a, "approve", "Apply the plan that a run waits on", "", answer(wire.SignalApprove)),
-		steeringCommand(a, "reject", "Refuse the plan that a run waits on", wire.Cancelled, answer(wire.SignalReject)),
+		reviewCommand(a, wire.SignalApprove, "Apply the plan that a run waits on", ""),
+		reviewCommand(a, wire.SignalReject, "Refuse the plan that a run waits on", wire.Cancelled),
 		runAnswerCommand(a), runRetryCommand(a), runAbandonCommand(a), runServeCommand(a))
+}
+
+// reviewCommand is named after the signal that it sends.
+func reviewCommand(a *app, signal, summary string, asked wire.RunStatus) *cobra.Command {
+	var comment string
+	command := steeringCommand(a, signal, summary, asked, func(ctx context.Context, run record.Run, arguments []string) error {
+		return a.client.Answer(ctx, run, arguments[0], signal, comment)
+	})
+	remarkVar(command.Flags(), &comment, "comment", "`text` to record with your answer")
+	return command
 }
 
 // onRun makes a command that takes one run's ID.

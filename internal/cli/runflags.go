@@ -49,6 +49,7 @@ func (f *viewFlags) addDetach(flags *pflag.FlagSet) {
 type runFlags struct {
 	viewFlags
 	id      string
+	reason  string
 	options workflows.Options
 }
 
@@ -64,7 +65,12 @@ func (f *runFlags) add(command *cobra.Command) {
 
 func (f *runFlags) addID(flags *pflag.FlagSet) {
 	flags.StringVar(&f.id, "run-id", "", "name the run; repeating the command then attaches to it")
+	f.addReason(flags)
 	f.addDetach(flags)
+}
+
+func (f *runFlags) addReason(flags *pflag.FlagSet) {
+	remarkVar(flags, &f.reason, "reason", "`text` to record on why this is run, such as a ticket")
 }
 
 func (f *runFlags) addLimits(flags *pflag.FlagSet) {

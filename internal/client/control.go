@@ -30,7 +30,7 @@ func (c *Client) Cancel(ctx context.Context, run record.Run) error {
 
 // Answer approves or rejects the Terraform plan that a run waits on. If several of its parts wait,
 // named must be the one that is meant.
-func (c *Client) Answer(ctx context.Context, run record.Run, named, signal string) error {
+func (c *Client) Answer(ctx context.Context, run record.Run, named, signal, comment string) error {
 	parts, err := c.Store.OpenParts(ctx, run.ID)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (c *Client) Answer(ctx context.Context, run record.Run, named, signal strin
 	case len(waiting) > 1:
 		return fault.New(fault.Usage, "Several parts of %s wait for an answer. Name one of them: %s.", run.ID, strings.Join(waiting, ", "))
 	}
-	return c.Engine.Signal(ctx, engine.Ref{WorkflowID: review.WorkflowID}, signal, wire.Answer{By: Caller(), Plan: review.Plan.Digest})
+	return c.Engine.Signal(ctx, engine.Ref{WorkflowID: review.WorkflowID}, signal, wire.Answer{By: Caller(), Comment: comment, Plan: review.Plan.Digest})
 }
 
 // AnswerPrompt answers one of a run's prompts. The answer goes through the store, and so stays out of history.

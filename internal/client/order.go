@@ -22,6 +22,8 @@ type Order struct {
 	Subject string
 	// Arguments is the command line, less its secrets.
 	Arguments []string
+	// Git is the caller's checkout. A schedule has none: each tick records its worker's.
+	Git *record.Checkout
 }
 
 // Workflow names the workflow that carries out the order.

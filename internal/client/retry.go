@@ -120,6 +120,7 @@ func (c *Client) inputOf(ctx context.Context, run record.Run) (json.RawMessage, 
 		return nil, err
 	}
 	delete(fields, "request")
+	delete(fields, "reason")
 	delete(fields, "prepared_by") // The retry inherits from the run that it takes up.
 	return json.Marshal(fields)
 }

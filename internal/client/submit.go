@@ -41,6 +41,7 @@ func (c *Client) Submit(ctx context.Context, id string, order Order) (record.Run
 	origin := record.Origin{
 		By: Caller(), Arguments: order.Arguments, Workflow: order.Workflow(), Summary: order.Summary(),
 		Queue: workflows.TaskQueue(c.Site.Name), OwnWorker: here.Local, Temporal: &here,
+		Reason: order.Request.Reason, Git: order.Git,
 	}
 	if order.Command == wire.RunPlan {
 		origin.TakesUp = order.Request.RetryOf
@@ -52,7 +53,9 @@ func (c *Client) Submit(ctx context.Context, id string, order Order) (record.Run
 	if err != nil {
 		return record.Run{}, err
 	}
-	if origin.Fingerprint, err = order.Fingerprint(c.Store); err != nil {
+	work := order
+	work.Request.Reason = "" // The same work for another reason is still a repeat.
+	if origin.Fingerprint, err = work.Fingerprint(c.Store); err != nil {
 		return record.Run{}, err
 	}
 	run, err := c.Store.Run(ctx, id)

@@ -18,6 +18,7 @@ func TestSealedValuesAreFrozen(t *testing.T) {
 		"Event":       record.Event{},
 		"Question":    record.Question{},
 		"Answer":      record.Answer{},
+		"Approval":    record.Approval{},
 		"Call":        record.Call{},
 		"Pin":         pin.Pin{},
 		"Origin":      record.Origin{},

@@ -35,9 +35,10 @@ type Question struct {
 
 // Answer is what was said, and by whom.
 type Answer struct {
-	Text string    `json:"text"`
-	By   string    `json:"by,omitempty"`
-	At   time.Time `json:"-"`
+	Text    string    `json:"text"`
+	By      string    `json:"by,omitempty"`
+	Comment string    `json:"comment,omitempty"`
+	At      time.Time `json:"-"`
 }
 
 // The answers to a Review.

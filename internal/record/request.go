@@ -41,6 +41,9 @@ type Request struct {
 	// Part is set for a plan's call.
 	Part *PartArguments `json:"part,omitempty"`
 
+	// Reason says why the work is asked for. One in the input beats it.
+	Reason string `json:"reason,omitempty"`
+
 	// Interactive says that someone can answer prompts: while targets are resolved, and unless
 	// the run is Detached also after that.
 	Interactive bool `json:"interactive,omitempty"`

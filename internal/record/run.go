@@ -41,6 +41,12 @@ type Origin struct {
 	By string `json:"by"`
 	// Arguments is the command line, less its secrets.
 	Arguments []string `json:"arguments,omitempty"`
+	// Reason is the user's own word on why.
+	Reason string `json:"reason,omitempty"`
+	// Git is the checkout that `starter` was run in. WorkerGit is that of the worker which opened
+	// the run, unless the worker was inside `starter`.
+	Git       *Checkout `json:"git,omitempty"`
+	WorkerGit *Checkout `json:"worker_git,omitempty"`
 	// Fingerprint tells whether a repeated command asks for the same run.
 	Fingerprint string `json:"fingerprint,omitempty"`
 

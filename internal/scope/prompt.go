@@ -75,7 +75,7 @@ func (r *Root) Prompt(ctx context.Context, question record.Question) (answer str
 // TakeAnswers stores the answers that came as signals. One that fits no open question is a warning.
 func (r *Root) TakeAnswers(ctx context.Context, answers []wire.Answer) error {
 	for _, answer := range answers {
-		err := r.Store.AnswerPrompt(ctx, r.Run, answer.Question, record.Answer{Text: answer.Text, By: answer.By})
+		err := r.Store.AnswerPrompt(ctx, r.Run, answer.Question, record.Answer{Text: answer.Text, By: answer.By, Comment: wire.Shorten(answer.Comment, wire.MaxRemark)})
 		if fault.Is(err, fault.Usage) {
 			r.Warn("An answer was ignored. " + err.Error())
 		} else if err != nil {

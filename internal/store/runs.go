@@ -107,6 +107,15 @@ func (s *Store) Cancelled(ctx context.Context, root string) ([]string, error) {
 	return s.column(ctx, `SELECT id FROM runs WHERE root = $1 AND cancel_requested`, root)
 }
 
+// SetOrigin adds what has since been learnt of how a run began.
+func (s *Store) SetOrigin(ctx context.Context, run string, origin record.Origin) error {
+	sealed, err := sealJSON(s.sealer, origin)
+	if err != nil {
+		return err
+	}
+	return s.exec(ctx, `UPDATE runs SET origin = $2 WHERE id = $1`, run, sealed)
+}
+
 // SetEnding keeps the error that is about to end an open run.
 func (s *Store) SetEnding(ctx context.Context, run string, ending record.Ending) error {
 	sealed, err := sealJSON(s.sealer, ending)

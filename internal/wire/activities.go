@@ -294,4 +294,5 @@ type Review struct {
 	Plan     TerraformPlanBrief `json:"plan"`
 	Approved bool               `json:"approved,omitempty"`
 	By       string             `json:"by,omitempty"`
+	Comment  string             `json:"comment,omitempty"`
 }

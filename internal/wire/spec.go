@@ -11,6 +11,7 @@ type Spec struct {
 	Command Command `json:"command"`
 	// Request names the Request that holds the rest.
 	Request string `json:"request,omitempty"`
+	Reason  string `json:"reason,omitempty"`
 
 	Targets           []string `json:"targets,omitempty"`
 	Exclude           []string `json:"exclude,omitempty"`

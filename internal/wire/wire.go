@@ -106,13 +106,17 @@ const SignalAnswer = "answer"
 
 // Answer is the optional payload of those signals.
 type Answer struct {
-	By string `json:"by,omitempty"`
+	By      string `json:"by,omitempty"`
+	Comment string `json:"comment,omitempty"`
 	// Plan, if set, limits the answer to the plan with this digest.
 	Plan string `json:"plan,omitempty"`
 	// Text answers a prompt. Question names it, and is needed only if several are open.
 	Text     string `json:"answer,omitempty"`
 	Question string `json:"question,omitempty"`
 }
+
+// MaxRemark is the most characters in a run's reason, or in the comment on an answer.
+const MaxRemark = 1000
 
 // FactsTask is the name under which Bolt reports the gathering of facts.
 const FactsTask = "apply_helpers::custom_facts"
