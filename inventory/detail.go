@@ -69,7 +69,7 @@ func defaultOptions(transport target.Transport) data.Map {
 			"basic-auth-only": false, "cleanup": true, "connect-timeout": json.Number("10"),
 			"file-protocol": "winrm", "ssl": true, "ssl-verify": true,
 		}
-	case "docker", "podman", "jail", "lxd":
+	case target.Docker, target.Podman, "jail", "lxd":
 		return data.Map{"cleanup": true}
 	}
 	return data.Map{}

@@ -226,6 +226,9 @@ func (r *resolved) transportOptions() target.Options {
 		SSHCommand: list("ssh-command"),
 		BatchMode:  flag("batch-mode"),
 
+		ServiceURL:   text("service-url"),
+		ShellCommand: text("shell-command"),
+
 		RunAs:          text("run-as"),
 		RunAsCommand:   list("run-as-command"),
 		SudoExecutable: text("sudo-executable"),

@@ -27,6 +27,8 @@ type action struct {
 	command wire.Command
 	// atHome runs its steps on the evaluator's machine, where the plan will look for what they leave.
 	atHome bool
+	// here says that its one target is that machine, and is not the inventory's.
+	here bool
 	// fill checks a call and completes its draft. It runs once, and never in a replay.
 	fill func(*evaluation, context.Context, *draft) error
 	// learn, if set, changes the inventory by the part's results. It runs in replays too.
@@ -36,6 +38,7 @@ type action struct {
 func actionOf(function string) action {
 	return map[string]action{
 		"run_command":          {command: wire.RunCommand, fill: taking(fillCommand)},
+		"run_container":        {command: wire.RunCommand, here: true, fill: taking(fillContainer)},
 		"run_script":           {command: wire.RunScript, fill: taking(fillScript)},
 		"run_task":             {command: wire.RunTask, fill: taking(fillTask)},
 		"run_task_with":        {command: wire.RunTask, fill: taking(fillTaskWith)},

@@ -117,7 +117,7 @@ func (e *evaluation) addPart(ctx context.Context, c call, parent string) (*wire.
 		return nil, err
 	}
 	added, part, err := e.runner.Steps.PreparePart(ctx, e.root, e.hosts, step.PartOrder{
-		Name: c.ID, Parent: parent, Command: d.command, Input: input, Request: d.request, Targets: c.Targets,
+		Name: c.ID, Parent: parent, Command: d.command, Input: input, Request: d.request, Targets: c.Targets, Here: kind.here,
 		Call: record.Call{Title: cmp.Or(c.Description, d.title), Label: e.label(c), File: c.File, Line: c.Line, Quiet: c.Quiet, Reused: c.reused},
 	})
 	if err != nil {

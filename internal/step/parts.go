@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
@@ -29,6 +30,8 @@ type PartOrder struct {
 	Request record.Request
 	// Targets are names that the inventory has selected. Terraform's commands take none.
 	Targets []string
+	// Here makes its one target this machine, whatever the inventory says of that name.
+	Here bool
 }
 
 // PreparePart makes a part, with its targets as hosts has them now. The caller records it.
@@ -90,7 +93,9 @@ func (r *Runner) newPart(ctx context.Context, root *scope.Root, hosts *inventory
 	}
 	part.Entries = make([]record.Entry, len(order.Targets))
 	for i, name := range order.Targets {
-		if part.Entries[i].Target, err = hosts.Layered(ctx, name); err != nil {
+		if order.Here {
+			part.Entries[i].Target = &target.Target{Name: name, Transport: target.Local}
+		} else if part.Entries[i].Target, err = hosts.Layered(ctx, name); err != nil {
 			return part, err
 		}
 	}

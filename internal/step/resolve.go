@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
@@ -191,7 +190,7 @@ func withProxies(ctx context.Context, hosts *inventory.Inventory, entries []reco
 			}
 			entries[i].Proxy, host = positions[proxy.Name], proxy
 		}
-		entries[i].Member = wire.Member{Position: i, Name: entries[i].Target.Name, AtHome: host.Transport == target.Local}
+		entries[i].Member = wire.Member{Position: i, Name: entries[i].Target.Name, AtHome: host.IsAtHome()}
 	}
 	return entries, nil
 }

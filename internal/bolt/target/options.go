@@ -1,6 +1,6 @@
 package target
 
-// Options are the settings of the ssh, local and remote transports, under Bolt's names.
+// Options are the settings of the transports, under Bolt's names.
 // A zero value or nil means that the user did not set it, so the default applies.
 type Options struct {
 	Host     string `json:"host,omitempty"`
@@ -32,6 +32,10 @@ type Options struct {
 	NativeSSH  bool     `json:"native-ssh,omitempty"`
 	SSHCommand []string `json:"ssh-command,omitempty"`
 	BatchMode  *bool    `json:"batch-mode,omitempty"`
+
+	// ServiceURL is Docker's. ShellCommand is shell text, to which a container's command is added.
+	ServiceURL   string `json:"service-url,omitempty"`
+	ShellCommand string `json:"shell-command,omitempty"`
 
 	RunAs          string   `json:"run-as,omitempty"`
 	RunAsCommand   []string `json:"run-as-command,omitempty"`

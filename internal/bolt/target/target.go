@@ -15,6 +15,8 @@ const (
 	SSH    Transport = "ssh"
 	Local  Transport = "local"
 	Remote Transport = "remote"
+	Docker Transport = "docker"
+	Podman Transport = "podman"
 )
 
 // AgentFeature marks a target that already has Puppet.
@@ -51,3 +53,8 @@ func (t *Target) HasFeature(name string) bool { return slices.Contains(t.Feature
 
 // IsDevice reports whether the target is reached through a proxy.
 func (t *Target) IsDevice() bool { return t.Transport == Remote }
+
+// IsAtHome reports whether the target is the worker's own machine, or a container on it.
+func (t *Target) IsAtHome() bool {
+	return t.Transport == Local || t.Transport == Podman || t.Transport == Docker && t.Options.ServiceURL == ""
+}

@@ -10,14 +10,14 @@ var sources embed.FS
 // Common is the data types, the codec of values, and the functions that manifests may call too.
 // It needs no evaluator.
 func Common() []byte {
-	return join("common/", "errors", "target", "result", "result_set", "resource", "types", "plain", "codec", "scope_codec", "functions", "controller")
+	return join("common/", "errors", "target", "result", "result_set", "container_result", "resource", "types", "plain", "codec", "scope_codec", "functions", "controller")
 }
 
 // Evaluator is the program that runs a plan.
 func Evaluator() []byte {
 	return append(withYAML(), join("evaluator/",
 		"link", "world", "branch", "scheduler", "recording", "retry", "plans", "arguments", "outcome", "action",
-		"functions/actions", "functions/builtin", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
+		"functions/actions", "functions/container", "functions/builtin", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
 		"apply", "functions/resources",
 		"description", "main")...)
 }

@@ -76,6 +76,8 @@ func runnerScript(op Operation, login transport.Login, escalated bool, claim str
 	case len(work.Argv) == 0 && tooLong(work.Script):
 		script.WriteString(shellquote.Join("rv_long", "code", work.Script) + "\n")
 		command = `exec "$rv_shell" "$rv_op.code"`
+	case len(work.Argv) == 0 && op.Host.Options.ShellCommand != "":
+		command = "exec " + op.Host.Options.ShellCommand + " " + shellquote.Word(work.Script)
 	case len(work.Argv) == 0:
 		command = `exec "$rv_shell" -c ` + shellquote.Word(work.Script)
 	case op.Host.Transport == target.Local && !escalated:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,7 @@ type subject struct {
 	hidesSignals bool
 }
 
-// subjects must have every transport of the pool.
+// subjects must have every transport of the pool that needs no root.
 func (w *world) subjects() map[string]subject {
 	port := w.sshd("RekeyLimit 1M")
 	jumped := w.target(port)
@@ -47,23 +48,27 @@ func TestEveryTransportKeepsTheContract(t *testing.T) {
 	untested := maps.Clone(pool.transports)
 	for name, s := range w.subjects() {
 		delete(untested, s.host.Transport)
-		for promise, check := range map[string]func(*testing.T, *Pool){
-			"carries any bytes and the exit code": s.carriesStreams,
-			"reports a signal":                    s.reportsSignals,
-			"logs in as it says":                  s.logsInAsItSays,
-			"has a raw terminal or none":          s.hasARawTerminalOrNone,
-			"outlives its context until closed":   s.outlivesItsContext,
-			"spares detached work":                s.sparesDetachedWork,
-		} {
-			t.Run(name+" "+promise, func(t *testing.T) { check(t, pool) })
-		}
-		if s.unreachable != nil {
-			t.Run(name+" may be tried again when down", func(t *testing.T) {
-				requireFault(t, reach(pool, s.unreachable), fault.CodeConnect, true)
-			})
-		}
+		t.Run(name, func(t *testing.T) { s.keepsTheContract(t, pool) })
 	}
-	assert.Empty(t, untested)
+	assert.ElementsMatch(t, []target.Transport{target.Docker, target.Podman}, slices.Collect(maps.Keys(untested)), "container_test.go has these")
+}
+
+func (s subject) keepsTheContract(t *testing.T, pool *Pool) {
+	for promise, check := range map[string]func(*testing.T, *Pool){
+		"carries any bytes and the exit code": s.carriesStreams,
+		"reports a signal":                    s.reportsSignals,
+		"logs in as it says":                  s.logsInAsItSays,
+		"has a raw terminal or none":          s.hasARawTerminalOrNone,
+		"outlives its context until closed":   s.outlivesItsContext,
+		"spares detached work":                s.sparesDetachedWork,
+	} {
+		t.Run(promise, func(t *testing.T) { check(t, pool) })
+	}
+	if s.unreachable != nil {
+		t.Run("may be tried again when down", func(t *testing.T) {
+			requireFault(t, reach(pool, s.unreachable), fault.CodeConnect, true)
+		})
+	}
 }
 
 func everyByte(times int) string {

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"io"
@@ -139,7 +138,7 @@ func (nativeSSH) Start(ctx context.Context, t *target.Target, command string) (*
 	}
 	if t.Options.TTY {
 		defer context.AfterFunc(ctx, session.Close)()
-		session.Stdout = afterRawMode(p.stdout)
+		session.Stdout, _ = skipPast(p.stdout, rawModeMark) // If ssh ends first, Wait tells why.
 	}
 	return session, nil
 }
@@ -160,17 +159,6 @@ func (n nativeSSH) user(ctx context.Context, options target.Options) string {
 		return host.User()
 	}
 	return n.ownUser
-}
-
-// afterRawMode skips to the command's own output. If ssh ends first, Wait tells why.
-func afterRawMode(stdout io.Reader) io.Reader {
-	lines := bufio.NewReader(stdout)
-	for {
-		line, err := lines.ReadString('\n')
-		if err != nil || strings.HasSuffix(strings.ReplaceAll(line, "\r", ""), rawModeMark) {
-			return lines
-		}
-	}
 }
 
 func nativeError(name, stderr string) error {

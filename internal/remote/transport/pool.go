@@ -57,8 +57,10 @@ type Pool struct {
 func NewPool(config Config) *Pool {
 	account := currentAccount()
 	return &Pool{transports: map[target.Transport]transport{
-		target.Local: local{user: account.Name},
-		target.SSH:   newSSH(config, account, "/etc/ssh/ssh_config"),
+		target.Local:  local{user: account.Name},
+		target.Docker: containers{program: "docker"},
+		target.Podman: containers{program: "podman"},
+		target.SSH:    newSSH(config, account, "/etc/ssh/ssh_config"),
 	}}
 }
 

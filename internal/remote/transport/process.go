@@ -1,9 +1,12 @@
 package transport
 
 import (
+	"bufio"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -102,4 +105,15 @@ func spawnError(program string, err error) error {
 	failure := connectError(fault.CodeExec, "Could not start %s on the controller: %v.", program, err)
 	failure.Transient = errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.EAGAIN)
 	return failure
+}
+
+// skipPast reads up to a line that ends in mark, and returns the output after it.
+func skipPast(stdout io.Reader, mark string) (rest io.Reader, found bool) {
+	lines := bufio.NewReader(stdout)
+	for {
+		line, err := lines.ReadString('\n')
+		if err != nil || strings.HasSuffix(strings.ReplaceAll(line, "\r", ""), mark) {
+			return lines, err == nil
+		}
+	}
 }

@@ -57,7 +57,7 @@ module Rivet
 
     # All of Bolt that there is to load is loaded, and an installed one must not be mixed in.
     module BoltIsLoaded
-      FEATURES = %r{\Abolt(/(error|result|result_set|apply_result|resource_instance|target|version))?\z}.freeze
+      FEATURES = %r{\Abolt(/(error|result|result_set|apply_result|container_result|resource_instance|target|version))?\z}.freeze
 
       private
 

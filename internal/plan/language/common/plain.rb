@@ -53,7 +53,7 @@ module Rivet
           when String, Float then Text.clean(value)
           when Array then value.map { |item| convert(item, &secret) }
           when Hash then value.each_with_object({}) { |(key, item), map| map[Text.clean(key.to_s)] = convert(item, &secret) }
-          when Bolt::Result, Bolt::ResultSet then value.to_data
+          when Bolt::Result, Bolt::ResultSet, Bolt::ContainerResult then value.to_data
           when Puppet::DataTypes::Error then convert(error_fields(value), &secret)
           when Bolt::ResourceInstance then convert(value.to_h, &secret)
           when Regexp then "/#{value.source}/"

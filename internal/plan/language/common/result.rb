@@ -7,6 +7,37 @@ module Rivet
 end
 
 module Bolt
+  # What follows from a result's ok, value and to_data.
+  module Verdict
+    %i[ok? success?].each { |name| define_method(name) { ok } }
+
+    def status
+      ok ? 'success' : 'failure'
+    end
+
+    def [](key)
+      value[key]
+    end
+
+    def error_hash
+      value['_error'] unless ok
+    end
+
+    def error
+      fields = error_hash
+      fields && Puppet::DataTypes::Error.from_asserted_hash(fields.is_a?(Hash) ? fields : { 'msg' => fields.to_s })
+    end
+
+    def to_json(*options)
+      to_data.to_json(*options)
+    end
+
+    def to_s
+      to_json
+    end
+    alias inspect to_s
+  end
+
   # What an action did on one target. One from the store knows its status, and loads the rest on need.
   class Result
     INTERFACE = <<~PUPPET
@@ -17,6 +48,8 @@ module Bolt
         sensitive => Callable[[], Optional[Sensitive]], to_data => Callable[[], Hash], '[]' => Callable[[String[1]], Any],
       }
     PUPPET
+
+    include Verdict
 
     class << self
       def create_new_function(type)
@@ -49,16 +82,6 @@ module Bolt
     def ok
       @succeeded
     end
-    alias ok? ok
-    alias success? ok
-
-    def status
-      ok ? 'success' : 'failure'
-    end
-
-    def [](key)
-      value[key]
-    end
 
     def message
       value['_output']
@@ -68,28 +91,10 @@ module Bolt
       value['_sensitive']
     end
 
-    def error_hash
-      value['_error'] unless ok
-    end
-
-    def error
-      fields = error_hash
-      fields && Puppet::DataTypes::Error.from_asserted_hash(fields.is_a?(Hash) ? fields : { 'msg' => fields.to_s })
-    end
-
     def to_data
       { 'target' => target.name, 'action' => action, 'object' => object, 'status' => status,
         'value' => Rivet::Plan::Plain.shown(value) }
     end
-
-    def to_json(*options)
-      to_data.to_json(*options)
-    end
-
-    def to_s
-      to_json
-    end
-    alias inspect to_s
 
     def eql?(other)
       equal?(other) || (other.class == self.class && target == other.target && value == other.value)

@@ -4,13 +4,14 @@ module Rivet
     module Types
       CLASSES = {
         'Target' => Bolt::Target, 'Result' => Bolt::Result, 'ApplyResult' => Bolt::ApplyResult,
-        'ResultSet' => Bolt::ResultSet, 'Future' => Future, 'ResourceInstance' => Bolt::ResourceInstance
+        'ResultSet' => Bolt::ResultSet, 'Future' => Future, 'ResourceInstance' => Bolt::ResourceInstance,
+        'ContainerResult' => Bolt::ContainerResult
       }.freeze
       ALIASES = {
         'Boltlib::TargetSpec' => 'Variant[String[1], Target, Array[Boltlib::TargetSpec]]',
         'TargetSpec' => 'Boltlib::TargetSpec',
         'Boltlib::PlanResult' => 'Variant[Boolean, Numeric, String, Undef, Error, Result, ApplyResult, ResultSet, Target, Future, ' \
-                                 'ResourceInstance, Array[Boltlib::PlanResult], Hash[String, Boltlib::PlanResult]]',
+                                 'ResourceInstance, ContainerResult, Array[Boltlib::PlanResult], Hash[String, Boltlib::PlanResult]]',
         'PlanResult' => 'Boltlib::PlanResult'
       }.freeze
 
