@@ -227,7 +227,7 @@ func (a *Activities) detailDrift(ctx context.Context, drift *fault.Error, run st
 
 // endingOf prefers the whole error that an activity stored to the brief one from history.
 func endingOf(closing wire.Closing, stored record.Ending) record.Ending {
-	ending := record.Ending{FailedStep: closing.FailedStep}
+	ending := record.Ending{FailedStep: closing.FailedStep, Brief: closing.Error}
 	switch {
 	case closing.Error == nil:
 	case stored.Error != nil && wire.BriefOf(stored.Error).Kind == closing.Error.Kind:

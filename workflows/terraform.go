@@ -7,8 +7,6 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-const kindDrift fault.Kind = "terraform/drift"
-
 // Terraform says where and how to run Terraform or OpenTofu.
 type Terraform struct {
 	// Dir is relative to the project. The other paths are relative to Dir.
@@ -75,7 +73,7 @@ func TerraformDestroy(ctx workflow.Context, in TerraformInput) (Result, error) {
 func TerraformPlan(ctx workflow.Context, in TerraformInput) (Result, error) {
 	r := openTerraform(ctx, wire.TerraformPlan, in)
 	if plan := r.try(wire.TerraformCall{Step: wire.StepTerraformPlan}).Plan; plan != nil && plan.HasChanges && in.FailOnChanges {
-		r.stop(wire.Failed, &wire.Brief{Kind: kindDrift, Reason: "The plan has changes: " + terraformPlanText(*plan) + "."})
+		r.stop(wire.Failed, &wire.Brief{Kind: fault.TerraformDrift, Reason: "The plan has changes: " + terraformPlanText(*plan) + "."})
 	}
 	return r.end(wire.StepTerraformPlan)
 }

@@ -25,6 +25,7 @@ const (
 	Timeout        Kind = "rivet/timeout"
 	Cancelled      Kind = "rivet/cancelled"
 	Drift          Kind = "rivet/drift"
+	TerraformDrift Kind = "terraform/drift"
 	Engine         Kind = "rivet/engine-error"
 	Store          Kind = "rivet/store-error"
 )

@@ -26,6 +26,7 @@ func TestSealedValuesAreFrozen(t *testing.T) {
 		"Result":      record.Result{},
 		"Review":      record.Review{},
 		"Batch":       record.Batch{},
+		"Delivery":    record.Delivery{},
 		"PlanEntry":   record.PlanEntry{},
 		"PlanOutcome": record.PlanOutcome{},
 	})

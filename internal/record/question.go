@@ -27,6 +27,8 @@ type Question struct {
 	Default *string `json:"default,omitempty"`
 	// Sensitive answers are not shown, and are kept only until the run ends.
 	Sensitive bool `json:"sensitive,omitempty"`
+	// AtTerminal says that someone is there to answer, as for a key's passphrase, so nobody is notified.
+	AtTerminal bool `json:"-"`
 
 	AskedAt time.Time `json:"-"`
 	// Answer is nil while the question is open.

@@ -46,4 +46,6 @@ type Ending struct {
 	Error *fault.Error `json:"error,omitempty"`
 	// FailedStep is the stage that a bolt/run-failure speaks of.
 	FailedStep wire.Step `json:"failed_step,omitempty"`
+	// Brief is the error as history has it, if the run's workflow ended it.
+	Brief *wire.Brief `json:"brief,omitempty"`
 }

@@ -28,7 +28,7 @@ func (r *Root) Ask(ctx context.Context, message string) (string, error) {
 		return "", err
 	}
 	// The same text may ask for another secret, as after a wrong passphrase.
-	question := record.Question{ID: secretPrefix + store.NewRequestID()[:6], Text: message, Sensitive: true}
+	question := record.Question{ID: secretPrefix + store.NewRequestID()[:6], Text: message, Sensitive: true, AtTerminal: true}
 	if err := r.Store.Ask(ctx, r.Run, question); err != nil {
 		return "", err
 	}

@@ -22,6 +22,9 @@ func OfRun(run string) Owner { return Owner("run/" + run) }
 // OfRequest blobs are pruned with the request.
 func OfRequest(id string) Owner { return Owner("request/" + id) }
 
+// OfProject blobs are never pruned.
+func OfProject(name string) Owner { return Owner("project/" + name) }
+
 // OutputsBlob names a Terraform run's outputs, sensitive ones included.
 const OutputsBlob = "outputs"
 

@@ -46,11 +46,13 @@ type Config struct {
 	// URL names a PostgreSQL database to use instead. It needs Key.
 	URL string
 	Key string
+	// Notifies, if set, says whether a root that ends or waits is to leave a notice.
+	Notifies func() bool
 }
 
 // Open opens the store, creating or migrating it as needed.
 func Open(ctx context.Context, config Config) (*Store, error) {
-	s := &Store{project: config.Project}
+	s := &Store{project: config.Project, notifies: config.Notifies}
 	connect := s.connectSQLite
 	if config.URL != "" {
 		connect = s.connectPostgres

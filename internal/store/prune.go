@@ -61,7 +61,8 @@ func (s *Store) pruneRuns(ctx context.Context, cutoff int64, scheduled int) (cou
 				SELECT id, schedule, finished_at, row_number() OVER (PARTITION BY schedule ORDER BY created_at DESC) AS recency
 				FROM runs WHERE project = $1 AND root = id) AS ranked
 			WHERE finished_at > 0 AND (finished_at < $2 OR (schedule <> '' AND recency > $3))
-			AND id NOT IN (SELECT earlier FROM plan_retries)`, s.project, cutoff, scheduled)
+			AND id NOT IN (SELECT earlier FROM plan_retries)
+			AND id NOT IN (SELECT run FROM notices WHERE project = $1 AND work = '' UNION SELECT run FROM deliveries WHERE project = $1 AND state = 'pending')`, s.project, cutoff, scheduled)
 		if err != nil || len(runs) == 0 {
 			return count, err
 		}

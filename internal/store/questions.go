@@ -24,6 +24,9 @@ func (s *Store) Ask(ctx context.Context, run record.Run, question record.Questio
 		if asked && question.Review == nil {
 			events = append(events, record.Event{Run: run.Root, Kind: record.EventQuestion, Operation: question.ID, Text: question.Text})
 		}
+		if asked && !question.AtTerminal {
+			err = s.leaveNotice(ctx, tx, run.Root, question.ID)
+		}
 		return events, err
 	})
 }

@@ -132,9 +132,13 @@ func (s *Store) FinishRun(ctx context.Context, run string, status wire.RunStatus
 		return err
 	}
 	return s.transactWithEvents(ctx, func(tx *sql.Tx) ([]record.Event, error) {
-		if _, err := tx.ExecContext(ctx, `
+		first, err := changedRows(tx.ExecContext(ctx, `
 			UPDATE runs SET status = $2, ending = $3, finished_at = $4, target_count = $5, review = NULL
-			WHERE id = $1 AND finished_at = 0`, run, status, sealed, time.Now().UnixMicro(), targetCount); err != nil {
+			WHERE id = $1 AND finished_at = 0`, run, status, sealed, time.Now().UnixMicro(), targetCount))
+		if first {
+			err = s.noteEnding(ctx, tx, run, ending.Cause())
+		}
+		if err != nil {
 			return nil, err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM turns WHERE run = $1`, run); err != nil {
@@ -143,7 +147,7 @@ func (s *Store) FinishRun(ctx context.Context, run string, status wire.RunStatus
 		if _, err := tx.ExecContext(ctx, `DELETE FROM slots WHERE run = $1`, run); err != nil {
 			return nil, err
 		}
-		_, err := tx.ExecContext(ctx, `DELETE FROM blobs WHERE owner = $1`, Scratch(run))
+		_, err = tx.ExecContext(ctx, `DELETE FROM blobs WHERE owner = $1`, Scratch(run))
 		return nil, err
 	})
 }

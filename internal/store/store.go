@@ -20,6 +20,8 @@ type Store struct {
 	writer  writer
 	sealer  *sealer
 	events  eventBuffer
+
+	notifies func() bool
 }
 
 // Close writes the events that are still buffered.

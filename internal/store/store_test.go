@@ -43,6 +43,7 @@ func contract(t *testing.T, config store.Config) {
 	for name, check := range map[string]func(fixture){
 		"runs": runs, "steps": steps, "inheritance": inheritance, "claims": claims, "events": events,
 		"output": output, "blobs": blobs, "turns": turns, "facts": facts, "pruning": pruning, "sharing": sharing, "keys": keys,
+		"outcomes": outcomes, "notices": notices, "deliveries": deliveries,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel() // They also race to create the schema.
