@@ -46,8 +46,11 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 		if err == nil && adopted && opening.Parent != "" {
 			opened.Fleet, err = a.beginCall(ctx, id)
 		}
+		if err == nil && adopted && opening.Parent != "" && opened.Fleet == nil {
+			opened.Provision, err = a.ifProvision(ctx, opening.Parent)
+		}
 		if err != nil || adopted {
-			opened.Run = id
+			opened.Run, opened.Page = id, a.config.Site.Settings.RunPage(id)
 			a.config.Logger.Info("run opened", "run", id, "command", opening.Spec.Command)
 			return opened, err
 		}
@@ -81,6 +84,17 @@ func (a *Activities) beginCall(ctx context.Context, id string) (*wire.Fleet, err
 	return run.Origin.Fleet, err
 }
 
+// ifProvision returns a workflow's ID if it is a provision's.
+func (a *Activities) ifProvision(ctx context.Context, workflowID string) (string, error) {
+	run, err := a.store.RunOfWorkflow(ctx, workflowID)
+	if run.Command == wire.Provision {
+		return workflowID, nil
+	} else if errors.Is(err, store.ErrNotFound) {
+		return "", nil // The parent is someone's own workflow.
+	}
+	return "", err
+}
+
 // inheritOutputs gives a run the outputs of the Terraform run that it goes on from, if it read any.
 func (a *Activities) inheritOutputs(ctx context.Context, run, builtBy string) (*wire.Built, error) {
 	a.store.Emit(record.Event{Run: run, Kind: record.EventNotice, Text: "Terraform is not run again, as it finished in " + builtBy + "."})
@@ -94,7 +108,7 @@ func (a *Activities) inheritOutputs(ctx context.Context, run, builtBy string) (*
 	if err != nil {
 		return nil, err
 	}
-	return &wire.Built{Outputs: read.Terraform.Outputs}, a.store.PutBlob(ctx, store.OfRun(run), store.OutputsBlob, outputs)
+	return &wire.Built{Outputs: read.Terraform.Outputs, LeftOut: read.Terraform.LeftOut}, a.store.PutBlob(ctx, store.OfRun(run), store.OutputsBlob, outputs)
 }
 
 func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Opening, reason string) (adopted bool, err error) {
@@ -185,6 +199,11 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 		closing.Cancel()
 	}
 	closed.Counts = record.CountItems(items)
+	if closing.Status == wire.Cancelled {
+		if err := a.nameStopped(ctx, append(parts, run), &closed); err != nil {
+			return closed, err
+		}
+	}
 	if run.Origin.Call != nil && run.Status.IsOpen() {
 		a.store.Emit(run.Ended(closed.Failed))
 	}
@@ -222,6 +241,31 @@ func (a *Activities) detailDrift(ctx context.Context, drift *fault.Error, run st
 		}
 	}
 	drift.With("targets", drifted).With("changes", changes).With("failed", failed)
+	return nil
+}
+
+// nameStopped tells the targets that a cancel stopped midway from those that it left alone.
+func (a *Activities) nameStopped(ctx context.Context, tree []record.Run, closed *wire.Closed) error {
+	const named, maxName = 10, 255
+	seen := map[string]bool{}
+	for _, run := range tree {
+		if run.Status == wire.Completed {
+			continue
+		}
+		stopped, err := a.store.StoppedMidway(ctx, run)
+		if err != nil {
+			return err
+		}
+		for _, item := range stopped {
+			if seen[item.Target] {
+				continue
+			}
+			seen[item.Target] = true
+			if closed.Stopped++; closed.Stopped <= named {
+				closed.FirstStopped = append(closed.FirstStopped, wire.Shorten(item.Target, maxName))
+			}
+		}
+	}
 	return nil
 }
 

@@ -36,4 +36,6 @@ func TestACancelStopsWhatRunsAndStartsNothingMore(t *testing.T) {
 	run.Wait().Expect(workflows.Cancelled)
 	assert.Equal(t, "ran\n", r.Read("log"))
 	assert.Equal(t, map[string]wire.Status{"a": wire.Skipped, "b": wire.Skipped, "c": wire.Skipped}, r.Statuses(run.ID))
+	assert.Equal(t, 1, run.Result.Stopped)
+	assert.Equal(t, []string{"a"}, run.Result.StoppedTargets)
 }

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -40,11 +41,21 @@ func (r *terraformRun) reviewTerraformPlan() string {
 	}
 	review.Approved, review.By, review.Comment = given.Approved, given.By, given.Comment
 	r.label(wire.Running)
+	r.noteApprover(review.Approved, review.By)
 	if _, err := bookkeep[nothing](r.ctx, wire.NoteAnswer, review); r.accept(err, nil) && !review.Approved {
 		r.stop(wire.Cancelled, &wire.Brief{Kind: kindRejected, Reason: r.rejection()})
 	}
 	r.awaitTurn()
 	return plan.Digest
+}
+
+// noteApprover ends the wait that the Web UI shows.
+func (r *run) noteApprover(approved bool, by string) {
+	const maxName = 200
+	if r.approvedBy = ""; approved {
+		r.approvedBy = cmp.Or(wire.Shorten(by, maxName), "someone who gave no name")
+	}
+	r.describe("Going on with the answer")
 }
 
 // drainAnswers drops those that came before the question, unless one names the Terraform plan. It
@@ -107,8 +118,12 @@ func terraformPlanText(plan wire.TerraformPlanBrief) string {
 func reviewText(plan wire.TerraformPlanBrief) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "**Waiting for approval**: %s. Send the signal `approve` or `reject`.\n", terraformPlanText(plan))
+	text.WriteString("\nThe run's page and `starter run show` have the whole plan, with its keys and attributes.\n")
 	for _, change := range plan.First {
 		text.WriteString("\n- " + plain(change))
+	}
+	if plan.More > 0 {
+		fmt.Fprintf(&text, "\n- **and %d more**", plan.More)
 	}
 	return text.String()
 }

@@ -12,7 +12,17 @@ import (
 )
 
 // describe sets the run's live details in the Web UI. The headline is Markdown.
-func (r *run) describe(headline string) { describe(r.ctx, headline, r.tally) }
+func (r *run) describe(headline string) { r.describeWith(headline, r.tally) }
+
+func (r *run) describeWith(headline string, tally wire.Tally) {
+	if r.approvedBy != "" {
+		headline += "\n\nApproved by " + plain(r.approvedBy) + "."
+	}
+	if r.Page != "" {
+		headline = markdown.PageLink(r.Page) + "\n\n" + headline
+	}
+	describe(r.ctx, headline, tally)
+}
 
 func describe(ctx workflow.Context, headline string, tally wire.Tally) {
 	var details strings.Builder
@@ -31,6 +41,20 @@ func plain(text string) string { return markdown.Escape(text) }
 
 func countsText(succeeded, failed, skipped int) string {
 	return fmt.Sprintf("%d succeeded, %d failed, %d skipped", succeeded, failed, skipped)
+}
+
+func endingText(result Result) string {
+	text := fmt.Sprintf("**%s**: %s", result.Status, countsText(result.Succeeded, result.Failed, result.Skipped))
+	if result.Stopped > 0 {
+		text += "\n\nStopped midway: " + plain(strings.Join(result.StoppedTargets, ", "))
+	}
+	if more := result.Stopped - len(result.StoppedTargets); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	if result.OutputsNote != "" {
+		text += "\n\n" + plain(result.OutputsNote)
+	}
+	return text
 }
 
 // failureText is the message of a failed workflow, which the Web UI shows without a worker.

@@ -69,7 +69,7 @@ func (r *fleetRun) fanOut(stage wire.Stage, pace wire.Pace) {
 	report := func(progress wire.Tally) {
 		all := r.tally
 		all.Add(progress)
-		describe(r.ctx, fmt.Sprintf("Step **%s** of %s: %s so far", stage.Step, wire.Plural(r.fleet.Targets, "target"),
+		r.describeWith(fmt.Sprintf("Step **%s** of %s: %s so far", stage.Step, wire.Plural(r.fleet.Targets, "target"),
 			countsText(progress.Succeeded, progress.Failed, progress.Skipped)), all)
 	}
 	report(wire.Tally{})

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,7 +24,12 @@ type Options struct {
 	Reason string `json:"reason,omitempty"`
 	// Request refers to values that `starter` has sealed in the store. Inline values beat them.
 	Request string `json:"request,omitempty"`
+
+	// malformed is why the input could not be decoded.
+	malformed string
 }
+
+func (o *Options) options() *Options { return o }
 
 // Fleet selects the targets of a workflow, and sets its pace.
 type Fleet struct {
@@ -109,13 +115,16 @@ func scalarText(text []byte) string {
 
 // decodeInput refuses unknown names, as a mistyped "noop" must not be ignored, and keeps users'
 // numbers whole whichever data converter is in use.
-func decodeInput[T any](text []byte, into *T) error {
+func decodeInput(text []byte, into interface{ options() *Options }) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s cannot be a JSON %s; see docs/workflows.md", mismatch.Field, mismatch.Value)
+		err = fmt.Errorf("%s cannot be a JSON %s; see docs/workflows.md", cmp.Or(mismatch.Field, "the input"), mismatch.Value)
 	}
-	return err
+	if err == nil {
+		return nil
+	}
+	return &wire.BadInput{Err: err, Defer: func() { into.options().malformed = err.Error() }}
 }

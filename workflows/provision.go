@@ -41,13 +41,13 @@ func Provision(ctx workflow.Context, in ProvisionInput) (Result, error) {
 	}
 
 	if r.Built != nil {
-		r.outputs = r.Built.Outputs
+		r.outputs, r.outputsNote = r.Built.Outputs, r.Built.LeftOut
 	} else {
 		// A timeout is meant for hosts. It would interrupt Terraform.
 		patient := in.Options
 		patient.Timeout = 0
 		built := runPart(r, "terraform", TerraformApply, TerraformInput{Terraform: in.Terraform, Options: patient})
-		if r.outputs = built.Outputs; built.Status == Partial {
+		if r.outputs, r.outputsNote = built.Outputs, built.OutputsNote; built.Status == Partial {
 			r.stop(wire.Partial, nil) // No survivors to go on with.
 		}
 	}
@@ -70,10 +70,21 @@ func runPart[In any](r *run, name string, definition func(workflow.Context, In) 
 	if r.stopped() {
 		return Result{}
 	}
-	r.describe("Running **" + name + "**, as a child workflow. Answer a plan there or here.")
+	running := "Running **" + name + "**, as a child workflow"
+	r.describe(running)
 	child := workflow.ExecuteChildWorkflow(r.childContext(name, name+" for "+plain(r.Run)), definition, input)
 	selector := answers(r.ctx, func(signal string, answer wire.Answer) { child.SignalChildWorkflow(r.ctx, signal, answer) }).
-		AddFuture(child, func(workflow.Future) {})
+		AddFuture(child, func(workflow.Future) {}).
+		AddReceive(workflow.GetSignalChannel(r.ctx, wire.SignalWaiting), func(channel workflow.ReceiveChannel, _ bool) {
+			var waits bool
+			if channel.ReceiveAsync(&waits); waits {
+				r.label(wire.Waiting)
+				r.describe("**Waiting for approval** of the part **" + name + "**. The run's page has its changes. Send the signal `approve` or `reject`.")
+			} else {
+				r.label(wire.Running)
+				r.describe(running)
+			}
+		})
 	for !child.IsReady() {
 		selector.Select(r.ctx)
 	}
@@ -90,6 +101,6 @@ func runPart[In any](r *run, name string, definition func(workflow.Context, In) 
 	for _, failure := range result.Failures {
 		r.tally.Count(failure.Target, wire.Report{Status: wire.Failure, Error: &wire.Brief{Kind: fault.Kind(failure.Kind), Reason: failure.Reason}})
 	}
-	r.tally.Failed = result.Failed
+	r.tally.Failed, r.approvedBy = result.Failed, cmp.Or(result.ApprovedBy, r.approvedBy)
 	return result
 }

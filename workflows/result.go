@@ -27,6 +27,10 @@ type Result struct {
 	Succeeded   int `json:"succeeded"`
 	Failed      int `json:"failed"`
 	Skipped     int `json:"skipped"`
+	// Stopped counts the targets whose work a cancel stopped midway, which also count as skipped.
+	// StoppedTargets names the first ten.
+	Stopped        int      `json:"stopped_midway,omitempty"`
+	StoppedTargets []string `json:"stopped_targets,omitempty"`
 	// Failures are the first ten.
 	Failures []Failure `json:"failures,omitempty"`
 	// Error is why the run failed as a whole.
@@ -35,6 +39,12 @@ type Result struct {
 	// Outputs are Terraform's, as {sensitive, type, value}, if they were asked for. Sensitive
 	// ones are left out, and so are all of them if they pass 128 KiB.
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
+	// OutputsNote says which outputs are not there, and why.
+	OutputsNote string `json:"outputs_note,omitempty"`
+	// ApprovedBy is who approved the run's change, as they named themselves.
+	ApprovedBy string `json:"approved_by,omitempty"`
+	// Page is where a signed-in person can read all of the run, if the worker knows that address.
+	Page string `json:"page,omitempty"`
 }
 
 // Failure is an error as history shows it, without anything that a user's own code printed.

@@ -3,7 +3,6 @@ package workflows
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
@@ -28,14 +27,22 @@ type run struct {
 	ending  wire.Closing // Its Status is empty until the run has stopped.
 	tally   wire.Tally   // Its failures are those of the whole run.
 	outputs map[string]json.RawMessage
+	// outputsNote says why outputs has fewer than Terraform does.
+	outputsNote string
+	approvedBy  string
+	// waiting is what the run's provision was last told.
+	waiting bool
 }
 
 func openRun(ctx workflow.Context, spec wire.Spec, options Options) *run {
 	r := &run{cancellable: ctx, spec: spec, catchErrors: options.CatchErrors}
 	r.ctx, _ = workflow.NewDisconnectedContext(ctx)
 
+	if options.malformed != "" {
+		r.spec = wire.Spec{Command: spec.Command, Request: spec.Request}
+	}
 	info := workflow.GetInfo(ctx)
-	opening := wire.Opening{Spec: spec, WorkflowID: info.WorkflowExecution.ID, Execution: info.FirstRunID}
+	opening := wire.Opening{Spec: r.spec, WorkflowID: info.WorkflowExecution.ID, Execution: info.FirstRunID}
 	if info.ParentWorkflowExecution != nil {
 		opening.Parent = info.ParentWorkflowExecution.ID
 	}
@@ -47,6 +54,9 @@ func openRun(ctx workflow.Context, spec wire.Spec, options Options) *run {
 		r.ctx = withHeartbeat(r.ctx, r.Heartbeat)
 		r.label(wire.Running)
 		workflow.Go(r.ctx, r.relayCancel)
+	}
+	if options.malformed != "" {
+		r.stop(wire.Failed, new(wire.BriefOf(fault.New(fault.Usage, "The workflow's input cannot be used: %s.", options.malformed))))
 	}
 	return r
 }
@@ -89,6 +99,10 @@ func brokenActivity(err error) *wire.Brief {
 
 // label makes the run findable in the Web UI.
 func (r *run) label(outcome wire.RunStatus) {
+	if waiting := outcome == wire.Waiting; r.Provision != "" && outcome.IsOpen() && waiting != r.waiting {
+		r.waiting = waiting
+		workflow.SignalExternalWorkflow(r.ctx, r.Provision, "", wire.SignalWaiting, waiting)
+	}
 	if !r.SearchAttributes {
 		return
 	}
@@ -100,6 +114,13 @@ func (r *run) label(outcome wire.RunStatus) {
 		keyword(wire.AttributeOutcome).ValueSet(string(outcome)))
 }
 
+// unlabel keeps an execution that continues as new from being found as running for ever.
+func (r *run) unlabel() {
+	if r.SearchAttributes && workflow.GetVersion(r.ctx, "unlabel", workflow.DefaultVersion, 1) == 1 {
+		_ = workflow.UpsertTypedSearchAttributes(r.ctx, temporal.NewSearchAttributeKeyKeyword(wire.AttributeOutcome).ValueUnset()) // As in label.
+	}
+}
+
 // finish records the ending, and turns it into the workflow's.
 func (r *run) finish() (Result, error) {
 	if r.cancelled() {
@@ -107,21 +128,21 @@ func (r *run) finish() (Result, error) {
 	}
 	r.stop(wire.Completed, nil)
 
-	var counts wire.Counts
+	var closed wire.Closed
 	if r.ending.Run = r.Run; r.Run != "" {
-		closed, err := bookkeep[wire.Closed](r.ctx, wire.FinishRun, r.ending)
-		if counts = closed.Counts; err != nil {
+		var err error
+		if closed, err = bookkeep[wire.Closed](r.ctx, wire.FinishRun, r.ending); err != nil {
 			r.ending.Status, r.ending.Error = wire.Failed, brokenActivity(err)
 		} else if closed.Cancelled {
 			r.ending.Cancel()
 		}
 	}
 	r.label(r.ending.Status)
-	result := r.result(counts)
-	r.describe(fmt.Sprintf("**%s**: %s", result.Status, countsText(counts.Succeeded, counts.Failed, counts.Skipped)))
+	result := r.result(closed)
+	r.describe(endingText(result))
 
 	switch {
-	case result.Status == Cancelled && r.cancelled():
+	case result.Status == Cancelled && (r.cancelled() || workflow.GetVersion(r.ctx, "rejected-is-cancelled", workflow.DefaultVersion, 1) == 1):
 		return result, temporal.NewCanceledError(result)
 	case result.Error != nil:
 		return result, temporal.NewNonRetryableApplicationError(failureText(result), result.Error.Kind, nil, result)
@@ -129,9 +150,10 @@ func (r *run) finish() (Result, error) {
 	return result, nil
 }
 
-func (r *run) result(counts wire.Counts) Result {
+func (r *run) result(counts wire.Closed) Result {
 	result := Result{
-		RunID: r.Run, Status: Status(r.ending.Status), Outputs: r.outputs,
+		RunID: r.Run, Status: Status(r.ending.Status), Outputs: r.outputs, OutputsNote: r.outputsNote,
+		ApprovedBy: r.approvedBy, Page: r.Page, Stopped: counts.Stopped, StoppedTargets: counts.FirstStopped,
 		TargetCount: counts.Succeeded + counts.Failed + counts.Skipped,
 		Succeeded:   counts.Succeeded, Failed: counts.Failed, Skipped: counts.Skipped,
 	}

@@ -178,6 +178,9 @@ func (r *terraformRun) pause(failures int) {
 
 func (r *terraformRun) readOutputs(wanted, afterChange bool) {
 	if wanted {
-		r.outputs = r.try(wire.TerraformCall{Step: wire.StepOutput, AfterChange: afterChange}).Outputs
+		read := r.try(wire.TerraformCall{Step: wire.StepOutput, AfterChange: afterChange})
+		r.outputs, r.outputsNote = read.Outputs, read.LeftOut
+	} else if !r.over() {
+		r.outputsNote = "Outputs are not here, as the run did not ask for them with return_output."
 	}
 }

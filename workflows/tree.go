@@ -71,6 +71,7 @@ func drive[In any](r *run, program wire.Activity, carried wire.Carried, again fu
 		if !r.stopped() && (info.GetCurrentHistoryLength() > maxEvents || info.GetContinueAsNewSuggested()) {
 			t.until(func() bool { return t.launching == 0 && workflow.GetSignalChannel(r.ctx, wire.SignalAnswer).Len() == 0 })
 			if !r.cancelled() {
+				r.unlabel()
 				return Result{}, workflow.NewContinueAsNewError(r.ctx, info.WorkflowType.Name, again(t.Carried))
 			}
 		}

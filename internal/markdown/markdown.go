@@ -45,3 +45,8 @@ func escapePunctuation(text string) string {
 	}
 	return escaped.String()
 }
+
+// PageLink links to a run's page. The address must be an escaped URL.
+func PageLink(address string) string {
+	return "[Open the run's page, with its output](<" + address + ">)"
+}

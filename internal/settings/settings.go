@@ -5,7 +5,10 @@ package settings
 import (
 	"cmp"
 	"errors"
+	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rivet/rivet/internal/fault"
@@ -31,10 +34,12 @@ type Settings struct {
 	Heartbeat time.Duration
 	Ruby      string
 
-	UIURL      string
-	ServerIdle time.Duration
-	Listen     string
-	LogLevel   string
+	UIURL string
+	// PagesURL is where browsers reach the workers' run pages, and PagesToken admits them.
+	PagesURL, PagesToken string
+	ServerIdle           time.Duration
+	Listen               string
+	LogLevel             string
 }
 
 // variable is a name in the environment, the text that stands in when it is unset or empty, and
@@ -59,6 +64,8 @@ func (s *Settings) variables() []variable {
 		{"RIVET_HEARTBEAT_TIMEOUT", "10s", duration(&s.Heartbeat, time.Nanosecond)},
 		{"RIVET_RUBY", "", text(&s.Ruby)},
 		{"RIVET_UI_URL", "", text(&s.UIURL)},
+		{"RIVET_PAGES_URL", "", origin(&s.PagesURL)},
+		{"RIVET_PAGES_TOKEN", "", text(&s.PagesToken)},
 		{"RIVET_SERVER_IDLE", "10m", duration(&s.ServerIdle, time.Nanosecond)},
 		{"RIVET_LISTEN", "", text(&s.Listen)},
 		{"RIVET_LOG_LEVEL", "info", text(&s.LogLevel)},
@@ -89,6 +96,25 @@ func (s Settings) CompilerRuby() []string {
 		return nil
 	}
 	return []string{s.Ruby}
+}
+
+// RunPage is the address of a run's page on a cluster, or "" if that is not known.
+func (s Settings) RunPage(run string) string {
+	if s.PagesURL == "" {
+		return ""
+	}
+	return s.PagesURL + "/runs/" + url.PathEscape(run)
+}
+
+func origin(field *string) func(string) error {
+	return func(value string) error {
+		*field = strings.TrimRight(value, "/")
+		parsed, err := url.Parse(*field)
+		if value != "" && (err != nil || parsed.Host == "" || !slices.Contains([]string{"http://" + parsed.Host, "https://" + parsed.Host}, *field)) {
+			return errors.New("it must be http://HOST:PORT or https://HOST:PORT, with no path")
+		}
+		return nil
+	}
 }
 
 func text(field *string) func(string) error {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/rivet/rivet/internal/data"
@@ -28,7 +30,7 @@ func (t *terraformStep) readOutputs(ctx context.Context) error {
 	if err := t.store.PutBlob(ctx, store.OfRun(t.part.Run.ID), store.OutputsBlob, stdout); err != nil {
 		return err
 	}
-	result := t.succeeded(nil, wire.TerraformReport{Outputs: t.fitForHistory(outputs)})
+	result := t.succeeded(nil, t.fitForHistory(outputs))
 	if result.Value, err = data.Encode(outputs.Redacted()); err != nil {
 		return fault.From(err)
 	}
@@ -36,19 +38,31 @@ func (t *terraformStep) readOutputs(ctx context.Context) error {
 }
 
 // fitForHistory leaves out sensitive outputs, and those that repeat a variable kept out of history.
-func (t *terraformStep) fitForHistory(outputs terraform.Outputs) map[string]json.RawMessage {
-	const maxSize = 128 << 10
+func (t *terraformStep) fitForHistory(outputs terraform.Outputs) wire.TerraformReport {
+	const maxSize, maxNames = 128 << 10, 300
 	fit, size := map[string]json.RawMessage{}, 0
-	for name, output := range outputs.Public() {
-		if encoded, err := data.Encode(output); err == nil && !t.repeatsPrivateVariable(output.Value) {
+	var sensitive, private, notes []string
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		switch encoded, err := data.Encode(outputs[name]); {
+		case outputs[name].Sensitive:
+			sensitive = append(sensitive, name)
+		case err != nil || t.repeatsPrivateVariable(outputs[name].Value):
+			private = append(private, name)
+		default:
 			fit[name] = encoded
 			size += len(name) + len(encoded)
 		}
 	}
 	if size > maxSize {
-		return nil
+		return wire.TerraformReport{LeftOut: "The outputs are left out, as they pass 128 KiB. The run's page has those that are not sensitive."}
 	}
-	return fit
+	if len(sensitive) > 0 {
+		notes = append(notes, "Left out as sensitive: "+wire.Shorten(strings.Join(sensitive, ", "), maxNames)+".")
+	}
+	if len(private) > 0 {
+		notes = append(notes, "Only on the run's page, as they repeat a variable: "+wire.Shorten(strings.Join(private, ", "), maxNames)+".")
+	}
+	return wire.TerraformReport{Outputs: fit, LeftOut: strings.Join(notes, " ")}
 }
 
 func (t *terraformStep) repeatsPrivateVariable(output json.RawMessage) bool {

@@ -128,8 +128,9 @@ func warnOfPlanFiles(part *scope.Part, err error) {
 func briefTerraformPlan(summary terraform.PlanSummary, digest string) wire.TerraformPlanBrief {
 	const firstChanges, maxAddress = 50, 200
 	plan := wire.TerraformPlanBrief{Digest: digest, Add: summary.Add, Change: summary.Change, Destroy: summary.Destroy, HasChanges: summary.HasChanges()}
-	for _, change := range summary.Changes[:min(len(summary.Changes), firstChanges)] {
+	for _, change := range terraform.DestroysFirst(summary.Changes)[:min(len(summary.Changes), firstChanges)] {
 		plan.First = append(plan.First, fmt.Sprintf("%s %s", change.Action, wire.Shorten(terraform.WithoutKeys(change.Address), maxAddress)))
 	}
+	plan.More = len(summary.Changes) - len(plan.First)
 	return plan
 }

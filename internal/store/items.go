@@ -53,3 +53,28 @@ func (s *Store) Unfinished(ctx context.Context, run record.Run, also record.Retr
 	}
 	return unfinished, unknown, err
 }
+
+// StoppedMidway returns the skipped items whose work had begun when a cancel came.
+func (s *Store) StoppedMidway(ctx context.Context, run record.Run) (stopped []record.Item, err error) {
+	err = s.each(ctx, func(row scanner) error {
+		item := record.Item{Status: wire.Skipped}
+		err := row.Scan(&item.Position, &item.Target, &item.Step)
+		stopped = append(stopped, item)
+		return err
+	}, `SELECT targets.position, name, step
+		FROM steps JOIN targets ON targets.run = steps.run AND targets.position = steps.position
+		WHERE steps.run = $1 AND status = $2 AND NOT proxy_only ORDER BY targets.position`, run.ID, wire.Skipped)
+	if err != nil {
+		return nil, err
+	}
+	begun := stopped[:0]
+	for _, item := range stopped {
+		result, err := s.LeanResult(ctx, run.ID, item.Position, item.Step, 0)
+		if err != nil {
+			return nil, err
+		} else if result.Error != nil && result.Error.Kind == fault.Cancelled {
+			begun = append(begun, item)
+		}
+	}
+	return begun, nil
+}

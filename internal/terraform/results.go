@@ -3,7 +3,7 @@ package terraform
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
+	"slices"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -43,6 +43,14 @@ type PlanSummary struct {
 
 // HasChanges reports whether applying the plan would do anything.
 func (p PlanSummary) HasChanges() bool { return len(p.Changes) > 0 || p.OutputsChanged }
+
+// DestroysFirst returns the changes with those that lose something at the top.
+func DestroysFirst(changes []Change) []Change {
+	order := []Action{Delete, Replace, Forget, Update, Create, Import, Move}
+	return slices.SortedStableFunc(slices.Values(changes), func(a, b Change) int {
+		return slices.Index(order, a.Action) - slices.Index(order, b.Action)
+	})
+}
 
 // ParsePlan reads the stdout of Show.
 func ParsePlan(showJSON []byte) (PlanSummary, error) {
@@ -121,13 +129,6 @@ func (o Outputs) Redacted() Outputs {
 		redacted[name] = output
 	}
 	return redacted
-}
-
-// Public returns a copy without the sensitive outputs.
-func (o Outputs) Public() Outputs {
-	public := maps.Clone(o)
-	maps.DeleteFunc(public, func(_ string, output OutputValue) bool { return output.Sensitive })
-	return public
 }
 
 // decode reads the object that starts a line, since Terraform prints warnings, such as the one

@@ -31,7 +31,7 @@ func TestApplyRefreshDestroy(t *testing.T) {
 		l.succeed(terraform.Refresh)
 		outputs := l.outputs()
 		assert.Equal(l, `"Sensitive [value redacted]"`, string(outputs.Redacted()["_error"].Value))
-		assert.Equal(l, terraform.Outputs{"s": outputs["s"]}, outputs.Public())
+		assert.Equal(l, outputs["s"], outputs.Redacted()["s"])
 		assert.Equal(l, `"made-up"`, string(outputs["_error"].Value))
 
 		assert.False(l, l.review(terraform.Plan).HasChanges())

@@ -53,11 +53,16 @@ type Opened struct {
 	Fleet *Fleet `json:"fleet,omitempty"`
 	// Built is set for the retry of a provision whose Terraform part had finished.
 	Built *Built `json:"built,omitempty"`
+	// Page is the address of the run's page, if the worker knows it.
+	Page string `json:"page,omitempty"`
+	// Provision is the workflow ID of the provision that the run is a part of.
+	Provision string `json:"provision,omitempty"`
 }
 
 // Built is what an earlier run's Terraform made.
 type Built struct {
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
+	LeftOut string                     `json:"left_out,omitempty"`
 }
 
 // Fleet is the size and pace of a run whose targets are resolved.
@@ -220,6 +225,9 @@ type Closed struct {
 	Counts
 	// Cancelled says that the store had a cancel which the workflow may not have heard of yet.
 	Cancelled bool `json:"cancelled,omitempty"`
+	// Stopped counts the skipped targets whose work had begun, and FirstStopped names some of them.
+	Stopped      int      `json:"stopped,omitempty"`
+	FirstStopped []string `json:"first_stopped,omitempty"`
 }
 
 // Workplace is where a Terraform run happens.
@@ -275,6 +283,8 @@ type TerraformReport struct {
 	Did string `json:"did,omitempty"`
 	// Outputs leaves out what is sensitive, and is absent if it would be large.
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
+	// LeftOut says which outputs are not there, and why.
+	LeftOut string `json:"left_out,omitempty"`
 }
 
 // TerraformPlanBrief sums up a saved Terraform plan.
@@ -284,8 +294,9 @@ type TerraformPlanBrief struct {
 	Change     int    `json:"change"`
 	Destroy    int    `json:"destroy"`
 	HasChanges bool   `json:"has_changes"`
-	// First lists the first changes, as "ACTION ADDRESS".
+	// First lists the first changes, destroys first, as "ACTION ADDRESS". More counts the rest.
 	First []string `json:"first,omitempty"`
+	More  int      `json:"more,omitempty"`
 }
 
 // Review is a Terraform plan that waits for an answer, or has just got one.

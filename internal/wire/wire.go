@@ -104,6 +104,9 @@ const (
 // SignalAnswer answers any other question.
 const SignalAnswer = "answer"
 
+// SignalWaiting tells a provision whether its part waits for an answer.
+const SignalWaiting = "part-waits"
+
 // Answer is the optional payload of those signals.
 type Answer struct {
 	By      string `json:"by,omitempty"`
