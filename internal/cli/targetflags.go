@@ -44,10 +44,14 @@ func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
 	flags.StringVar(&f.rerun, "rerun", "", "take the last run's targets: failure, success or all")
 	flags.BoolVar(&f.withUnknown, "include-unknown", false, "with --rerun failure, also take the targets whose outcome is unknown")
 	flags.StringVar(&f.where, "where", "", "keep the targets whose stored facts satisfy a `jq` filter")
-	flags.StringVarP(&f.inventoryFile, "inventoryfile", "i", "", "the inventory `file` (default: the project's inventory.yaml)")
-	f.addModulepath(flags)
+	f.addInventory(flags)
 	completeWith(command, "rerun", "failure", "success", "all")
 	completeTargets(a, command, f)
+}
+
+func (f *targetFlags) addInventory(flags *pflag.FlagSet) {
+	flags.StringVarP(&f.inventoryFile, "inventoryfile", "i", "", "the inventory `file` (default: the project's inventory.yaml)")
+	f.addModulepath(flags)
 }
 
 func (f *targetFlags) addModulepath(flags *pflag.FlagSet) {

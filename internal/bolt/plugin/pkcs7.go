@@ -3,7 +3,6 @@ package plugin
 import (
 	"context"
 	"crypto"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -13,19 +12,50 @@ import (
 	"unicode/utf8"
 
 	"github.com/smallstep/pkcs7"
-
-	"github.com/rivet/rivet/internal/textfile"
 )
 
 var encryptedValue = regexp.MustCompile(`^ENC\[(?:PKCS7,)?([^,\]]+)\]$`)
 
+// The library has no other way to choose a cipher, and would use DES. This one is Bolt's and eyaml's.
+func init() { pkcs7.ContentEncryptionAlgorithm = pkcs7.EncryptionAlgorithmAES256CBC }
+
+// pkcs7Arguments are those of all the plugin's hooks.
+type pkcs7Arguments struct {
+	PlaintextValue string `json:"plaintext_value"`
+	EncryptedValue string `json:"encrypted_value"`
+	PrivateKey     string `json:"private_key"`
+	PublicKey      string `json:"public_key"`
+}
+
+// pkcs7Arguments makes the keys' paths absolute.
+func (r *Resolver) pkcs7Arguments(asked request) (pkcs7Arguments, error) {
+	args := pkcs7Arguments{PrivateKey: "keys/private_key.pkcs7.pem", PublicKey: "keys/public_key.pkcs7.pem"}
+	err := asked.decode(&args)
+	args.PrivateKey, args.PublicKey = r.projectPath(args.PrivateKey), r.projectPath(args.PublicKey)
+	return args, err
+}
+
+// pkcs7Encrypt needs only the public key. Its value is on one line, and so can go anywhere in YAML.
+func (r *Resolver) pkcs7Encrypt(_ context.Context, asked request) (any, error) {
+	args, err := r.pkcs7Arguments(asked)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := loadCertificate(args.PublicKey)
+	if err != nil {
+		return nil, asked.failed("%v. Make a key pair with `starter secret createkeys`, or name yours with public_key under plugins.pkcs7",
+			strings.TrimSuffix(err.Error(), "."))
+	}
+	der, err := pkcs7.Encrypt([]byte(args.PlaintextValue), []*x509.Certificate{certificate})
+	if err != nil {
+		return nil, asked.failed("could not encrypt with %s (%v). It must hold an RSA key", args.PublicKey, err)
+	}
+	return "ENC[PKCS7," + base64.StdEncoding.EncodeToString(der) + "]", nil
+}
+
 func (r *Resolver) pkcs7(_ context.Context, asked request) (any, error) {
-	args := struct {
-		EncryptedValue string `json:"encrypted_value"`
-		PrivateKey     string `json:"private_key"`
-		PublicKey      string `json:"public_key"`
-	}{PrivateKey: "keys/private_key.pkcs7.pem", PublicKey: "keys/public_key.pkcs7.pem"}
-	if err := asked.decode(&args); err != nil {
+	args, err := r.pkcs7Arguments(asked)
+	if err != nil {
 		return nil, err
 	}
 	if args.EncryptedValue == "" {
@@ -35,17 +65,16 @@ func (r *Resolver) pkcs7(_ context.Context, asked request) (any, error) {
 	if err != nil {
 		return nil, asked.failed("%v", err)
 	}
-	privatePath := r.projectPath(args.PrivateKey)
-	certificate, key, err := loadKeyPair(r.projectPath(args.PublicKey), privatePath)
+	certificate, key, err := loadKeyPair(args.PublicKey, args.PrivateKey)
 	if err != nil {
 		return nil, asked.failed("%v. Name the key pair with private_key and public_key under plugins.pkcs7", strings.TrimSuffix(err.Error(), "."))
 	}
 	plain, err := decrypt(envelope, certificate, key)
 	if err != nil {
-		return nil, asked.failed("could not decrypt a value with %s (%v). Check that it was encrypted for this key pair", privatePath, err)
+		return nil, asked.failed("could not decrypt a value with %s (%v). Check that it was encrypted for this key pair", args.PrivateKey, err)
 	}
 	if !utf8.Valid(plain) {
-		return nil, asked.failed("a value decrypted with %s is not UTF-8 text. Check the key pair, and encode binary secrets as Base64", privatePath)
+		return nil, asked.failed("a value decrypted with %s is not UTF-8 text. Check the key pair, and encode binary secrets as Base64", args.PrivateKey)
 	}
 	return string(plain), nil
 }
@@ -75,22 +104,4 @@ func decrypt(envelope *pkcs7.PKCS7, certificate *x509.Certificate, key crypto.Pr
 		}
 	}()
 	return envelope.Decrypt(certificate, key)
-}
-
-func loadKeyPair(publicPath, privatePath string) (*x509.Certificate, crypto.PrivateKey, error) {
-	var pems [2][]byte
-	for i, path := range []string{publicPath, privatePath} {
-		raw, err := textfile.ReadBytes(path)
-		if err != nil {
-			return nil, nil, err
-		}
-		if pems[i], err = textfile.UTF8(raw); err != nil {
-			return nil, nil, fmt.Errorf("%s is not a PEM file: %w", path, err)
-		}
-	}
-	pair, err := tls.X509KeyPair(pems[0], pems[1])
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s and %s must be a PEM certificate and its key, without a passphrase (%w)", publicPath, privatePath, err)
-	}
-	return pair.Leaf, pair.PrivateKey, nil
 }

@@ -66,7 +66,7 @@ func (q request) decode(into any) error {
 		err = data.Decode(encoded, into)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wanted := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Map: "a map"}
+		wanted := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Map: "a map", reflect.Int: "a whole number"}
 		return invalid(q.plugin, "%q must be %s", mismatch.Field, wanted[mismatch.Type.Kind()])
 	}
 	return err

@@ -19,7 +19,7 @@ func (r *Resolver) givesSecrets(name string) bool {
 	if name == "pkcs7" || name == "prompt" || name == "vault" {
 		return true
 	}
-	_, err := r.HookTask(name, "secret_decrypt")
+	_, err := r.HookTask(name, decryptHook)
 	return err == nil
 }
 
