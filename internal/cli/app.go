@@ -37,6 +37,8 @@ type app struct {
 	malformed error
 
 	clients
+	boltLink
+	logging
 	projectDir string
 	format     string
 	engine     engine.Options
@@ -65,7 +67,11 @@ func (a *app) firstTime(warning string) bool {
 }
 
 func (a *app) warn(message string) {
-	if a.firstTime(message) {
+	if !a.firstTime(message) {
+		return
+	}
+	message = a.hint(message)
+	if a.logs.Print("warn", message); a.consoleTakes("warn") {
 		fmt.Fprint(a.errOut, "Warning: "+render.Indent(message, ""))
 	}
 }
@@ -74,19 +80,32 @@ func (a *app) project() (found *site.Site, err error) {
 	if a.malformed != nil {
 		return nil, a.malformed
 	}
-	if a.site == nil {
-		if a.site, err = site.Find(a.projectDir, a.settings, a.warn); err != nil {
-			a.site = nil
-			return nil, err
-		}
-		a.engine.StateDir, a.engine.ServerIdle, a.engine.UIURL = a.site.StateDir, a.settings.ServerIdle, a.settings.UIURL
-		if a.clearCache {
-			if err := os.Remove(a.site.PluginCache()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				a.warn(fmt.Sprintf("Could not clear the plugins' cache: %v", err))
-			}
+	if a.site != nil {
+		return a.site, nil
+	}
+	// The project says where its own warnings go.
+	var warnings []string
+	if found, err = site.Find(a.projectDir, a.settings, func(message string) { warnings = append(warnings, message) }); err == nil {
+		a.adopt(found)
+	}
+	for _, message := range warnings {
+		a.warn(message)
+	}
+	return a.site, err
+}
+
+func (a *app) adopt(found *site.Site) {
+	a.site = found
+	a.engine.StateDir, a.engine.ServerIdle, a.engine.UIURL = found.StateDir, a.settings.ServerIdle, a.settings.UIURL
+	a.openLogs()
+	if !found.Project.Output.Spinner {
+		a.width = nil
+	}
+	if a.clearCache {
+		if err := os.Remove(found.PluginCache()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			a.warn(fmt.Sprintf("Could not clear the plugins' cache: %v", err))
 		}
 	}
-	return a.site, nil
 }
 
 // store serves the commands that need no Temporal.
@@ -107,7 +126,7 @@ func (a *app) connect(ctx context.Context) (*client.Client, error) {
 		return a.client, err
 	}
 	var handler slog.Handler = warningHandler{a}
-	if a.debug {
+	if a.debug || a.consoleTakes("trace") {
 		handler = slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: slog.LevelDebug})
 		a.engine.Logger = slog.New(handler)
 	}
@@ -128,6 +147,9 @@ func (a *app) close() {
 	}
 	if a.records != nil {
 		_ = a.records.Close() // Nothing was written through it that is not yet committed.
+	}
+	for _, closeLog := range a.closeLogs {
+		_ = closeLog()
 	}
 }
 

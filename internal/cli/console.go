@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/term"
@@ -16,12 +17,17 @@ import (
 
 // console is the process's streams, and the person behind them if there is one.
 type console struct {
+	// calledAs is the name that the program was started by.
+	calledAs string
+
 	in          io.Reader
 	out, errOut io.Writer
 	// keyboard is nil if nobody can be asked.
 	keyboard *os.File
 	// onScreen says that errOut is a terminal, and so is not being kept in a log.
 	onScreen bool
+	// outOnScreen says so of out.
+	outOnScreen bool
 	// width is nil unless errOut is a terminal that can redraw a line.
 	width func() int
 
@@ -35,8 +41,8 @@ type typedLine struct {
 }
 
 func newConsole() *console {
-	c := &console{in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
-	c.onScreen = term.IsTerminal(int(os.Stderr.Fd()))
+	c := &console{calledAs: filepath.Base(os.Args[0]), in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
+	c.onScreen, c.outOnScreen = term.IsTerminal(int(os.Stderr.Fd())), term.IsTerminal(int(os.Stdout.Fd()))
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		c.keyboard = os.Stdin
 	} else if c.onScreen {

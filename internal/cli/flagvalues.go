@@ -90,7 +90,11 @@ type toggleValue struct {
 }
 
 func toggle(flags *pflag.FlagSet, name, usage, usageOfNo string, set func(bool)) {
-	flags.VarPF(toggleValue{set, true}, name, "", usage).NoOptDefVal = "true"
+	toggleP(flags, name, "", usage, usageOfNo, set)
+}
+
+func toggleP(flags *pflag.FlagSet, name, shorthand, usage, usageOfNo string, set func(bool)) {
+	flags.VarPF(toggleValue{set, true}, name, shorthand, usage).NoOptDefVal = "true"
 	flags.VarPF(toggleValue{set, false}, "no-"+name, "", usageOfNo).NoOptDefVal = "true"
 }
 
@@ -102,6 +106,12 @@ func (v toggleValue) Set(text string) error {
 	on, err := strconv.ParseBool(text)
 	v.set(on == v.sense)
 	return err
+}
+
+// hideUndescribed leaves out of the help the flags that restate a default, or that only scripts
+// written for Bolt need.
+func hideUndescribed(flags *pflag.FlagSet) {
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Hidden || flag.Usage == "" })
 }
 
 // pairs reads NAME=VALUE arguments. Its error never quotes one, as it may be a secret.

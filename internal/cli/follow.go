@@ -49,13 +49,15 @@ func (a *app) follow(ctx context.Context, run record.Run, view viewFlags, act fu
 		return run, nil, err
 	}
 	f := &follower{app: a, run: run, view: view, since: time.Now()}
-	f.progress = &render.Progress{Out: pipeWatcher{a.errOut, &f.unread}, Width: a.width, Since: run.CreatedAt, Verbose: view.verbose}
+	f.progress = &render.Progress{Out: pipeWatcher{a.errOut, &f.unread}, Width: a.width, Since: run.CreatedAt, Verbose: view.verbose, Least: a.consoleLevel()}
 	if view.stream {
 		if f.progress.Stream = f.progress.Out; !a.wantsJSON() {
 			f.progress.Stream = pipeWatcher{a.out, &f.unread}
 		}
 	}
-	f.narrate(ctx)
+	if f.narrate(ctx); a.asBolt {
+		f.narrateAsBolt(ctx)
+	}
 	signals, release := catchSignals()
 	defer release()
 	if a.keyboard != nil {
@@ -128,13 +130,7 @@ func (f *follower) attend(ctx context.Context, signals <-chan os.Signal, act fun
 
 // begin acts before it supplies a worker, so that a run which is cancelled starts nothing more.
 func (f *follower) begin(ctx context.Context, act func(record.Run) error) (err error) {
-	fmt.Fprintf(f.errOut, "Run %s\n", render.Line(f.run.ID))
-	if link := f.client.Engine.UILink(f.run.WorkflowID); link != "" {
-		if !f.onScreen {
-			link = localserver.WithoutToken(link)
-		}
-		fmt.Fprintf(f.errOut, "Web UI: %s\n", link)
-	}
+	f.introduce()
 	if act != nil {
 		// What was logged before is old news to someone who comes only to act.
 		f.lastEvent, _ = f.client.Store.Events(ctx, f.run.Root, 0, func(record.Event) {})
@@ -153,6 +149,30 @@ func (f *follower) begin(ctx context.Context, act func(record.Run) error) (err e
 	return err
 }
 
+// introduce names the run, except where a script expects Bolt's silence.
+func (f *follower) introduce() {
+	f.logs.Print("info", "Run "+f.run.ID)
+	if f.asBolt && !f.onScreen && !f.consoleTakes("info") {
+		return
+	}
+	fmt.Fprintf(f.errOut, "Run %s\n", render.Line(f.run.ID))
+	if link := f.client.Engine.UILink(f.run.WorkflowID); link != "" {
+		if !f.onScreen {
+			link = localserver.WithoutToken(link)
+		}
+		fmt.Fprintf(f.errOut, "Web UI: %s\n", link)
+	}
+}
+
+// tell shows an event, and logs it.
+func (f *follower) tell(event record.Event) {
+	if event.Kind == record.EventWarning {
+		event.Text = f.hint(event.Text)
+	}
+	f.logs.Add(f.run.ID, event)
+	f.progress.Add(event)
+}
+
 // catchUp shows the events that have come. If the store is down, the next poll gets them.
 func (f *follower) catchUp(ctx context.Context) {
 	events := f.client.Store.Events
@@ -164,7 +184,7 @@ func (f *follower) catchUp(ctx context.Context) {
 			f.announcePlan(ctx)
 		}
 		if event.Kind != record.EventWarning || f.firstTime(event.Text) {
-			f.progress.Add(event)
+			f.tell(event)
 		}
 	})
 }

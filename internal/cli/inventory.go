@@ -26,6 +26,9 @@ func inventoryCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if a.asBolt {
+				return a.boltInventory(chosen, details)
+			}
 			if a.wantsJSON() {
 				return a.inventoryJSON(chosen, details)
 			}

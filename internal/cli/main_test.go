@@ -18,10 +18,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(withoutSettings{m}, map[string]func(){"starter": func() {
+	run := func() {
 		noBackground := func(*site.Site, record.Run) error { return errors.New("a script's Temporal ends with its command") }
 		os.Exit(execute(context.Background(), os.Args[1:], newConsole(), clients{dial: rig.NewTemporal().Dial, background: noBackground}))
-	}})
+	}
+	testscript.Main(withoutSettings{m}, map[string]func(){"starter": run, "bolt": run})
 }
 
 // withoutSettings keeps the commands that tests run in this process from a developer's own store and home.

@@ -60,6 +60,8 @@ func (a *app) readCheckout(ctx context.Context) <-chan *record.Checkout {
 // followAndShow follows a run, prints it, and ends with its exit status. If act is set, it is done
 // before the run is given a worker.
 func (a *app) followAndShow(ctx context.Context, run record.Run, view viewFlags, act func(record.Run) error) error {
+	// Terraform's own stream is not for reading, and Bolt's setting never meant it.
+	view.stream = view.stream || (a.site.Project.Output.Stream && run.Status.IsOpen() && !run.Command.IsTerraform() && run.Command != wire.Provision)
 	run, left, err := a.follow(ctx, run, view, act)
 	if err != nil {
 		return err
@@ -73,6 +75,7 @@ func (a *app) followAndShow(ctx context.Context, run record.Run, view viewFlags,
 			return err
 		}
 		a.saveRerun(ctx, shown, view)
+		a.logEnd(ctx, shown)
 	}
 	// A worker that was just sent to the background may not hold its lock yet.
 	if err := a.show(ctx, shown, view, left != nil && !left.served); err != nil {
@@ -103,9 +106,12 @@ func (a *app) saveRerun(ctx context.Context, shown *report.Report, view viewFlag
 }
 
 func (a *app) show(ctx context.Context, shown *report.Report, view viewFlags, checkWorker bool) error {
-	options := render.RunOptions{ShowSensitive: view.showSensitive, Streamed: view.stream, Verbose: view.verbose}
+	options := render.RunOptions{ShowSensitive: view.showSensitive, Streamed: view.stream, Verbose: view.verbose, Program: a.program}
 	if checkWorker {
 		options.Resume = a.resumeCommand(shown.Run)
+	}
+	if a.asBolt && !view.detach {
+		return a.showAsBolt(ctx, shown, view, options)
 	}
 	if a.wantsJSON() {
 		return render.RunJSON(ctx, a.out, shown, options)
@@ -125,7 +131,7 @@ func (a *app) show(ctx context.Context, shown *report.Report, view viewFlags, ch
 // resumeCommand is empty unless the run has lost its worker.
 func (a *app) resumeCommand(run record.Run) string {
 	if client.HasLostWorker(a.site, run) {
-		return "starter run attach " + run.ID
+		return a.hint("starter run attach " + run.ID)
 	}
 	return ""
 }

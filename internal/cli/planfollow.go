@@ -28,15 +28,22 @@ func (f *follower) narrate(ctx context.Context) {
 }
 
 func (f *follower) writeResults(ctx context.Context, out io.Writer, call string) error {
-	part, err := f.client.Store.Run(ctx, call)
+	shown, err := f.reportOf(ctx, call)
 	if err != nil {
 		return err
 	}
-	shown, err := report.Load(ctx, f.client.Store, part)
-	if err != nil {
-		return err
+	if f.asBolt {
+		return f.boltText().Results(ctx, shown)
 	}
-	return render.Results(ctx, out, shown, render.RunOptions{Streamed: f.view.stream, Verbose: part.Command == wire.Apply})
+	return render.Results(ctx, out, shown, render.RunOptions{Streamed: f.view.stream, Verbose: shown.Run.Command == wire.Apply})
+}
+
+func (f *follower) reportOf(ctx context.Context, id string) (*report.Report, error) {
+	run, err := f.client.Store.Run(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return report.Load(ctx, f.client.Store, run)
 }
 
 // planIsUnderWay reports whether the plan was loaded, took its parameters, and has not ended.
@@ -59,7 +66,7 @@ func (f *follower) announcePlan(ctx context.Context) {
 	}
 	if spec, err := f.client.Store.Spec(ctx, f.run.ID); err == nil {
 		f.planTitle = "plan " + spec.Object
-		f.progress.Add(record.Event{Kind: record.EventBegan, Group: true, Text: f.planTitle})
+		f.tell(record.Event{Kind: record.EventBegan, Group: true, Text: f.planTitle})
 	}
 }
 
@@ -72,6 +79,6 @@ func (f *follower) concludePlan(ctx context.Context) {
 		f.announcePlan(ctx)
 	}
 	if f.planTitle != "" {
-		f.progress.Add(record.Event{Kind: record.EventEnded, Group: true, Text: f.planTitle, Took: f.run.FinishedAt.Sub(f.run.CreatedAt)})
+		f.tell(record.Event{Kind: record.EventEnded, Group: true, Text: f.planTitle, Took: f.run.FinishedAt.Sub(f.run.CreatedAt)})
 	}
 }

@@ -71,6 +71,9 @@ func (a *app) listPlans(ctx context.Context, content *site.Content, filter strin
 		}
 		return render.JSON(a.out, data.Map{"plans": rows, "modulepath": content.Modules.Modulepath()})
 	}
+	if a.asBolt {
+		return a.boltPlans(plans, content)
+	}
 	table := render.NewTable(a.out)
 	for _, listed := range plans {
 		const maxDescription = 90
@@ -95,8 +98,11 @@ func (a *app) showOnePlan(ctx context.Context, content *site.Content, name strin
 	}
 	moduleName, _, _ := strings.Cut(name, "::")
 	module, _ := content.Modules.Get(moduleName)
+	if a.asBolt {
+		module.Dir = boltModuleDir(module)
+	}
 	if !a.wantsJSON() {
-		describePlan(a.out, found, module.Dir)
+		describePlan(a.out, found, a.hint(usageOf(found)), module.Dir)
 		return nil
 	}
 	object := render.NewObject(a.out)
@@ -123,9 +129,9 @@ func nullIfEmpty(text string) *string {
 	return &text
 }
 
-func describePlan(out io.Writer, found plan.Description, moduleDir string) {
+func describePlan(out io.Writer, found plan.Description, usage, moduleDir string) {
 	fmt.Fprintf(out, "%s\n%s", found.Name, render.Indent(strings.TrimSpace(found.Summary+"\n\n"+found.Docstring), "  "))
-	fmt.Fprintf(out, "\nUsage\n  %s\n", usageOf(found))
+	fmt.Fprintf(out, "\nUsage\n  %s\n", usage)
 	if len(found.Parameters) > 0 {
 		fmt.Fprintln(out, "\nParameters")
 	}

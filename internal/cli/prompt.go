@@ -59,7 +59,7 @@ func (f *follower) offerPrompt(ctx context.Context) (err error) {
 		switch {
 		case f.keyboard == nil && !slices.Contains(p.announced, q.ID):
 			p.announced = append(p.announced, q.ID)
-			f.progress.Println(render.Line(fmt.Sprintf("Waiting for an answer to %q. Give it with: starter run answer %s ANSWER --question %s", q.Text, f.run.ID, q.ID)))
+			f.progress.Println(render.Line(fmt.Sprintf(f.hint("Waiting for an answer to %q. Give it with: starter run answer %s ANSWER --question %s"), q.Text, f.run.ID, q.ID)))
 			for _, line := range slices.Concat(q.Preface, q.Menu()) {
 				f.progress.Println("  " + render.Line(line))
 			}

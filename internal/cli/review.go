@@ -54,7 +54,7 @@ func (f *follower) offerReview(ctx context.Context) error {
 		return err
 	}
 	f.review.settle(f.run)
-	fmt.Fprintf(f.errOut, "Waiting for approval. From anywhere: `starter run approve %s`, `starter run reject %[1]s`, or the Web UI.\n",
+	fmt.Fprintf(f.errOut, f.hint("Waiting for approval. From anywhere: `starter run approve %s`, `starter run reject %[1]s`, or the Web UI.\n"),
 		render.Line(f.run.ID))
 	if f.keyboard != nil {
 		f.askAboutPlan()

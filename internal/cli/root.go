@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rivet/rivet/internal/bolt/project"
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/render"
@@ -50,25 +51,49 @@ func execute(ctx context.Context, arguments []string, terminal *console, reach c
 	a.settings, a.malformed = settings.Read(os.Getenv)
 	defer a.close()
 	root := newRoot(a)
-	root.SetArgs(arguments)
 	root.SetOut(terminal.out)
 	root.SetErr(terminal.errOut)
 
-	command, err := root.ExecuteContextC(ctx)
+	command := root
+	var err error
+	if terminal.calledAs == boltName {
+		arguments, err = a.becomeBolt(root, arguments)
+	}
+	if err == nil {
+		root.SetArgs(append([]string{}, arguments...)) // For nil, cobra would read the process's own.
+		if command, err = root.ExecuteContextC(ctx); err != nil && !a.began {
+			// Cobra refused the command line, perhaps before it had read --format.
+			err = fault.New(fault.Usage, "%s. See `%s --help`.", strings.TrimRight(err.Error(), ".\n"), command.CommandPath())
+			a.format = formatIn(arguments)
+		}
+	}
+	return int(a.conclude(command, err))
+}
+
+// conclude reports the error that a command ended with, unless the command has.
+func (a *app) conclude(command *cobra.Command, err error) exitStatus {
 	if err == nil {
 		return 0
 	}
-	if status, reported := errors.AsType[exitStatus](err); reported {
-		return int(status)
+	if status, reported := errors.AsType[exitStatus](err); reported && a.asBolt {
+		return boltStatus(status)
+	} else if reported {
+		return status
 	}
 	problem := fault.From(err)
-	if !a.began {
-		// Cobra refused the command line, perhaps before it had read --format.
-		problem = fault.New(fault.Usage, "%s. See `%s --help`.", strings.TrimRight(err.Error(), ".\n"), command.CommandPath())
-		a.format = formatIn(arguments)
+	a.logs.Print("error", "The command failed with the error "+string(problem.Kind)+".")
+	if a.asBolt {
+		a.reportAsBolt(a.hinted(problem), wire.Command(pathOf(command)))
+	} else {
+		a.reportError(problem, command.Annotations[printsRun] != "")
 	}
-	a.reportError(problem, command.Annotations[printsRun] != "")
-	return int(exitFailed)
+	return exitFailed
+}
+
+// pathOf is a command's words, without the program's name.
+func pathOf(command *cobra.Command) string {
+	_, path, _ := strings.Cut(command.CommandPath(), " ")
+	return path
 }
 
 func formatIn(arguments []string) string {
@@ -80,6 +105,7 @@ func formatIn(arguments []string) string {
 }
 
 func (a *app) reportError(problem *fault.Error, asRun bool) {
+	problem = a.hinted(problem)
 	// If even this cannot be written, the exit status still tells.
 	switch {
 	case !a.wantsJSON():
@@ -102,9 +128,18 @@ func newRoot(a *app) *cobra.Command {
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if a.format == "rainbow" {
+				a.format = formatHuman
+			}
 			if !slices.Contains([]string{"", formatHuman, formatJSON}, a.format) {
 				return fmt.Errorf("--format takes human or json, not %q", a.format)
+			}
+			if err := checkLogLevel(a.logLevel); err != nil {
+				return err
+			}
+			if first, _, _ := strings.Cut(pathOf(command), " "); slices.Contains(boltNouns, first) || command.Flag("detach") != nil {
+				a.logged = pathOf(command)
 			}
 			a.began = true
 			return nil
@@ -117,15 +152,20 @@ func newRoot(a *app) *cobra.Command {
 	flags.StringVar(&a.engine.Namespace, "namespace", "", "the cluster's namespace (default: TEMPORAL_NAMESPACE)")
 	flags.BoolVar(&a.debug, "debug", false, "show the engine's log")
 	flags.BoolVar(&a.clearCache, "clear-cache", false, "forget plugins' cached answers first")
-	flags.Bool("no-color", false, "accepted for scripts written for Bolt; output is never coloured")
-	flags.Lookup("no-color").Hidden = true
+	flags.StringVar(&a.logLevel, "log-level", "", "the least `level` to show on stderr: "+strings.Join(project.LogLevels, ", "))
+	// Only Bolt's form of output has colours, and no error has a backtrace.
+	toggle(flags, "color", "", "", func(on bool) { a.color = &on })
+	flags.Bool("trace", false, "")
+	hideUndescribed(flags)
+	completeWith(root, "log-level", project.LogLevels...)
 	completeWith(root, "format", formatHuman, formatJSON)
 
 	addGroup(root, "Hosts:", applyPrepCommand(a), applyCommand(a), commandCommand(a), scriptCommand(a), taskCommand(a), planCommand(a), fileCommand(a), rebootCommand(a))
 	addGroup(root, "Infrastructure:", terraformCommand(a), provisionCommand(a))
 	addGroup(root, "What is known:", factsCommand(a), inventoryCommand(a), groupCommand(a))
 	addGroup(root, "The project:", secretCommand(a), pluginCommand(a))
-	addGroup(root, "The engine:", runCommand(a), scheduleCommand(a), serverCommand(a), uiCommand(a), doctorCommand(a), pruneCommand(a))
+	addGroup(root, "The engine:", runCommand(a), scheduleCommand(a), serverCommand(a), uiCommand(a), doctorCommand(a), linkBoltCommand(a), pruneCommand(a))
+	addLeftOut(root)
 	return root
 }
 

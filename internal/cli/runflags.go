@@ -19,9 +19,11 @@ import (
 
 // viewFlags say how a run is followed and shown.
 type viewFlags struct {
-	detach        bool
-	stream        bool
-	verbose       bool
+	detach  bool
+	stream  bool
+	verbose bool
+	// terse is --no-verbose, which is not the default of Bolt's commands.
+	terse         bool
 	showSensitive bool
 	saveRerun     *bool
 }
@@ -32,9 +34,8 @@ func (f *viewFlags) addStream(flags *pflag.FlagSet) {
 }
 
 func (f *viewFlags) addVerbose(flags *pflag.FlagSet) {
-	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each result whole: all the facts, or Puppet's report")
-	flags.VarPF(toggleValue{func(on bool) { f.verbose = on }, false}, "no-verbose", "", "").NoOptDefVal = "true"
-	flags.Lookup("no-verbose").Hidden = true
+	toggleP(flags, "verbose", "v", "show each result whole: all the facts, or Puppet's report", "", func(on bool) { f.verbose, f.terse = on, !on })
+	hideUndescribed(flags)
 }
 
 func (f *viewFlags) addShowSensitive(flags *pflag.FlagSet) {

@@ -99,8 +99,7 @@ func (f *targetFlags) addConnection(flags *pflag.FlagSet) {
 	for _, forWinRM := range []string{"ssl", "ssl-verify"} {
 		toggle(flags, forWinRM, "", "", func(bool) {})
 	}
-	// Those without a description restate a default, or are Bolt's and have no effect.
-	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Hidden || flag.Usage == "" })
+	hideUndescribed(flags)
 }
 
 // patterns returns what the flags select. If they select nothing, it returns fallback, or else an error.

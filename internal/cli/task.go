@@ -77,6 +77,9 @@ func taskShowCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if a.asBolt {
+				return a.boltTask(found)
+			}
 			if a.wantsJSON() {
 				return render.JSON(a.out, data.Map{"name": found.Name, "metadata": found.Metadata.Raw, "module_dir": found.Module.Dir})
 			}
@@ -95,6 +98,9 @@ func (a *app) listTasks(content *site.Content, filter string) error {
 		a.warn(warning)
 	}
 	tasks = slices.DeleteFunc(tasks, func(listed *task.Task) bool { return !strings.Contains(listed.Name, filter) })
+	if a.asBolt {
+		return a.boltTasks(tasks, content)
+	}
 	if a.wantsJSON() {
 		rows := make([][2]string, len(tasks))
 		for i, listed := range tasks {

@@ -87,16 +87,25 @@ func parseReport(text []byte) (report, error) {
 
 // Changes lists, in the order of the apply, what a value from ParseApply says of each resource
 // that was not already right.
-func Changes(value data.Map) []Change {
-	text, err := data.Encode(value["report"])
-	if err != nil {
-		return nil
+func Changes(value data.Map) []Change { return reportIn(value).changes() }
+
+// reportIn is empty if the value has no whole report.
+func reportIn(value data.Map) (parsed report) {
+	if text, err := data.Encode(value["report"]); err == nil {
+		parsed, _ = parseReport(text)
 	}
-	parsed, err := parseReport(text)
-	if err != nil {
-		return nil
+	return parsed
+}
+
+// ResourceLogs are the lines that Puppet logged about resources, at notice or above.
+func ResourceLogs(value data.Map) (lines []string) {
+	for _, log := range reportIn(value).Logs {
+		if log.Source != "Puppet" && log.Level != "info" && log.Level != LevelDebug {
+			log.Message = log.Source + ": " + log.Message
+			lines = append(lines, log.String())
+		}
 	}
-	return parsed.changes()
+	return lines
 }
 
 // ExecOutput has each line that the execs among the changes printed, after its resource.

@@ -69,6 +69,10 @@ func (o *Object) Nest(name string, fill func(*Object)) {
 // List writes a field that is a list, with each element on a line of its own.
 func (o *Object) List(name string, fill func(add func(element any)) error) {
 	o.key(name)
+	o.list(fill)
+}
+
+func (o *Object) list(fill func(add func(element any)) error) {
 	o.write("[")
 	separator := "\n"
 	err := fill(func(element any) {
@@ -83,8 +87,17 @@ func (o *Object) List(name string, fill func(add func(element any)) error) {
 }
 
 // Close ends the outermost object.
-func (o *Object) Close() error {
-	if o.write("}\n"); *o.err != nil {
+func (o *Object) Close() error { return o.end("}\n") }
+
+// alone writes one value that need not be an object.
+func alone(out io.Writer, write func(*Object)) error {
+	writer := &Object{out: bufio.NewWriter(out), err: new(error)}
+	write(writer)
+	return writer.end("\n")
+}
+
+func (o *Object) end(last string) error {
+	if o.write(last); *o.err != nil {
 		return *o.err
 	}
 	return o.out.Flush()

@@ -23,14 +23,17 @@ func planJSON(ctx context.Context, object *Object, shown *report.Report) {
 	case shown.Plan.Details == nil:
 		object.Set("_error", problem)
 	default:
-		object.Nest("_error", func(failure *Object) {
-			failure.Set("kind", problem.Kind)
-			failure.Set("msg", problem.Msg)
-			failure.Set("details", document(ctx, shown, shown.Plan.Details))
-			if problem.Code != "" {
-				failure.Set("issue_code", problem.Code)
-			}
-		})
+		object.Nest("_error", func(failure *Object) { planError(ctx, failure, shown) })
+	}
+}
+
+func planError(ctx context.Context, failure *Object, shown *report.Report) {
+	problem := shown.Plan.Error
+	failure.Set("kind", problem.Kind)
+	failure.Set("msg", problem.Msg)
+	failure.Set("details", document(ctx, shown, shown.Plan.Details))
+	if problem.Code != "" {
+		failure.Set("issue_code", problem.Code)
 	}
 }
 
@@ -62,7 +65,10 @@ func writeResult(ctx context.Context, out io.Writer, shown *report.Report, item 
 		Action string      `json:"action"`
 		Object *string     `json:"object"`
 		Status wire.Status `json:"status"`
-	}{Target: item.Target, Action: cmp.Or(result.Action, string(item.Step)), Status: item.Status}
+	}{Target: item.Target, Action: cmp.Or(result.Action, string(item.Step), actionOf(shown.Source.Command)), Status: item.Status}
+	if result.Value == nil {
+		result.Value = json.RawMessage("{}")
+	}
 	if result.Object != "" {
 		head.Object = &result.Object
 	}

@@ -29,6 +29,11 @@ type Progress struct {
 	// Results, if set, writes those of a call that has ended.
 	Results func(out io.Writer, call string)
 
+	// Least, if set, is the console's level, which then decides what is said on Out.
+	Least Threshold
+	// Watch, if set, sees each event when it is its turn to be shown.
+	Watch func(record.Event)
+
 	// own is the run's own stage. A tree has one for each call that is running, and the titles of its groups.
 	own           *stage
 	calls         map[string]*stage
@@ -62,6 +67,9 @@ func (p *Progress) Add(event record.Event) {
 	if p.held != nil {
 		p.held = append(p.held, event)
 		return
+	}
+	if p.Watch != nil {
+		defer p.Watch(event)
 	}
 	s := p.stageOf(event)
 	// A call says when it starts and ends, and so not what each target does.
@@ -139,12 +147,18 @@ func (p *Progress) say(event record.Event, wanted bool) {
 	if event.Terraform {
 		event.Target = ""
 	}
+	if p.Least != "" {
+		wanted = p.Least.Takes(levelOf(event))
+	}
 	if wanted {
 		p.Println(labelled(event.Target, "", sentence(event)))
 	}
 }
 
 func (p *Progress) tell(event record.Event, wanted bool) {
+	if p.Least != "" && p.Story == nil && !event.Level.IsOutput() {
+		wanted = wanted && p.Least.Takes(levelOf(event))
+	}
 	if wanted {
 		p.Clear()
 		fmt.Fprintln(cmp.Or(p.Story, p.Out), Text(sentence(event)))

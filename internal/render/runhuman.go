@@ -39,7 +39,9 @@ func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options R
 	if err := writePlanValue(ctx, out, shown); err != nil {
 		return err
 	}
-	writeSummary(out, shown, options)
+	var summary strings.Builder
+	writeSummary(&summary, shown, options)
+	fmt.Fprint(out, Hint(summary.String(), options.Program))
 	return out.Flush()
 }
 

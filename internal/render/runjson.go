@@ -22,6 +22,8 @@ type RunOptions struct {
 	Streamed bool
 	// Verbose shows people each result whole, instead of its gist.
 	Verbose bool
+	// Program is the name for starter in hints, if it was called by another.
+	Program string
 }
 
 func (o RunOptions) outputs(shown *report.Report) terraform.Outputs {

@@ -29,7 +29,6 @@ func sharedFields() schema.Fields {
 		"plugins":          withPluginsByName,
 		"puppetdb":         withPlugins, "puppetdb-instances": withPluginsByName,
 
-		// Bolt's own, accepted and not used.
 		"analytics": flag, "color": flag, "spinner": flag, "stream": flag, "log": object, "module-install": object,
 	}
 }
@@ -57,6 +56,8 @@ type layers struct {
 	values data.Map
 	// places says which file last set a key.
 	places map[string]*yamlfile.Place
+	// logPlaces does so for the entries of "log", which several files may have.
+	logPlaces map[string]*yamlfile.Place
 	// unknown waits for the last file, which may turn these warnings off.
 	unknown []string
 }
@@ -84,6 +85,9 @@ func (l *layers) read(path string, want *schema.Type, warn yamlfile.Warn) error 
 			l.values[key] = layOver(key, l.values[key], value)
 			l.places[key] = document.Root().Key(key)
 		}
+	}
+	for name := range schema.Get[data.Map](settings, "log") {
+		l.logPlaces[name] = document.Root().Key("log").Key(name)
 	}
 	return nil
 }
@@ -113,7 +117,7 @@ func layOver(key string, lower, upper any) any {
 		return merge(lower, upper, math.MaxInt)
 	case "plugins":
 		return merge(lower, upper, 2)
-	case "plugin-hooks", "puppetdb", "puppetdb-instances":
+	case "log", "plugin-hooks", "puppetdb", "puppetdb-instances":
 		return merge(lower, upper, 1)
 	case "disable-warnings":
 		earlier, _ := lower.([]any)

@@ -60,6 +60,9 @@ type Project struct {
 
 	// PluginCacheTTL is in seconds. Zero turns the cache off.
 	PluginCacheTTL int
+
+	// Output is not pinned with a run.
+	Output Output `json:"-"`
 }
 
 // Find loads the project in named, which is BOLT_PROJECT, else in flagDir, else the nearest one at

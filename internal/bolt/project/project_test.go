@@ -72,6 +72,7 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, &Project{
 		Dir: root, Modulepath: []string{root + "/modules", root + "/.modules"}, HieraConfig: root + "/hiera.yaml",
 		Concurrency: 100, CompileConcurrency: runtime.NumCPU(), Format: "human", SaveRerun: true, RerunFile: root + "/.rerun.json",
+		Output: Output{Color: true, Spinner: true},
 	}, project)
 	assert.Equal(t, []string{"/m", root + "/.modules"}, project.WithModulepath([]string{root + "/.modules", "/m"}).Modulepath)
 }
@@ -128,6 +129,7 @@ stream: true`,
 		InventoryConfig: data.Map{"ssh": data.Map{
 			"user": "user", "tmpdir": "/system", "password": data.Map{"_plugin": "prompt", "message": "B"},
 		}},
+		Output: Output{Stream: true, ConsoleLevel: "info"},
 	}, project)
 	assert.Equal(t, modules.Search{ProjectName: "fleet", ProjectDir: root, Modulepath: modulepath}, project.Search())
 }

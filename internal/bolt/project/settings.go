@@ -18,7 +18,7 @@ const defaultConcurrency = 100
 var moduleName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 
 func load(dir string, defaultsFiles []string, warn yamlfile.Warn) (*Project, error) {
-	files := &layers{values: data.Map{}, places: map[string]*yamlfile.Place{}}
+	files := &layers{values: data.Map{}, places: map[string]*yamlfile.Place{}, logPlaces: map[string]*yamlfile.Place{}}
 	for _, path := range defaultsFiles {
 		if err := files.read(path, defaultsSchema(), warn); err != nil {
 			return nil, err
@@ -31,6 +31,7 @@ func load(dir string, defaultsFiles []string, warn yamlfile.Warn) (*Project, err
 	for _, message := range files.unknown {
 		project.Unless("unknown_option", warn).Printf("%s", message)
 	}
+	project.Output = files.output(project, warn)
 	if err := files.validate(project); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ type program struct {
 	remote       bool
 	// installed says that other files ship too, so all keep their module paths.
 	installed bool
+	// sources are the executable and then the rest, as they are here.
+	sources []shipped
 	// files returns the executable and then the rest, reading them on first use.
 	files func() ([]job.File, error)
 }
@@ -63,8 +65,30 @@ func (d tasksDir) program(set *modules.Set, metadata Metadata, implementation Im
 	if p.installed = len(implementation.Files)+len(metadata.Files) > 0; !p.installed {
 		files[0].destination = p.name
 	}
+	p.sources = files
 	p.files = sync.OnceValues(func() ([]job.File, error) { return readShipped(source.task, files) })
 	return p, nil
+}
+
+// File is one of a task's files, as `task show` lists them.
+type File struct {
+	Name string `json:"name"`
+	Path string `json:"path"`
+}
+
+// Files lists the executables, and then the files that they need.
+func (t *Task) Files() (files []File) {
+	for _, p := range t.programs {
+		files = append(files, File{p.name, p.sources[0].source})
+	}
+	for _, p := range t.programs {
+		for _, needed := range p.sources[1:] {
+			if file := (File{needed.destination, needed.source}); !slices.Contains(files, file) {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
 }
 
 // locate expands one entry of "files".
