@@ -35,6 +35,10 @@ func (o *Options) options() *Options { return o }
 type Fleet struct {
 	// Targets are names, groups, aliases, globs or URIs. One that starts with '!' is left out.
 	Targets List `json:"targets,omitempty"`
+	// Query takes the place of Targets: they are the nodes that this PQL finds in PuppetDB.
+	Query string `json:"query,omitempty"`
+	// PuppetDB is the instance under puppetdb-instances to use wherever none is named.
+	PuppetDB string `json:"puppetdb,omitempty"`
 	// Exclude leaves targets out, as a '!' before each would.
 	Exclude List `json:"exclude,omitempty"`
 	// Where keeps the targets whose stored facts satisfy a jq filter.
@@ -64,6 +68,7 @@ func (f Fleet) spec(command wire.Command, options Options) wire.Spec {
 	spec := options.spec(command)
 	spec.Targets, spec.Where, spec.InventoryFile, spec.Modulepath = f.Targets, f.Where, f.InventoryFile, f.Modulepath
 	spec.Exclude, spec.RunAs, spec.AcceptNewHostKeys = f.Exclude, f.RunAs, f.AcceptNewHostKeys
+	spec.Query, spec.PuppetDB = f.Query, f.PuppetDB
 	spec.Concurrency, spec.Canary = f.Concurrency, f.Canary
 	spec.BatchSize, spec.MaxFailures = wire.Amount(f.BatchSize), wire.Amount(f.MaxFailures)
 	return spec

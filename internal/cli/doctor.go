@@ -53,7 +53,7 @@ func (a *app) examine(ctx context.Context, flags *targetFlags) []doctor.Finding 
 	}
 	findings = slices.Concat(findings, []doctor.Finding{a.examineStore(ctx)}, a.examineEngine(ctx), tools)
 
-	if err == nil && (len(flags.targets) > 0 || len(flags.exclude) > 0 || flags.rerun != "" || flags.where != "") {
+	if err == nil && (flags.chooses() || len(flags.exclude) > 0) {
 		pool := transport.NewPool(transport.Config{Prompt: a.askSecret, Warn: func(_ context.Context, message string) { a.warn(message) }})
 		defer pool.Close()
 		findings = append(findings, doctor.Targets(ctx, pool, chosen.hosts, chosen.content.Modules, chosen.names, at.Project.Concurrency)...)

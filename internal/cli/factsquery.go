@@ -56,7 +56,7 @@ func factsQueryCommand(a *app) *cobra.Command {
 func (a *app) query(ctx context.Context, flags *targetFlags, filter *facts.Filter, countBy string) (queryResult, error) {
 	result := queryResult{Targets: []string{}, CountBy: countBy}
 	choose := flags.selectFacts
-	if len(flags.targets) == 0 && flags.rerun == "" && flags.where == "" {
+	if !flags.chooses() {
 		choose = flags.selectAllStored
 	}
 	fleet, names, err := choose(ctx, a)

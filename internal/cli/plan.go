@@ -52,7 +52,7 @@ func planRunCommand(a *app) *cobra.Command {
 
 // draftPlan allows for a plan that is given no targets.
 func (f *fleetFlags) draftPlan(ctx context.Context, a *app) (client.Order, error) {
-	if len(f.targets)+len(f.exclude) == 0 && f.rerun == "" && f.where == "" {
+	if !f.chooses() && len(f.exclude) == 0 {
 		order, err := f.draftFor(ctx, a, wire.RunPlan, nil)
 		order.Subject = ""
 		return order, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/wire"
@@ -110,11 +111,23 @@ func (f *fleetFlags) runAsCallOption() { f.fleet.RunAs, _ = f.ssh["run-as"].(str
 
 // draft starts the order for a run on a fleet, and completes f.fleet.
 func (f *fleetFlags) draft(ctx context.Context, a *app, command wire.Command) (client.Order, error) {
-	patterns, err := f.patterns(a)
+	included, err := f.included(a, nil)
 	if err != nil {
 		return client.Order{}, err
 	}
-	return f.draftFor(ctx, a, command, patterns)
+	exclusions, err := f.exclusions(a)
+	if err != nil {
+		return client.Order{}, err
+	}
+	order, err := f.draftFor(ctx, a, command, inventory.Excluding(included, exclusions))
+	if f.query != "" {
+		order.Subject = "on " + f.query
+		if f.fleet.Query = f.query; slices.ContainsFunc(exclusions, inventory.HasPassword) {
+			return order, fault.New(fault.Usage, "With --query, --exclude is kept in the run's history. Leave the password out of it.")
+		}
+		f.fleet.Exclude = exclusions
+	}
+	return order, err
 }
 
 func (f *fleetFlags) draftFor(ctx context.Context, a *app, command wire.Command, patterns []string) (client.Order, error) {
@@ -127,6 +140,7 @@ func (f *fleetFlags) draftFor(ctx context.Context, a *app, command wire.Command,
 		HieraConfig: reading.HieraConfig, CompileConcurrency: reading.CompileConcurrency,
 	}}
 	f.fleet.Where, f.fleet.InventoryFile, f.fleet.Modulepath = f.where, reading.InventoryFile, reading.Modulepath
+	f.fleet.PuppetDB = f.puppetDB
 
 	const maxInlineBytes = 2000
 	if slices.ContainsFunc(patterns, inventory.HasPassword) ||

@@ -110,7 +110,7 @@ func (f *scheduleFlags) scheduledOrder(ctx context.Context, a *app) (client.Orde
 	}
 	f.options.Timeout = cmp.Or(f.options.Timeout, f.timing.LongStepLimit())
 	order := client.Order{Command: wire.TerraformPlan}
-	if len(f.targets) > 0 || len(f.exclude) > 0 || f.where != "" {
+	if f.chooses() || len(f.exclude) > 0 {
 		return order, fault.New(fault.Usage, "A schedule either refreshes --targets or checks --dir for drift. Make one for each.")
 	}
 	if err := f.terraform.fill(a, &order); err != nil {

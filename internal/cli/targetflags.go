@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -25,6 +26,8 @@ type targetFlags struct {
 	rerun         string
 	withUnknown   bool
 	where         string
+	query         string
+	puppetDB      string
 	inventoryFile string
 	modulepath    string
 
@@ -40,6 +43,8 @@ type targetFlags struct {
 func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVarP(&f.targets, "targets", "t", nil, "names, groups, globs or URIs, and !NAME to leave one out; also @FILE, or - for stdin")
+	flags.VarP(&parsedValue{parse: f.setQuery}, "query", "q", "take the nodes that this `PQL` finds in PuppetDB")
+	flags.StringVar(&f.puppetDB, "puppetdb", "", "the `instance` under puppetdb-instances to use by default")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "names, groups or globs to leave out; also @FILE, or - for stdin")
 	flags.StringVar(&f.rerun, "rerun", "", "take the last run's targets: failure, success or all")
 	flags.BoolVar(&f.withUnknown, "include-unknown", false, "with --rerun failure, also take the targets whose outcome is unknown")
@@ -52,6 +57,19 @@ func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
 func (f *targetFlags) addInventory(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.inventoryFile, "inventoryfile", "i", "", "the inventory `file` (default: the project's inventory.yaml)")
 	f.addModulepath(flags)
+}
+
+// setQuery refuses what an unset variable leaves, which would otherwise mean no selection at all.
+func (f *targetFlags) setQuery(text string) error {
+	if f.query = text; strings.TrimSpace(text) == "" {
+		return errors.New("it is empty; give a query such as 'nodes[certname] {}'")
+	}
+	return nil
+}
+
+// chooses reports whether any flag says which targets to take.
+func (f *targetFlags) chooses() bool {
+	return len(f.targets) > 0 || f.query != "" || f.rerun != "" || f.where != ""
 }
 
 func (f *targetFlags) addModulepath(flags *pflag.FlagSet) {
@@ -102,23 +120,19 @@ func (f *targetFlags) addConnection(flags *pflag.FlagSet) {
 	hideUndescribed(flags)
 }
 
-// patterns returns what the flags select. If they select nothing, it returns fallback, or else an error.
-func (f *targetFlags) patterns(a *app, fallback ...string) ([]string, error) {
-	included, err := f.included(a, fallback)
-	if err != nil {
-		return nil, err
-	}
-	return f.excluding(a, included)
-}
-
 func (f *targetFlags) excluding(a *app, patterns []string) ([]string, error) {
-	if slices.Contains(f.targets, "-") && slices.Contains(f.exclude, "-") {
-		return nil, fault.New(fault.Usage, "Only one of --targets and --exclude can read standard input. Give the other as @FILE.")
-	}
-	exclusions, err := inventory.ExpandArguments(f.exclude, a.in)
+	exclusions, err := f.exclusions(a)
 	return inventory.Excluding(patterns, exclusions), err
 }
 
+func (f *targetFlags) exclusions(a *app) ([]string, error) {
+	if slices.Contains(f.targets, "-") && slices.Contains(f.exclude, "-") {
+		return nil, fault.New(fault.Usage, "Only one of --targets and --exclude can read standard input. Give the other as @FILE.")
+	}
+	return inventory.ExpandArguments(f.exclude, a.in)
+}
+
+// included returns what the flags select. If they select nothing, it returns fallback, or else an error.
 func (f *targetFlags) included(a *app, fallback []string) ([]string, error) {
 	at, err := a.project()
 	if err != nil {
@@ -131,6 +145,10 @@ func (f *targetFlags) included(a *app, fallback []string) ([]string, error) {
 		fallback = []string{"all"}
 	}
 	switch {
+	case f.query != "" && (f.rerun != "" || len(f.targets) > 0):
+		return nil, fault.New(fault.Usage, "Give only one of --targets, --query and --rerun.")
+	case f.query != "":
+		return nil, nil // Whoever reads the inventory asks PuppetDB.
 	case f.rerun != "" && len(f.targets) > 0:
 		return nil, fault.New(fault.Usage, "Give --targets or --rerun, not both.")
 	case f.rerun != "":
@@ -145,7 +163,7 @@ func (f *targetFlags) included(a *app, fallback []string) ([]string, error) {
 
 // reading turns the flags into the way to read the project.
 func (f *targetFlags) reading(ctx context.Context, a *app) (site.Reading, error) {
-	reading := site.Reading{InventoryText: a.settings.Inventory, Warn: a.warn, Prompt: a.askSecret}
+	reading := site.Reading{InventoryText: a.settings.Inventory, PuppetDB: f.puppetDB, Warn: a.warn, Prompt: a.askSecret}
 	locate, err := a.locator()
 	if err != nil {
 		return reading, err
@@ -226,7 +244,7 @@ func (f *targetFlags) readContent(ctx context.Context, a *app) (*site.Content, e
 }
 
 func (f *targetFlags) selectHere(ctx context.Context, a *app, fallback ...string) (chosen selection, err error) {
-	patterns, err := f.patterns(a, fallback...)
+	patterns, err := f.included(a, fallback)
 	if err != nil {
 		return chosen, err
 	}
@@ -234,6 +252,12 @@ func (f *targetFlags) selectHere(ctx context.Context, a *app, fallback ...string
 		return chosen, err
 	}
 	if chosen.hosts, err = chosen.content.Inventory(ctx); err != nil {
+		return chosen, err
+	}
+	if patterns, err = chosen.content.Patterns(ctx, chosen.hosts, patterns, f.query); err != nil {
+		return chosen, err
+	}
+	if patterns, err = f.excluding(a, patterns); err != nil {
 		return chosen, err
 	}
 	if chosen.names, err = chosen.hosts.Select(patterns); err != nil || f.where == "" {

@@ -19,6 +19,7 @@ type applyArguments struct {
 	ScopeTargets []string        `json:"scope_targets"`
 	Noop         bool            `json:"noop"`
 	Modules      []string        `json:"modules"`
+	PuppetDB     string          `json:"puppetdb"`
 }
 
 func (e *evaluation) fillApply(ctx context.Context, d *draft) error {
@@ -32,7 +33,7 @@ func (e *evaluation) fillApply(ctx context.Context, d *draft) error {
 
 	block := &record.Block{
 		Source: d.Source, Scope: []byte(e.root.Unpin(string(given.Scope))), Secrets: e.content.Plugins.SecretsIn(variables),
-		Targets: slices.Sorted(slices.Values(given.ScopeTargets)),
+		Targets: slices.Sorted(slices.Values(given.ScopeTargets)), PuppetDB: given.PuppetDB,
 	}
 	block.Source.File, d.request.Part.Block = e.root.Unpin(d.Source.File), block
 	for names := range slices.Chunk(block.Targets, record.ShelfSize) {

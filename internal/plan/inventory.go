@@ -6,6 +6,7 @@ import (
 
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/puppetdb"
 )
 
 // The inventory is pinned with its plugins' answers, so a replay makes the same changes to it and
@@ -84,4 +85,9 @@ type resolveRequest struct {
 // The evaluator records what it returns.
 func (e *evaluation) resolveReferences(ctx context.Context, asked resolveRequest) (any, error) {
 	return e.content.FreshPlugins().Resolve(ctx, asked.References)
+}
+
+// askPuppetDB leaves the log to the evaluator, which records a query, and marks a command as begun.
+func (e *evaluation) askPuppetDB(ctx context.Context, call puppetdb.Call) (puppetdb.Outcome, error) {
+	return call.Perform(ctx, e.content.Plugins.PuppetDB)
 }

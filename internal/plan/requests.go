@@ -42,6 +42,8 @@ func handlerOf(kind string) handler {
 		return asked((*evaluation).change)
 	case "resolve":
 		return asked((*evaluation).resolveReferences)
+	case "puppetdb":
+		return asked((*evaluation).askPuppetDB)
 
 	case "recall":
 		return asked((*evaluation).recall)

@@ -43,7 +43,7 @@ func (e *evaluation) next(ctx context.Context, _ nothing) (order, error) {
 	}
 	next := order{Plan: spec.Object, Params: request.PlanParams, Pairs: request.Pairs, RunAs: spec.RunAs, Retry: e.retry != nil}
 	patterns, err := e.patterns(ctx)
-	if len(spec.Targets) > 0 {
+	if len(spec.Targets) > 0 || spec.Query != "" {
 		next.Targets = new(strings.Join(patterns, ","))
 	}
 	if spec.Params != nil && err == nil {
@@ -58,7 +58,7 @@ func (e *evaluation) next(ctx context.Context, _ nothing) (order, error) {
 	return next, err
 }
 
-// patterns are logged, since stored facts may choose them.
+// patterns are logged, since stored facts or PuppetDB may choose them.
 func (e *evaluation) patterns(ctx context.Context) (patterns []string, err error) {
 	if e.log.nextIs(record.PlanStart) {
 		start, err := e.log.pop(ctx)
@@ -68,18 +68,29 @@ func (e *evaluation) patterns(ctx context.Context) (patterns []string, err error
 		return nil, err
 	}
 	spec := e.root.Spec
-	if patterns = inventory.Excluding(spec.Targets, spec.Exclude); spec.Where != "" && e.retry != nil && e.retry.Patterns != nil {
+	if (spec.Where != "" || spec.Query != "") && e.retry != nil && e.retry.Patterns != nil {
 		patterns = e.retry.Patterns // A target that is half done may have stopped matching.
-	} else if spec.Where != "" {
-		if patterns, err = e.hosts.Select(patterns); err == nil {
-			stored := facts.Fleet{Store: e.root.Store, Inventory: e.hosts, Key: e.content.InventoryKey()}
-			patterns, err = stored.Narrow(ctx, patterns, spec.Where, e.root.Warn)
-		}
+	} else {
+		patterns, err = e.choosePatterns(ctx)
 	}
 	if err == nil {
 		e.log.add(record.PlanEntry{Kind: record.PlanStart, Function: spec.Object, Targets: patterns})
 	}
 	return patterns, err
+}
+
+func (e *evaluation) choosePatterns(ctx context.Context) ([]string, error) {
+	spec := e.root.Spec
+	patterns, err := e.content.Patterns(ctx, e.hosts, spec.Targets, spec.Query)
+	if patterns = inventory.Excluding(patterns, spec.Exclude); err != nil || spec.Where == "" {
+		return patterns, err
+	}
+	names, err := e.hosts.Select(patterns)
+	if err != nil {
+		return nil, err
+	}
+	stored := facts.Fleet{Store: e.root.Store, Inventory: e.hosts, Key: e.content.InventoryKey()}
+	return stored.Narrow(ctx, names, spec.Where, e.root.Warn)
 }
 
 func (e *evaluation) keepOutcome(_ context.Context, outcome record.PlanOutcome) error {

@@ -43,7 +43,7 @@ func (s *server) exchange(ctx context.Context, manifest, request []byte, planned
 		return answer{}, errNoCatalog
 	}
 	var found answer
-	if err = planned.serve(reader, socket); err == nil {
+	if err = planned.serve(ctx, reader, socket); err == nil {
 		found, _, err = awaitAnswer(reader)
 	}
 	if errors.Is(err, net.ErrClosed) {

@@ -36,7 +36,7 @@ func missingModule(message string) string {
 // planFunction matches the functions that a plan has and a manifest lacks.
 var planFunction = regexp.MustCompile(`Unknown function: '(run_(command|container|plan|script|task|task_with)|(up|down)load_file|write_file|` +
 	`apply_prep|wait(_until_available)?|background|parallelize|catch_errors|fail_plan|get_targets?|[gs]et_resources|add_facts|` +
-	`(add_to|remove_from)_group|set_(config|feature|var)|resolve_references|without_default_logging|prompt(::menu)?|` +
+	`(add_to|remove_from)_group|set_(config|feature|var)|resolve_references|puppetdb_command|without_default_logging|prompt(::menu)?|` +
 	`out::(message|verbose)|log::(trace|debug|info|warn|error|fatal))'`)
 
 // compileHint continues a compile's error.

@@ -17,7 +17,7 @@ type Manifest struct {
 	// Line and Column, if set, say that Code is a plan, and which of its apply blocks is meant.
 	Line   int `json:"line,omitempty"`
 	Column int `json:"column,omitempty"`
-	// Scope is nil unless a plan applies it.
+	// Scope is nil outside a run.
 	Scope *Scope `json:"-"`
 }
 

@@ -2,24 +2,28 @@ package puppet
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"net"
 
 	"github.com/rivet/rivet/internal/data"
+	"github.com/rivet/rivet/internal/puppetdb"
 )
 
-// Scope is what an apply block sees of its plan.
+// Scope is what a compile sees of its run: for an apply block, that is also its plan.
 type Scope struct {
 	// Variables are in the form of the plan language's ScopeCodec.
 	Variables json.RawMessage
 	// Secrets are masked, beside the target's own.
 	Secrets []string
 	// Read answers with one line of JSON. Its error ends the compile, and is returned as it is.
-	Read func(Query) ([]byte, error)
+	Read func(context.Context, Query) ([]byte, error)
 }
 
-// Query asks for the members of a Target, or else for the stored result that the other fields name.
+// Query asks PuppetDB, or for the members of a Target, or else for the stored result that the other fields name.
 type Query struct {
+	PuppetDB *puppetdb.Call `json:"puppetdb"`
+
 	Target   string `json:"target"`
 	Run      string `json:"run"`
 	Position int    `json:"position"`
@@ -30,7 +34,7 @@ type Query struct {
 type readError struct{ error }
 
 // serve answers the queries of ruby/boltlib.rb, until something else comes.
-func (s *Scope) serve(reader *bufio.Reader, socket net.Conn) error {
+func (s *Scope) serve(ctx context.Context, reader *bufio.Reader, socket net.Conn) error {
 	for {
 		if next, err := reader.Peek(1); err != nil || next[0] != '?' {
 			return err
@@ -45,7 +49,7 @@ func (s *Scope) serve(reader *bufio.Reader, socket net.Conn) error {
 		}
 		reply := []byte("null")
 		if s != nil {
-			if reply, err = s.Read(query); err != nil {
+			if reply, err = s.Read(ctx, query); err != nil {
 				return readError{err}
 			}
 		}

@@ -1,6 +1,7 @@
 package puppet
 
 import (
+	"context"
 	"errors"
 	"testing"
 
@@ -19,7 +20,7 @@ func TestABlockReadsOnlyTheTargetsThatItUses(t *testing.T) {
 		Variables: []byte(`{"resources": [], "variables": {"role": "plan's", "zone": "plan's", "token": "made-up",
 			"peers": [{"__rivet": ["target", "a"]}, {"__rivet": ["target", "b"]}]}}`),
 		Secrets: []string{"made-up"},
-		Read: func(query Query) ([]byte, error) {
+		Read: func(_ context.Context, query Query) ([]byte, error) {
 			asked = append(asked, query)
 			return []byte(`{"host": "b.test", "port": 22}`), unreadable
 		},

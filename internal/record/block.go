@@ -16,6 +16,8 @@ type Block struct {
 	// their views in that order. Blocks share the shelves whose targets have not changed.
 	Targets []string `json:"targets,omitempty"`
 	Shelves []string `json:"shelves,omitempty"`
+	// PuppetDB is the instance for the functions that name none.
+	PuppetDB string `json:"puppetdb,omitempty"`
 }
 
 // BlockSource is the text that has a block at Line and Column. Without those, all of it is to be applied.

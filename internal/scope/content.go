@@ -137,7 +137,7 @@ func (r *Root) reading() site.Reading {
 		Modulepath: r.Spec.Modulepath, InventoryFile: r.Spec.InventoryFile, InventoryText: r.Request.InventoryText,
 		Overrides: overrides, HieraConfig: r.Request.HieraConfig, CompileConcurrency: r.Request.CompileConcurrency,
 		PluginCache: r.Site.PluginCache(), Fresh: r.Request.FreshPlugins || r.Spec.WaitForSSH > 0 || r.Spec.Command == wire.Provision,
-		Answers: answers{r}, Prompt: r.Ask, Warn: r.Warn,
+		PuppetDB: r.Spec.PuppetDB, Answers: answers{r}, Prompt: r.Ask, Warn: r.Warn,
 	}
 	// Any other run reads its inventory only to fix its targets. The file is pinned when it is
 	// first read, since Terraform may be what writes it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/plugin"
@@ -20,6 +21,8 @@ type Reading struct {
 	InventoryFile string
 	InventoryText string
 	Overrides     data.Map
+	// PuppetDB names the instance that is the default, if the unnamed one is not.
+	PuppetDB string
 	// HieraConfig and CompileConcurrency, if set, beat the project's settings.
 	HieraConfig        string
 	CompileConcurrency int
@@ -73,6 +76,10 @@ func (c *Content) resolver(fresh bool, answers plugin.Answers) *plugin.Resolver 
 	return plugin.NewResolver(plugin.Config{
 		ProjectDir: c.Project.Dir, Modules: c.Modules, Settings: c.Project.Plugins, CacheTTL: c.Project.PluginCacheTTL,
 		CacheFile: c.reading.PluginCache, Fresh: fresh, Answers: answers, Prompt: c.reading.Prompt, Warn: c.reading.Warn,
+		PuppetDB: plugin.PuppetDBConfig{
+			Settings: c.Project.PuppetDB, Instances: c.Project.PuppetDBInstances, Default: c.reading.PuppetDB,
+			QuietOnMissingFacts: slices.Contains(c.Project.DisabledWarnings, "puppetdb_missing_fact"),
+		},
 	})
 }
 

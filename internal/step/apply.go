@@ -86,7 +86,7 @@ func (v *visit) gatheredFacts(ctx context.Context) (json.RawMessage, error) {
 }
 
 func (v *visit) compile(ctx context.Context, gathered json.RawMessage) (puppet.Catalog, error) {
-	manifest, err := v.manifest(ctx)
+	manifest, err := v.manifest()
 	if v.part.IsCancelled() {
 		err = journal.Cancelled
 	}

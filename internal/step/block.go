@@ -8,6 +8,7 @@ import (
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/puppet"
+	"github.com/rivet/rivet/internal/puppetdb"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
@@ -23,25 +24,25 @@ func planArguments(part *scope.Part) record.PartArguments {
 }
 
 // manifest is what to compile: a plan's block, which the evaluator has checked, or the run's own.
-func (v *visit) manifest(ctx context.Context) (puppet.Manifest, error) {
+func (v *visit) manifest() (puppet.Manifest, error) {
 	block := planArguments(v.part).Block
+	reader := &blockReader{store: v.store, root: v.part.Root, block: cmp.Or(block, &record.Block{})}
 	if block == nil {
-		return scope.Once(v.part, readManifest)
+		manifest, err := scope.Once(v.part, readManifest)
+		manifest.Scope = &puppet.Scope{Read: reader.read}
+		return manifest, err
 	}
-	reader := &blockReader{store: v.store, root: v.part.Run.Root, block: block}
 	return puppet.Manifest{
 		Name: block.Source.File, Code: block.Source.Code, Line: block.Source.Line, Column: block.Source.Column,
-		Scope: &puppet.Scope{
-			Variables: block.Scope, Secrets: block.Secrets,
-			Read: func(query puppet.Query) ([]byte, error) { return reader.read(ctx, query) },
-		},
+		Scope: &puppet.Scope{Variables: block.Scope, Secrets: block.Secrets, Read: reader.read},
 	}, nil
 }
 
-// blockReader gives one compile the targets and results that the block's variables refer to.
+// blockReader gives one compile the targets and results that the block's variables refer to, and
+// PuppetDB's answers.
 type blockReader struct {
 	store *store.Store
-	root  string
+	root  *scope.Root
 	block *record.Block
 	// views are those of the shelf that was read last.
 	shelf string
@@ -49,6 +50,9 @@ type blockReader struct {
 }
 
 func (r *blockReader) read(ctx context.Context, query puppet.Query) ([]byte, error) {
+	if query.PuppetDB != nil {
+		return r.askPuppetDB(ctx, *query.PuppetDB)
+	}
 	if query.Target != "" {
 		return r.view(ctx, query.Target)
 	}
@@ -60,13 +64,27 @@ func (r *blockReader) read(ctx context.Context, query puppet.Query) ([]byte, err
 	return data.Encode(result.At("", 0))
 }
 
+func (r *blockReader) askPuppetDB(ctx context.Context, call puppetdb.Call) ([]byte, error) {
+	content, err := r.root.Content()
+	if err != nil {
+		return nil, err
+	}
+	// A compile may be repeated, so it only reads.
+	call.Instance, call.Command = cmp.Or(call.Instance, r.block.PuppetDB), nil
+	outcome, err := call.Perform(ctx, content.Plugins.PuppetDB)
+	if err != nil {
+		return nil, err
+	}
+	return data.Encode(outcome)
+}
+
 func (r *blockReader) view(ctx context.Context, name string) ([]byte, error) {
 	at, found := slices.BinarySearch(r.block.Targets, name)
 	if !found {
 		return []byte("null"), nil
 	}
 	if shelf := r.block.Shelves[at/record.ShelfSize]; shelf != r.shelf {
-		text, err := r.store.Blob(ctx, store.Scratch(r.root), shelf)
+		text, err := r.store.Blob(ctx, store.Scratch(r.root.Run.ID), shelf)
 		if err != nil {
 			return nil, err
 		}

@@ -49,8 +49,14 @@ func (s resolution) retryEntries(ctx context.Context, _ *site.Content, hosts *in
 	if err != nil {
 		return nil, err
 	}
+	patterns := inventory.Excluding(s.Spec.Targets, s.Spec.Exclude)
+	if s.Spec.Query != "" { // PuppetDB is not asked again.
+		for _, item := range unfinished {
+			patterns = append(patterns, item.Target)
+		}
+	}
 	// A pattern that no longer matches leaves its targets as they were.
-	selected, _ := hosts.Select(inventory.Excluding(s.Spec.Targets, s.Spec.Exclude))
+	selected, _ := hosts.Select(patterns)
 	current := slices.Concat(selected, hosts.Names())
 	slices.Sort(current)
 

@@ -131,7 +131,7 @@ func (s resolution) chooseEntries(ctx context.Context, content *site.Content) ([
 	if s.Spec.PreparedBy != "" {
 		return s.preparedEntries(ctx)
 	}
-	if len(s.Spec.Targets) == 0 && s.Spec.Request == "" {
+	if len(s.Spec.Targets) == 0 && s.Spec.Query == "" && s.Spec.Request == "" {
 		return nil, fault.New(fault.Usage, `No targets were given. Add them to the input, as in {"targets": ["web"]}.`)
 	}
 	hosts, err := s.Root.Inventory(ctx)
@@ -153,7 +153,11 @@ func (s resolution) chooseEntries(ctx context.Context, content *site.Content) ([
 }
 
 func (s resolution) selectEntries(ctx context.Context, content *site.Content, hosts *inventory.Inventory) ([]record.Entry, error) {
-	names, err := hosts.Select(inventory.Excluding(s.Spec.Targets, s.Spec.Exclude))
+	patterns, err := content.Patterns(ctx, hosts, s.Spec.Targets, s.Spec.Query)
+	if err != nil {
+		return nil, err
+	}
+	names, err := hosts.Select(inventory.Excluding(patterns, s.Spec.Exclude))
 	if err != nil {
 		return nil, err
 	}
@@ -214,7 +218,7 @@ func (s resolution) skipFresh(ctx context.Context, content *site.Content, entrie
 func (r *Runner) CheckProvision(ctx context.Context, at Attempt, _ string) (*wire.Brief, error) {
 	s := resolution{at.Part, r.Store}
 	content, err := s.Root.Content()
-	if err == nil && len(s.Spec.Targets) == 0 {
+	if err == nil && len(s.Spec.Targets) == 0 && s.Spec.Query == "" {
 		err = fault.New(fault.Usage, "No targets were given. Name the group that Terraform's hosts will be in.")
 	}
 	if err == nil {

@@ -16,6 +16,8 @@ type Spec struct {
 	Targets           []string `json:"targets,omitempty"`
 	Exclude           []string `json:"exclude,omitempty"`
 	Where             string   `json:"where,omitempty"`
+	Query             string   `json:"query,omitempty"`
+	PuppetDB          string   `json:"puppetdb,omitempty"`
 	InventoryFile     string   `json:"inventoryfile,omitempty"`
 	Modulepath        []string `json:"modulepath,omitempty"`
 	RunAs             string   `json:"run_as,omitempty"`

@@ -75,7 +75,3 @@ func (r *Resolver) yaml(_ context.Context, asked request) (any, error) {
 	}
 	return document.Value, nil
 }
-
-func puppetDB(_ context.Context, asked request) (any, error) {
-	return nil, asked.failed("Rivet does not support PuppetDB. List the targets in the inventory, or query PuppetDB from a script with the task plugin")
-}

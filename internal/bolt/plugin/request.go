@@ -48,7 +48,7 @@ func (r *Resolver) builtin(name string) handler {
 	case "terraform":
 		return r.terraform
 	case "puppetdb":
-		return puppetDB
+		return r.puppetDB
 	}
 	return nil
 }

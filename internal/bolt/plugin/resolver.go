@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rivet/rivet/internal/bolt/modules"
@@ -32,6 +33,7 @@ type Config struct {
 	Modules    *modules.Set
 	// Settings is the project's `plugins`, unresolved.
 	Settings data.Map
+	PuppetDB PuppetDBConfig
 	// CacheTTL is `plugin-cache.ttl`, in seconds; 0 caches only references that ask for it.
 	CacheTTL int
 	// CacheFile stands in for the project's CacheName, if set.
@@ -63,6 +65,8 @@ type Resolver struct {
 	redirected bool
 
 	secrets secrets
+	// clients holds a *puppetdb.Client for each instance that has been used.
+	clients sync.Map
 }
 
 type answer struct {
@@ -218,7 +222,12 @@ func (r *Resolver) follow(ctx context.Context, reference data.Map, via trail) (a
 			"Remove the _plugin reference from what it returns.", name, maxChain)
 	}
 	// Settings hold references too, so they are resolved before taking a turn.
-	settings, err := r.settings(ctx, name, via)
+	var settings data.Map
+	if instance, _ := reference["instance"].(string); name == "puppetdb" {
+		settings, err = r.puppetDBSettings(ctx, instance, via)
+	} else {
+		settings, err = r.settings(ctx, name, via)
+	}
 	if err != nil {
 		return nil, via, err
 	}
@@ -263,11 +272,16 @@ func (r *Resolver) once(ctx context.Context, key string, asked request) (any, er
 }
 
 func (r *Resolver) settings(ctx context.Context, name string, via trail) (data.Map, error) {
+	return r.resolveSettings(ctx, name, "plugins."+name, r.config.Settings[name], via)
+}
+
+// resolveSettings resolves what the project has at key, for the plugin name.
+func (r *Resolver) resolveSettings(ctx context.Context, name, key string, given any, via trail) (data.Map, error) {
 	if slices.Contains(via.configuring, name) {
-		return nil, fault.New(fault.Plugin, "The settings under plugins.%s depend on the %s plugin itself. Give them another source.", name, name)
+		return nil, fault.New(fault.Plugin, "The settings under %s depend on the %s plugin itself. Give them another source.", key, name)
 	}
 	via = trail{configuring: append(slices.Clip(via.configuring), name)}
-	resolved, err := r.resolve(ctx, r.config.Settings[name], via)
+	resolved, err := r.resolve(ctx, given, via)
 	if err != nil {
 		return nil, err
 	}
@@ -276,7 +290,7 @@ func (r *Resolver) settings(ctx context.Context, name string, via trail) (data.M
 	}
 	settings, ok := resolved.(data.Map)
 	if !ok {
-		return nil, fault.New(fault.Validation, "The settings under plugins.%s must be a map.", name)
+		return nil, fault.New(fault.Validation, "The settings under %s must be a map.", key)
 	}
 	return settings, nil
 }

@@ -92,7 +92,6 @@ func TestBadReferences(t *testing.T) {
 	p.fails(`{_plugin: env_var}`, fault.Validation, `needs "var"`)
 	p.fails(`{_plugin: env_var, var: [a]}`, fault.Validation, `"var" must be a string`)
 	p.fails(`{_plugin: env_var, var: A, _cache: 5}`, fault.Validation, "_cache")
-	p.fails(`{_plugin: puppetdb}`, fault.Plugin, "does not support PuppetDB")
 	p.fails(`{_plugin: prompt, message: Password}`, fault.Plugin, "no terminal")
 	p.fails(`{_plugin: yaml, filepath: none.yaml}`, fault.Plugin, "none.yaml")
 	p.fails(`{_plugin: yaml, filepath: a.yaml}`, ReferenceLoop, "back to itself")

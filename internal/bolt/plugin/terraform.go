@@ -80,7 +80,7 @@ func mapResources(resources []resource, wanted *puppettype.Regexp, mapping data.
 		if !matched {
 			continue
 		}
-		mapped, err := candidate.fill(mapping)
+		mapped, err := fillLeaves(mapping, candidate.attribute)
 		if err != nil {
 			return nil, err
 		}
@@ -89,15 +89,13 @@ func mapResources(resources []resource, wanted *puppettype.Regexp, mapping data.
 	return targets, nil
 }
 
-// fill copies a mapping, replacing each string with the attribute that it names.
-func (r resource) fill(mapping any) (filled any, err error) {
+// fillLeaves copies a target_mapping, replacing all that is neither a list nor a map.
+func fillLeaves(mapping any, replace func(leaf any) (any, error)) (filled any, err error) {
 	switch mapping := mapping.(type) {
-	case string:
-		return r.attribute(mapping)
 	case []any:
 		items := make([]any, len(mapping))
 		for i, item := range mapping {
-			if items[i], err = r.fill(item); err != nil {
+			if items[i], err = fillLeaves(item, replace); err != nil {
 				return nil, err
 			}
 		}
@@ -105,16 +103,20 @@ func (r resource) fill(mapping any) (filled any, err error) {
 	case data.Map:
 		fields := make(data.Map, len(mapping))
 		for _, key := range slices.Sorted(maps.Keys(mapping)) {
-			if fields[key], err = r.fill(mapping[key]); err != nil {
+			if fields[key], err = fillLeaves(mapping[key], replace); err != nil {
 				return nil, err
 			}
 		}
 		return fields, nil
 	}
-	return nil, errors.New("target_mapping holds a value that is not an attribute's name. Put constants in the group's data")
+	return replace(mapping)
 }
 
-func (r resource) attribute(path string) (any, error) {
+func (r resource) attribute(leaf any) (any, error) {
+	path, isText := leaf.(string)
+	if !isText {
+		return nil, errors.New("target_mapping holds a value that is not an attribute's name. Put constants in the group's data")
+	}
 	var value any = r.attributes
 	for step := range strings.SplitSeq(path, ".") {
 		if value = child(value, step); value == nil {

@@ -27,7 +27,7 @@ func sharedFields() schema.Fields {
 		"plugin-cache":     schema.Record(schema.Fields{"ttl": schema.Of(schema.Integer)}),
 		"plugin-hooks":     schema.Hooks(),
 		"plugins":          withPluginsByName,
-		"puppetdb":         withPlugins, "puppetdb-instances": withPluginsByName,
+		"puppetdb":         withPlugins, "puppetdb-instances": {Kind: schema.Map, Plugin: true, Others: withPlugins},
 
 		"analytics": flag, "color": flag, "spinner": flag, "stream": flag, "log": object, "module-install": object,
 	}

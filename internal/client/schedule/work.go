@@ -39,9 +39,9 @@ func workOf(described *sdk.ScheduleDescription) (found work) {
 
 func (w work) String() string {
 	var in struct {
-		Targets, Exclude workflows.List
-		Where, Dir       string
-		Install          bool
+		Targets, Exclude  workflows.List
+		Query, Where, Dir string
+		Install           bool
 	}
 	if data.Decode(w.input, &in) != nil {
 		return w.workflow + ", with an input that is not valid"
@@ -53,6 +53,8 @@ func (w work) String() string {
 		text := string(wire.FactRefresh) + " on a stored list of targets"
 		if len(in.Targets) > 0 {
 			text = string(wire.FactRefresh) + " on " + names(in.Targets)
+		} else if in.Query != "" {
+			text = string(wire.FactRefresh) + " on " + in.Query
 		}
 		if text += clause(" except ", names(in.Exclude)) + clause(" where ", in.Where); in.Install {
 			text += ", installing agents"

@@ -10,7 +10,8 @@ var sources embed.FS
 // Common is the data types, the codec of values, and the functions that manifests may call too.
 // It needs no evaluator.
 func Common() []byte {
-	return join("common/", "errors", "target", "result", "result_set", "container_result", "resource", "types", "plain", "codec", "scope_codec", "functions", "controller")
+	return join("common/", "errors", "target", "result", "result_set", "container_result", "resource", "types", "plain", "codec", "scope_codec",
+		"functions", "controller", "puppetdb")
 }
 
 // Evaluator is the program that runs a plan.

@@ -36,6 +36,10 @@ module Rivet
         found.merge('value' => found['value'].merge('_sensitive' => Plan::Plain.sensitive(found['sensitive'])))
       end
 
+      def puppetdb(call)
+        ask('puppetdb' => call)
+      end
+
       def change(*)
         raise Failure, 'A manifest cannot make or change a target. Do that in a plan, outside its apply blocks.'
       end
@@ -45,7 +49,7 @@ module Rivet
 
       def ask(query)
         @known[query] ||= begin
-          @socket.write("?#{JSON.generate(query)}\n")
+          @socket.write("?#{JSON.generate(query, max_nesting: false)}\n")
           Runtime.parse(@replies.pop)
         end
       end

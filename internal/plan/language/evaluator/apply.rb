@@ -63,6 +63,7 @@ module Rivet
         required = options['_required_modules']
         arguments = { 'meaning' => Digest::SHA256.hexdigest(meaning), 'scope' => scope, 'scope_targets' => names,
                       'noop' => options['_noop'] ? true : false, 'modules' => required && Apply.modules('apply', required) }
+        arguments['puppetdb'] = option('_puppetdb', String, 'text') if options['_puppetdb']
         set = Bolt::ResultSet.new(perform(nil, arguments, targets, Bolt::ApplyResult))
         return set if set.ok || catch_errors?
 

@@ -10,8 +10,9 @@ module Rivet
     # after the log has all that led to it; or :effect, which must never be repeated.
     module Recording
       OURS = {
-        read: %w[file::read file::exists file::readable dir::children system::env resolve_references],
-        write: %w[file::write file::delete]
+        read: %w[file::read file::exists file::readable dir::children system::env resolve_references puppetdb_query puppetdb_fact],
+        write: %w[file::write file::delete],
+        effect: %w[puppetdb_command]
       }.freeze
       PUPPETS = {
         read: %w[lookup hiera hiera_array hiera_hash yaml_data json_data hocon_data eyaml_lookup_key
@@ -50,8 +51,9 @@ module Rivet
           return if nature == :pure
 
           # To a retry, a function that has been edited is not the one that was called.
-          version = Digest::SHA256.hexdigest(code) if nature == :effect && !puppets?(loader)
+          version = Digest::SHA256.hexdigest(code) if nature == :effect && loader && !puppets?(loader)
           function.define_singleton_method(:call) do |scope, *arguments, &block|
+            Recording.escape if nature == :effect && loader.nil? # or its caller, if rerun for a later reason, would repeat it
             Recording.once(name, nature, [*version, *arguments]) { super(scope, *arguments, &Recording.escaping(block)) }
           end
         end

@@ -81,6 +81,10 @@ module Rivet
         @contents[[part.run, position]] || load(part, position)
       end
 
+      def puppetdb(call)
+        @link.ask('puppetdb', call)
+      end
+
       private
 
       # A plan that reads one value gets one. The batches double for as long as it reads on.

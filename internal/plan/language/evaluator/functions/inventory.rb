@@ -25,6 +25,10 @@ module Rivet
       define('set_config', 'Target $target, Variant[String, Array[String]] $path, Any $value') { |target, *rest| target.set_config(*rest) }
 
       define('resolve_references', 'Data $references') { |references| Plan.link.ask('resolve', 'references' => references) }
+
+      define('puppetdb_command', 'String[1] $command, Integer $version, Hash[Data, Data] $payload, String $instance?') do |name, version, payload, instance = nil|
+        PuppetDB.call({ 'command' => { 'name' => name, 'version' => version, 'payload' => payload } }, instance)
+      end
     end
   end
 end
