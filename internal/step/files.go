@@ -45,7 +45,7 @@ func pinUpload(ctx context.Context, part *scope.Part) (pinned pinnedUpload, err 
 	text, err := records.Blob(ctx, owner, pinnedUploadBlob)
 	if errors.Is(err, store.ErrNotFound) {
 		if text, err = describeUpload(ctx, part); err == nil {
-			text, err = records.FirstBlob(ctx, owner, pinnedUploadBlob, text)
+			text, err = records.AddBlob(ctx, owner, pinnedUploadBlob, text)
 		}
 	}
 	if err == nil {

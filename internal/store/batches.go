@@ -10,13 +10,14 @@ import (
 
 func (s *Store) putBatches(ctx context.Context, tx *sql.Tx, run string, batches []record.Batch) error {
 	for _, batch := range batches {
-		sealed, err := sealJSON(s.sealer, batch)
+		name := fmt.Sprintf("batch/%09d", batch.Number)
+		sealed, err := sealJSON(s.sealer, blobContent.at(OfRun(run), name), batch)
 		if err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `
 			INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT (owner, name) DO UPDATE SET content = excluded.content`,
-			OfRun(run), fmt.Sprintf("batch/%09d", batch.Number), sealed); err != nil {
+			OfRun(run), name, sealed); err != nil {
 			return err
 		}
 	}
@@ -26,13 +27,14 @@ func (s *Store) putBatches(ctx context.Context, tx *sql.Tx, run string, batches 
 // Batches lists those of a rolled plan, in order.
 func (s *Store) Batches(ctx context.Context, run string) (batches []record.Batch, err error) {
 	err = s.each(ctx, func(row scanner) error {
+		var name string
 		var sealed []byte
-		if err := row.Scan(&sealed); err != nil {
+		if err := row.Scan(&name, &sealed); err != nil {
 			return classify(err)
 		}
-		batch, err := openJSON[record.Batch](s.sealer, sealed)
+		batch, err := openJSON[record.Batch](s.sealer, blobContent.at(OfRun(run), name), sealed)
 		batches = append(batches, batch)
 		return err
-	}, `SELECT content FROM blobs WHERE owner = $1 AND name LIKE 'batch/%' ORDER BY name`, OfRun(run))
+	}, `SELECT name, content FROM blobs WHERE owner = $1 AND name LIKE 'batch/%' ORDER BY name`, OfRun(run))
 	return batches, err
 }

@@ -31,22 +31,13 @@ const OutputsBlob = "outputs"
 // PutBlob stores content under a name, replacing any that was there.
 func (s *Store) PutBlob(ctx context.Context, owner Owner, name string, content []byte) error {
 	return s.exec(ctx, `INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT (owner, name) DO UPDATE SET content = excluded.content`,
-		owner, name, s.sealer.seal(content))
-}
-
-// FirstBlob stores content unless the name is taken, and returns what is on record.
-func (s *Store) FirstBlob(ctx context.Context, owner Owner, name string, content []byte) ([]byte, error) {
-	if err := s.exec(ctx, `INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-		owner, name, s.sealer.seal(content)); err != nil {
-		return nil, err
-	}
-	return s.Blob(ctx, owner, name)
+		owner, name, s.sealer.seal(blobContent.at(owner, name), content))
 }
 
 // AddBlob stores content unless the name is taken, and returns the content that stands.
 func (s *Store) AddBlob(ctx context.Context, owner Owner, name string, content []byte) ([]byte, error) {
 	added, err := changedRows(s.writer.ExecContext(ctx,
-		`INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, owner, name, s.sealer.seal(content)))
+		`INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, owner, name, s.sealer.seal(blobContent.at(owner, name), content)))
 	if added || err != nil {
 		return content, err
 	}
@@ -59,7 +50,7 @@ func (s *Store) Blob(ctx context.Context, owner Owner, name string) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	return s.sealer.open(sealed)
+	return s.sealer.open(blobContent.at(owner, name), sealed)
 }
 
 const partSize = 1 << 20

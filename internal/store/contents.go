@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rivet/rivet/internal/chunked"
@@ -110,14 +111,16 @@ func (s *Store) writeContent(ctx context.Context, writes *writeQueue, holder Own
 		return err
 	}
 	defer file.Close()
-	id, hash, now := NewRequestID(), sha256.New(), time.Now().UnixMicro()
+	key, hash, now := s.keyOf(content.Digest), sha256.New(), time.Now().UnixMicro()
+	id := key + "/" + NewRequestID()
 	var piece bytes.Buffer
 	for number := 0; number == 0 || piece.Len() == partSize; number++ {
 		piece.Reset()
 		if _, err := io.CopyN(io.MultiWriter(&piece, hash), file, partSize); err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		writes.add(`INSERT INTO pieces (id, number, written_at, content) VALUES ($1, $2, $3, $4)`, id, number, now, s.sealer.seal(piece.Bytes()))
+		writes.add(`INSERT INTO pieces (id, number, written_at, content) VALUES ($1, $2, $3, $4)`,
+			id, number, now, s.sealer.seal(pieceContent.at(id, number), piece.Bytes()))
 		if writes.size += piece.Len(); writes.size > 4*partSize {
 			if err := writes.commit(ctx); err != nil {
 				return err
@@ -127,7 +130,6 @@ func (s *Store) writeContent(ctx context.Context, writes *writeQueue, holder Own
 	if Digest(hex.EncodeToString(hash.Sum(nil))) != content.Digest {
 		return ErrChanged
 	}
-	key := s.keyOf(content.Digest)
 	writes.add(`INSERT INTO contents (digest, pieces, held_at) VALUES ($1, $2, $3)
 		ON CONFLICT (digest) DO UPDATE SET held_at = excluded.held_at`, key, id, now)
 	writes.add(insertHold, holder, key)
@@ -166,14 +168,21 @@ func (q *writeQueue) commit(ctx context.Context) error {
 // OpenContent reads what Hold stored, a piece at a time.
 func (s *Store) OpenContent(ctx context.Context, digest Digest) io.Reader {
 	return chunked.NewReader(partSize, func(number int) ([]byte, error) {
-		sealed, err := one[[]byte](ctx, s, `
-			SELECT content FROM contents JOIN pieces ON pieces.id = contents.pieces WHERE digest = $1 AND number = $2`, s.keyOf(digest), number)
+		var id string
+		var sealed []byte
+		err := classify(s.reader.QueryRowContext(ctx, `
+			SELECT id, content FROM contents JOIN pieces ON pieces.id = contents.pieces WHERE digest = $1 AND number = $2`,
+			s.keyOf(digest), number).Scan(&id, &sealed))
 		if errors.Is(err, ErrNotFound) {
 			return nil, fmt.Errorf("%w: a stored file is missing", ErrDamaged)
 		} else if err != nil {
 			return nil, err
 		}
-		return s.sealer.open(sealed)
+		// Pieces are bound to their ID, and that to their file. The first format's IDs name no file.
+		if key, _, names := strings.Cut(id, "/"); key != s.keyOf(digest) && names {
+			return nil, fmt.Errorf("%w: a stored file has another's pieces", ErrDamaged)
+		}
+		return s.sealer.open(pieceContent.at(id, number), sealed)
 	})
 }
 

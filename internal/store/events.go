@@ -99,11 +99,11 @@ func (s *Store) insertEvents(ctx context.Context, tx *sql.Tx, events []record.Ev
 			if event.At.IsZero() {
 				event.At = time.Now()
 			}
-			sealed, err := sealJSON(s.sealer, event)
+			sequence := last - int64(len(byRun[run])-1-i)
+			sealed, err := sealJSON(s.sealer, eventContent.at(run, sequence), event)
 			if err != nil {
 				return err
 			}
-			sequence := last - int64(len(byRun[run])-1-i)
 			if _, err := tx.ExecContext(ctx, `INSERT INTO events (run, sequence, content) VALUES ($1, $2, $3)`, run, sequence, sealed); err != nil {
 				return err
 			}
@@ -124,7 +124,7 @@ func (s *Store) Events(ctx context.Context, run string, after int64, visit func(
 			if err := row.Scan(&sequence, &sealed); err != nil {
 				return err
 			}
-			event, err := openJSON[record.Event](s.sealer, sealed)
+			event, err := openJSON[record.Event](s.sealer, eventContent.at(run, sequence), sealed)
 			event.Run, event.Sequence = run, sequence
 			page = append(page, event)
 			return err

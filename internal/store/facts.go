@@ -54,19 +54,20 @@ func (s *Store) recordGathering(ctx context.Context, tx *sql.Tx, g Gathering) er
 		return nil
 	}
 	if g.Error != nil {
-		sealed, err := sealJSON(s.sealer, g.Error)
+		sealed, err := sealJSON(s.sealer, factsFailure.at(s.project, g.Inventory, g.Target), g.Error)
 		if err == nil {
 			_, err = tx.ExecContext(ctx, `UPDATE facts SET failure = $4, failed_at = $5 WHERE `+factKeyIs+` AND failed_at < $5`,
 				s.project, g.Inventory, g.Target, sealed, at)
 		}
 		return err
 	}
-	sealed := s.sealer.seal(g.Facts)
+	sealed := s.sealer.seal(factsContent.at(s.project, g.Inventory, g.Target), g.Facts)
 	if _, err := tx.ExecContext(ctx, `UPDATE facts SET content = $4, gathered_at = $5, version = $6 WHERE `+factKeyIs,
 		s.project, g.Inventory, g.Target, sealed, at, g.Version); err != nil || g.Version == previous {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO fact_history (project, inventory, target, gathered_at, content) VALUES ($1, $2, $3, $4, $5)`, s.project, g.Inventory, g.Target, at, sealed)
+	_, err := tx.ExecContext(ctx, `INSERT INTO fact_history (project, inventory, target, gathered_at, content) VALUES ($1, $2, $3, $4, $5)`,
+		s.project, g.Inventory, g.Target, at, s.sealer.seal(pastFacts.at(s.project, g.Inventory, g.Target, at), g.Facts))
 	return err
 }
 
@@ -82,11 +83,11 @@ func (s *Store) Facts(ctx context.Context, key FactKey) (Facts, error) {
 	}
 	if err == nil && content != nil {
 		facts.GatheredAt = timeOf(gatheredAt)
-		facts.Values, err = s.sealer.open(content)
+		facts.Values, err = s.sealer.open(factsContent.at(s.project, key.Inventory, key.Target), content)
 	}
 	if err == nil && failedAt > gatheredAt {
 		facts.FailedAt = timeOf(failedAt)
-		facts.Error, err = openJSON[*fault.Error](s.sealer, failure)
+		facts.Error, err = openJSON[*fault.Error](s.sealer, factsFailure.at(s.project, key.Inventory, key.Target), failure)
 	}
 	return facts, err
 }
@@ -116,6 +117,7 @@ func (s *Store) FactVersions(ctx context.Context, key FactKey) (times []time.Tim
 
 // FactsAt returns the version from one of the times that FactVersions gave.
 func (s *Store) FactsAt(ctx context.Context, key FactKey, at time.Time) (json.RawMessage, error) {
-	return oneSealed[json.RawMessage](ctx, s, `SELECT content FROM fact_history WHERE `+factKeyIs+` AND gathered_at = $4`,
+	return oneSealed[json.RawMessage](ctx, s, pastFacts.at(s.project, key.Inventory, key.Target, at.UnixMicro()),
+		`SELECT content FROM fact_history WHERE `+factKeyIs+` AND gathered_at = $4`,
 		s.project, key.Inventory, key.Target, at.UnixMicro())
 }

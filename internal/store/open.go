@@ -31,12 +31,10 @@ var migrations embed.FS
 // KindStore is the kind of an error in reaching or opening the store.
 const KindStore = fault.Store
 
-const (
-	keyCheckSetting = "key check"
-	minKeyLength    = 16
-	databaseFile    = "store.db"
-	keyFile         = "store.key"
-)
+// DatabaseFile is SQLite's name in Config.Dir.
+const DatabaseFile = "store.db"
+
+const lockPoll = 5 * time.Millisecond
 
 // Config says which store to open.
 type Config struct {
@@ -46,6 +44,9 @@ type Config struct {
 	// URL names a PostgreSQL database to use instead. It needs Key.
 	URL string
 	Key string
+
+	// alone is for a change of key.
+	alone bool
 	// Notifies, if set, says whether a root that ends or waits is to leave a notice.
 	Notifies func() bool
 }
@@ -57,9 +58,12 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if config.URL != "" {
 		connect = s.connectPostgres
 	}
-	key, err := connect(ctx, config)
+	keys, err := connect(ctx, config)
 	if err == nil {
-		err = s.adoptKey(ctx, key)
+		var adopted int
+		if adopted, err = s.adoptKey(ctx, keys); adopted > 0 && err == nil {
+			err = promoteNextKey(config.Dir) // A rotation was cut short.
+		}
 	}
 	if err == nil {
 		return s, nil
@@ -69,61 +73,65 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 			_ = db.Close()
 		}
 	}
+	_ = s.leave()
 	if fault.Is(err, KindStore) {
 		return nil, err
 	}
 	return nil, fault.New(KindStore, "Could not open the store at %s: %v", s.Location, err)
 }
 
-func (s *Store) connectSQLite(ctx context.Context, config Config) (key string, err error) {
-	s.Location = filepath.Join(config.Dir, databaseFile)
+func (s *Store) connectSQLite(ctx context.Context, config Config) (keys []string, err error) {
+	s.Location = filepath.Join(config.Dir, DatabaseFile)
+	if err := s.joinSQLite(ctx, config); err != nil {
+		return nil, err
+	}
 	// The lock lets only one of several first starts make the key and the tables.
 	setup := flock.New(s.Location+".lock", flock.SetPermissions(0o600))
-	if _, err := setup.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return "", err
+	if _, err := setup.TryLockContext(ctx, lockPoll); err != nil {
+		return nil, err
 	}
 	defer setup.Close()
 
 	_, statErr := os.Stat(s.Location)
 	isNew := errors.Is(statErr, fs.ErrNotExist)
-	if key = config.Key; key == "" {
-		if key, err = loadKey(filepath.Join(config.Dir, keyFile), isNew); err != nil {
-			return "", err
+	if keys = []string{config.Key}; config.Key == "" {
+		if keys, err = loadKeys(config.Dir, isNew); err != nil {
+			return nil, err
 		}
 	}
 	if isNew {
 		if err := createSQLite(ctx, s.Location); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	source := sqliteSource(s.Location, "_txlock=immediate&_pragma=busy_timeout(30000)"+
 		"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(on)&_pragma=journal_size_limit(16777216)")
 	s.writer.door = setup.Path()
 	if s.writer.DB, err = sql.Open("sqlite", source); err != nil {
-		return "", err
+		return nil, err
 	}
 	if s.reader, err = sql.Open("sqlite", source); err != nil {
-		return "", err
+		return nil, err
 	}
 	// SQLite takes one writer at a time, and a queue in this process beats its busy loop.
 	limitConnections(s.writer.DB, 1)
 	limitConnections(s.reader, 6)
-	return key, migrate(ctx, s, goose.DialectSQLite3)
+	return keys, migrate(ctx, s, goose.DialectSQLite3)
 }
 
 func sqliteSource(path, options string) string {
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String()
 }
 
-func (s *Store) connectPostgres(ctx context.Context, config Config) (key string, err error) {
+func (s *Store) connectPostgres(ctx context.Context, config Config) (keys []string, err error) {
 	settings, err := pgx.ParseConfig(config.URL)
 	if err != nil {
 		// pgx's message may quote the password.
-		return "", fault.New(KindStore, "RIVET_STORE_URL is not a PostgreSQL URL. Write it as postgres://USER:PASSWORD@HOST/DATABASE.")
+		return nil, fault.New(KindStore, "RIVET_STORE_URL is not a PostgreSQL URL. Write it as postgres://USER:PASSWORD@HOST/DATABASE.")
 	}
 	s.Location = fmt.Sprintf("postgres://%s@%s:%d/%s", settings.User, settings.Host, settings.Port, settings.Database)
 	if config.Key == "" {
-		return "", fault.New(KindStore, "RIVET_STORE_URL needs RIVET_STORE_KEY, the same for every starter and worker. "+
+		return nil, fault.New(KindStore, "RIVET_STORE_URL needs RIVET_STORE_KEY, the same for every starter and worker. "+
 			"Make one with: openssl rand -base64 32")
 	}
 	if settings.ConnectTimeout == 0 {
@@ -131,14 +139,18 @@ func (s *Store) connectPostgres(ctx context.Context, config Config) (key string,
 	}
 	// A frozen worker must not keep its row locks from the worker that takes over.
 	settings.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
-	s.reader, s.writer.DB = stdlib.OpenDB(*settings), stdlib.OpenDB(*settings)
+	var options []stdlib.OptionOpenDB
+	if !config.alone {
+		options = append(options, stdlib.OptionAfterConnect(s.joinPostgres))
+	}
+	s.reader, s.writer.DB = stdlib.OpenDB(*settings, options...), stdlib.OpenDB(*settings, options...)
 	limitConnections(s.writer.DB, 4)
 	limitConnections(s.reader, 6)
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 120))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return config.Key, migrate(ctx, s, goose.DialectPostgres, goose.WithSessionLocker(locker))
+	return []string{config.Key}, migrate(ctx, s, goose.DialectPostgres, goose.WithSessionLocker(locker))
 }
 
 func limitConnections(db *sql.DB, count int) {
@@ -169,36 +181,3 @@ func migrate(ctx context.Context, s *Store, dialect goose.Dialect, options ...go
 	return err
 }
 
-func loadKey(path string, mayCreate bool) (string, error) {
-	key, err := os.ReadFile(path)
-	switch {
-	case !errors.Is(err, fs.ErrNotExist):
-		return string(key), err
-	case !mayCreate:
-		return "", fault.New(KindStore, "The store's key, %s, is missing. Restore it, or set RIVET_STORE_KEY if the store was made with that.", path)
-	}
-	fresh := rand.Text() + rand.Text()
-	return fresh, renameio.WriteFile(path, []byte(fresh+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path)))
-}
-
-// adoptKey refuses any key but the one that the store was first opened with.
-func (s *Store) adoptKey(ctx context.Context, key string) (err error) {
-	if key = strings.TrimSpace(key); len(key) < minKeyLength {
-		return fault.New(KindStore, "The store's key is shorter than %d characters. Make one with: openssl rand -base64 32", minKeyLength)
-	}
-	if s.sealer, err = newSealer(key); err != nil {
-		return err
-	}
-	ours := s.Fingerprint([]byte(keyCheckSetting))
-	theirs, err := s.setting(ctx, keyCheckSetting)
-	if errors.Is(err, ErrNotFound) {
-		if err = s.exec(ctx, `INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING`, keyCheckSetting, ours); err == nil {
-			theirs, err = s.setting(ctx, keyCheckSetting)
-		}
-	}
-	if err == nil && theirs != ours {
-		return fault.New(KindStore, "The store at %s was sealed with a different key. "+
-			"Give every starter and worker the same RIVET_STORE_KEY.", s.Location)
-	}
-	return err
-}

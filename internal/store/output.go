@@ -39,7 +39,8 @@ func (s *Store) PutOutput(ctx context.Context, at OutputFrom, chunk []byte) erro
 				INSERT INTO output_pieces (run, operation, stream, starts_at, ends_at, content) VALUES ($1, $2, $3, $4, $5, $6)
 				ON CONFLICT (run, operation, stream, starts_at) DO UPDATE SET ends_at = excluded.ends_at, content = excluded.content
 				WHERE excluded.ends_at > output_pieces.ends_at`,
-				at.Run, at.Operation, at.Stream, offset, offset+len(piece), s.sealer.seal(piece)); err != nil {
+				at.Run, at.Operation, at.Stream, offset, offset+len(piece),
+				s.sealer.seal(outputContent.at(at.Run, at.Operation, at.Stream, offset), piece)); err != nil {
 				return err
 			}
 			offset += len(piece)
@@ -70,7 +71,7 @@ func (s *Store) piece(ctx context.Context, at OutputFrom) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading a target's output: %w", err)
 	}
-	content, err := s.sealer.open(sealed)
+	content, err := s.sealer.open(outputContent.at(at.Run, at.Operation, at.Stream, start), sealed)
 	if err == nil && at.Offset-start >= len(content) {
 		err = ErrDamaged
 	}

@@ -94,7 +94,7 @@ func (s *Store) TakeSlot(ctx context.Context, part record.Run, step StepKey, win
 }
 
 func (s *Store) insertRun(ctx context.Context, tx *sql.Tx, run record.Run) (added bool, err error) {
-	origin, err := sealJSON(s.sealer, run.Origin)
+	origin, err := sealJSON(s.sealer, runOrigin.at(run.ID), run.Origin)
 	if err != nil {
 		return false, err
 	}
@@ -106,7 +106,7 @@ func (s *Store) insertRun(ctx context.Context, tx *sql.Tx, run record.Run) (adde
 }
 
 func (s *Store) bind(ctx context.Context, tx *sql.Tx, run record.Run, spec wire.Spec) error {
-	sealed, err := sealJSON(s.sealer, spec)
+	sealed, err := sealJSON(s.sealer, runSpec.at(run.ID), spec)
 	if err == nil {
 		_, err = tx.ExecContext(ctx, `UPDATE runs SET execution = $2, spec = $3 WHERE id = $1`, run.ID, run.Execution, sealed)
 	}

@@ -47,7 +47,7 @@ func (s *Store) CommitPlan(ctx context.Context, run string, sequence int, commit
 	if err != nil {
 		return 0, err
 	}
-	sealed := s.sealer.seal(text)
+	sealed := s.sealer.seal(planLogContent.at(run, sequence), text)
 	err = s.transactWithEvents(ctx, func(tx *sql.Tx) ([]record.Event, error) {
 		var finished int64
 		if err := tx.QueryRowContext(ctx, `SELECT finished_at FROM runs WHERE id = $1`, run).Scan(&finished); err != nil {
@@ -89,7 +89,7 @@ func (s *Store) changeGroups(ctx context.Context, tx *sql.Tx, commit PlanCommit)
 		}
 	}
 	for _, end := range commit.Closed {
-		ending, err := sealJSON(s.sealer, record.Ending{Error: end.Error})
+		ending, err := sealJSON(s.sealer, runEnding.at(end.ID), record.Ending{Error: end.Error})
 		if err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (s *Store) changeGroups(ctx context.Context, tx *sql.Tx, commit PlanCommit)
 }
 
 func (s *Store) endPlan(ctx context.Context, tx *sql.Tx, run string, outcome record.PlanOutcome) error {
-	sealed, err := sealJSON(s.sealer, outcome)
+	sealed, err := sealJSON(s.sealer, blobContent.at(OfRun(run), planOutcomeBlob), outcome)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (s *Store) endPlan(ctx context.Context, tx *sql.Tx, run string, outcome rec
 		OfRun(run), planOutcomeBlob, sealed); err != nil || outcome.Error == nil {
 		return err
 	}
-	if sealed, err = sealJSON(s.sealer, record.Ending{Error: outcome.Error}); err == nil {
+	if sealed, err = sealJSON(s.sealer, runEnding.at(run), record.Ending{Error: outcome.Error}); err == nil {
 		_, err = tx.ExecContext(ctx, `UPDATE runs SET ending = $2 WHERE id = $1 AND finished_at = 0`, run, sealed)
 	}
 	return err
@@ -125,7 +125,7 @@ func (s *Store) PlanLogRows(ctx context.Context, run string) (int, error) {
 func (s *Store) PlanLogRow(ctx context.Context, run string, sequence int) (entries []record.PlanEntry, size int, err error) {
 	text, err := one[[]byte](ctx, s, `SELECT content FROM plan_log WHERE run = $1 AND sequence = $2`, run, sequence)
 	if err == nil {
-		text, err = s.sealer.open(text)
+		text, err = s.sealer.open(planLogContent.at(run, sequence), text)
 	}
 	if err == nil {
 		err = data.Decode(text, &entries)
@@ -135,7 +135,8 @@ func (s *Store) PlanLogRow(ctx context.Context, run string, sequence int) (entri
 
 // PlanOutcome returns nil for a plan that has not come to an end of its own.
 func (s *Store) PlanOutcome(ctx context.Context, run string) (*record.PlanOutcome, error) {
-	outcome, err := oneSealed[*record.PlanOutcome](ctx, s, `SELECT content FROM blobs WHERE owner = $1 AND name = $2`, OfRun(run), planOutcomeBlob)
+	outcome, err := oneSealed[*record.PlanOutcome](ctx, s, blobContent.at(OfRun(run), planOutcomeBlob),
+		`SELECT content FROM blobs WHERE owner = $1 AND name = $2`, OfRun(run), planOutcomeBlob)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}

@@ -13,7 +13,7 @@ import (
 
 // Ask opens a question, unless it has been asked before. The run and its root then wait.
 func (s *Store) Ask(ctx context.Context, run record.Run, question record.Question) error {
-	sealed, err := sealJSON(s.sealer, question)
+	sealed, err := sealJSON(s.sealer, questionContent.at(run.Root, question.ID), question)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (s *Store) Answer(ctx context.Context, run record.Run, question record.Ques
 	if question.Sensitive {
 		answer.Text = ""
 	}
-	sealed, err := sealJSON(s.sealer, answer)
+	sealed, err := sealJSON(s.sealer, questionAnswer.at(run.Root, question.ID), answer)
 	if err != nil {
 		return false, err
 	}
@@ -46,7 +46,7 @@ func (s *Store) Answer(ctx context.Context, run record.Run, question record.Ques
 			`UPDATE questions SET answered_at = $3, answer = $4 WHERE root = $1 AND id = $2 AND answered_at = 0`,
 			run.Root, question.ID, time.Now().UnixMicro(), sealed)); first && question.Sensitive {
 			_, err = tx.ExecContext(ctx, `INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3)`,
-				Scratch(run.Root), "answer/"+question.ID, s.sealer.seal([]byte(text)))
+				Scratch(run.Root), "answer/"+question.ID, s.sealer.seal(blobContent.at(Scratch(run.Root), "answer/"+question.ID), []byte(text)))
 		}
 		return nil, err
 	})
@@ -78,7 +78,8 @@ func (s *Store) Answered(ctx context.Context, root string, question record.Quest
 		text, err := s.Blob(ctx, Scratch(root), "answer/"+question.ID)
 		return string(text), err
 	}
-	answer, err := oneSealed[record.Answer](ctx, s, `SELECT answer FROM questions WHERE root = $1 AND id = $2 AND answered_at > 0`, root, question.ID)
+	answer, err := oneSealed[record.Answer](ctx, s, questionAnswer.at(root, question.ID),
+		`SELECT answer FROM questions WHERE root = $1 AND id = $2 AND answered_at > 0`, root, question.ID)
 	return answer.Text, err
 }
 
@@ -93,21 +94,22 @@ func (s *Store) Withdraw(ctx context.Context, run record.Run, id string) error {
 // Questions lists those of a tree, oldest first.
 func (s *Store) Questions(ctx context.Context, root string) (questions []record.Question, err error) {
 	err = s.each(ctx, func(row scanner) error {
+		var id string
 		var asked, answered int64
 		var content, answer []byte
-		if err := row.Scan(&asked, &answered, &content, &answer); err != nil {
+		if err := row.Scan(&id, &asked, &answered, &content, &answer); err != nil {
 			return classify(err)
 		}
-		question, err := openJSON[record.Question](s.sealer, content)
+		question, err := openJSON[record.Question](s.sealer, questionContent.at(root, id), content)
 		if question.AskedAt = timeOf(asked); err == nil {
-			question.Answer, err = openJSON[*record.Answer](s.sealer, answer)
+			question.Answer, err = openJSON[*record.Answer](s.sealer, questionAnswer.at(root, id), answer)
 		}
 		if question.Answer != nil {
 			question.Answer.At = timeOf(answered)
 		}
 		questions = append(questions, question)
 		return err
-	}, `SELECT asked_at, answered_at, content, answer FROM questions WHERE root = $1 ORDER BY asked_at, id`, root)
+	}, `SELECT id, asked_at, answered_at, content, answer FROM questions WHERE root = $1 ORDER BY asked_at, id`, root)
 	return questions, err
 }
 
@@ -130,18 +132,19 @@ func (s *Store) changeQuestions(ctx context.Context, run record.Run, change func
 }
 
 func (s *Store) showWaiting(ctx context.Context, tx *sql.Tx, root, run string) error {
+	var id string
 	var content, review []byte
 	status := wire.Waiting
 	err := tx.QueryRowContext(ctx, `
-		SELECT content FROM questions WHERE root = $1 AND $2 IN (root, run) AND answered_at = 0 ORDER BY asked_at LIMIT 1`, root, run).Scan(&content)
+		SELECT id, content FROM questions WHERE root = $1 AND $2 IN (root, run) AND answered_at = 0 ORDER BY asked_at LIMIT 1`, root, run).Scan(&id, &content)
 	if errors.Is(err, sql.ErrNoRows) {
 		status = wire.Running
 	} else if err != nil {
 		return err
 	}
-	oldest, err := openJSON[record.Question](s.sealer, content)
+	oldest, err := openJSON[record.Question](s.sealer, questionContent.at(root, id), content)
 	if err == nil && oldest.Review != nil {
-		review, err = sealJSON(s.sealer, oldest.Review)
+		review, err = sealJSON(s.sealer, runReview.at(run), oldest.Review)
 	}
 	if err == nil {
 		_, err = tx.ExecContext(ctx, `UPDATE runs SET status = $2, review = $3 WHERE id = $1 AND finished_at = 0`, run, status, review)

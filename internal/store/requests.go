@@ -19,7 +19,7 @@ func (s *Store) PutRequest(ctx context.Context, id, schedule string, request rec
 }
 
 func (s *Store) insertRequest(ctx context.Context, tx *sql.Tx, id, schedule string, request record.Request) error {
-	sealed, err := sealJSON(s.sealer, request)
+	sealed, err := sealJSON(s.sealer, requestContent.at(id), request)
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (s *Store) Request(ctx context.Context, id string) (record.Request, error) 
 	if id == "" {
 		return record.Request{}, nil
 	}
-	return oneSealed[record.Request](ctx, s, `SELECT content FROM requests WHERE id = $1 AND project = $2`, id, s.project)
+	return oneSealed[record.Request](ctx, s, requestContent.at(id), `SELECT content FROM requests WHERE id = $1 AND project = $2`, id, s.project)
 }
 
 // DropRequest removes a request that no run will use, with its blobs.

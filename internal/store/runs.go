@@ -25,7 +25,7 @@ func (s *Store) CreateRun(ctx context.Context, run record.Run) (record.Run, erro
 
 // AdoptRun binds a run to an execution, and reports whether it is that execution's.
 func (s *Store) AdoptRun(ctx context.Context, id, execution string, spec wire.Spec) (bool, error) {
-	sealed, err := sealJSON(s.sealer, spec)
+	sealed, err := sealJSON(s.sealer, runSpec.at(id), spec)
 	if err != nil {
 		return false, err
 	}
@@ -49,13 +49,13 @@ func (s *Store) scanRun(row scanner) (run record.Run, err error) {
 		run.Parent = run.Root // The first release had one level.
 	}
 	run.CreatedAt, run.FinishedAt = timeOf(created), timeOf(finished)
-	if run.Origin, err = openJSON[record.Origin](s.sealer, origin); err != nil {
+	if run.Origin, err = openJSON[record.Origin](s.sealer, runOrigin.at(run.ID), origin); err != nil {
 		return record.Run{}, err
 	}
-	if run.Review, err = openJSON[*record.Review](s.sealer, review); err != nil {
+	if run.Review, err = openJSON[*record.Review](s.sealer, runReview.at(run.ID), review); err != nil {
 		return record.Run{}, err
 	}
-	run.Ending, err = openJSON[record.Ending](s.sealer, ending)
+	run.Ending, err = openJSON[record.Ending](s.sealer, runEnding.at(run.ID), ending)
 	return run, err
 }
 
@@ -94,7 +94,7 @@ func (s *Store) selectRuns(ctx context.Context, from string, args ...any) (runs 
 
 // Spec returns a run's input.
 func (s *Store) Spec(ctx context.Context, run string) (wire.Spec, error) {
-	return oneSealed[wire.Spec](ctx, s, `SELECT spec FROM runs WHERE id = $1`, run)
+	return oneSealed[wire.Spec](ctx, s, runSpec.at(run), `SELECT spec FROM runs WHERE id = $1`, run)
 }
 
 // RequestCancel tells the activities of a run to stop.
@@ -109,7 +109,7 @@ func (s *Store) Cancelled(ctx context.Context, root string) ([]string, error) {
 
 // SetOrigin adds what has since been learnt of how a run began.
 func (s *Store) SetOrigin(ctx context.Context, run string, origin record.Origin) error {
-	sealed, err := sealJSON(s.sealer, origin)
+	sealed, err := sealJSON(s.sealer, runOrigin.at(run), origin)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (s *Store) SetOrigin(ctx context.Context, run string, origin record.Origin)
 
 // SetEnding keeps the error that is about to end an open run.
 func (s *Store) SetEnding(ctx context.Context, run string, ending record.Ending) error {
-	sealed, err := sealJSON(s.sealer, ending)
+	sealed, err := sealJSON(s.sealer, runEnding.at(run), ending)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (s *Store) SetEnding(ctx context.Context, run string, ending record.Ending)
 
 // FinishRun closes a run, gives up its turn and drops its scratch blobs. The first call counts.
 func (s *Store) FinishRun(ctx context.Context, run string, status wire.RunStatus, targetCount int, ending record.Ending) error {
-	sealed, err := sealJSON(s.sealer, ending)
+	sealed, err := sealJSON(s.sealer, runEnding.at(run), ending)
 	if err != nil {
 		return err
 	}

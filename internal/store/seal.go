@@ -14,12 +14,17 @@ import (
 	"github.com/rivet/rivet/internal/data"
 )
 
-// A sealed value is one format byte, then AES-256-GCM (nonce first) over an S2 block.
-const sealFormat = 1
+// A sealed value is one format byte, then AES-256-GCM (nonce first) over an S2 block. From the
+// second format on, the value's cell is the associated data.
+const (
+	formatUnbound = 1
+	formatBound   = 2
+)
 
 type sealer struct {
-	cipher cipher.AEAD
-	macKey []byte
+	// The first cipher seals. The others are of keys that a rotation has yet to retire.
+	ciphers []cipher.AEAD
+	macKey  []byte
 }
 
 func newSealer(secret string) (*sealer, error) {
@@ -33,45 +38,59 @@ func newSealer(secret string) (*sealer, error) {
 		return nil, err
 	}
 	gcm, err := cipher.NewGCMWithRandomNonce(block)
-	return &sealer{cipher: gcm, macKey: keys[keySize:]}, err
+	return &sealer{ciphers: []cipher.AEAD{gcm}, macKey: keys[keySize:]}, err
 }
 
-func (s *sealer) seal(plain []byte) []byte {
-	return s.cipher.Seal([]byte{sealFormat}, nil, s2.Encode(nil, plain), nil)
+func (s *sealer) seal(at cell, plain []byte) []byte {
+	return s.ciphers[0].Seal([]byte{formatBound}, nil, s2.Encode(nil, plain), at)
 }
 
-func (s *sealer) open(sealed []byte) ([]byte, error) {
-	if len(sealed) == 0 || sealed[0] != sealFormat {
-		return nil, ErrDamaged
+func (s *sealer) open(at cell, sealed []byte) ([]byte, error) {
+	plain, _, err := s.openAny(at, sealed)
+	return plain, err
+}
+
+// openAny also reports whether the value is as seal would write it today.
+func (s *sealer) openAny(at cell, sealed []byte) (plain []byte, isCurrent bool, err error) {
+	if len(sealed) == 0 || sealed[0] != formatUnbound && sealed[0] != formatBound {
+		return nil, false, ErrDamaged
 	}
-	block, err := s.cipher.Open(nil, nil, sealed[1:], nil)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	if sealed[0] == formatUnbound {
+		at = nil
 	}
-	return s2.Decode(nil, block)
+	for i, key := range s.ciphers {
+		if plain, err = key.Open(nil, nil, sealed[1:], at); err == nil {
+			plain, err = s2.Decode(nil, plain)
+			return plain, i == 0 && sealed[0] == formatBound, err
+		}
+	}
+	return nil, false, fmt.Errorf("%w: %w", ErrDamaged, err)
 }
 
-func sealJSON[T any](s *sealer, value T) ([]byte, error) {
+func sealJSON[T any](s *sealer, at cell, value T) ([]byte, error) {
 	text, err := data.Encode(value)
-	return s.seal(text), err
+	return s.seal(at, text), err
 }
 
 // openJSON returns the zero value for a NULL column.
-func openJSON[T any](s *sealer, sealed []byte) (T, error) {
+func openJSON[T any](s *sealer, at cell, sealed []byte) (T, error) {
 	var value T
 	if sealed == nil {
 		return value, nil
 	}
-	text, err := s.open(sealed)
+	text, err := s.open(at, sealed)
 	if err == nil {
 		err = data.Decode(text, &value)
 	}
 	return value, err
 }
 
-// Fingerprint identifies content without letting anyone who lacks the key guess at it.
-func (s *Store) Fingerprint(content []byte) string {
-	mac := hmac.New(sha256.New, s.sealer.macKey)
+func (s *sealer) fingerprint(content []byte) string {
+	mac := hmac.New(sha256.New, s.macKey)
 	mac.Write(content)
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
+
+// Fingerprint identifies content without letting anyone who lacks the key guess at it. It stays
+// the same through a rotation, as histories and plans' logs hold fingerprints.
+func (s *Store) Fingerprint(content []byte) string { return s.sealer.fingerprint(content) }

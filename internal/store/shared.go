@@ -25,21 +25,22 @@ type sharedSecrets struct {
 // targetSealer seals the targets of one run. It stores what they have in common once for the
 // run's whole tree, as blobs of the root.
 type targetSealer struct {
-	store *Store
-	tx    *sql.Tx
-	run   string
+	store     *Store
+	tx        *sql.Tx
+	run, root string
 	// digests has "" for data that is small.
 	digests map[*target.Data]string
 	stored  map[string]bool
 }
 
-func (s *Store) newTargetSealer(tx *sql.Tx, run string) targetSealer {
-	return targetSealer{store: s, tx: tx, run: run, digests: map[*target.Data]string{}, stored: map[string]bool{}}
+func (s *Store) newTargetSealer(tx *sql.Tx, run, root string) targetSealer {
+	return targetSealer{store: s, tx: tx, run: run, root: root, digests: map[*target.Data]string{}, stored: map[string]bool{}}
 }
 
-func (s targetSealer) seal(ctx context.Context, t *target.Target) (sealed []byte, err error) {
+func (s targetSealer) seal(ctx context.Context, position int, t *target.Target) (sealed []byte, err error) {
+	at := targetContent.at(s.run, position)
 	if t == nil {
-		return sealJSON(s.store.sealer, t)
+		return sealJSON(s.store.sealer, at, t)
 	}
 	row := *t
 	if t.Inherited != nil {
@@ -57,7 +58,7 @@ func (s targetSealer) seal(ctx context.Context, t *target.Target) (sealed []byte
 	if row.SecretsDigest != "" {
 		row.Options.KeyData, row.Secrets = "", nil
 	}
-	return sealJSON(s.store.sealer, row)
+	return sealJSON(s.store.sealer, at, row)
 }
 
 // share returns a copy of the layer with digests for its large data, and whether there is any.
@@ -93,9 +94,8 @@ func (s targetSealer) put(ctx context.Context, value any) (digest string, err er
 	}
 	if digest = s.store.Fingerprint(text); !s.stored[digest] {
 		s.stored[digest] = true
-		_, err = s.tx.ExecContext(ctx, `
-			INSERT INTO blobs (owner, name, content) VALUES ('run/' || (SELECT root FROM runs WHERE id = $1), $2, $3)
-			ON CONFLICT DO NOTHING`, s.run, sharedName(digest), s.store.sealer.seal(text))
+		_, err = s.tx.ExecContext(ctx, `INSERT INTO blobs (owner, name, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+			OfRun(s.root), sharedName(digest), s.store.sealer.seal(blobContent.at(OfRun(s.root), sharedName(digest)), text))
 	}
 	return digest, err
 }
@@ -136,8 +136,13 @@ func sharedReader[T any](ctx context.Context, s *Store, run string) func(digest 
 	loaded := map[string]*T{}
 	return func(digest string) (_ *T, err error) {
 		if loaded[digest] == nil {
-			loaded[digest], err = oneSealed[*T](ctx, s,
-				`SELECT content FROM blobs WHERE owner = 'run/' || (SELECT root FROM runs WHERE id = $1) AND name = $2`, run, sharedName(digest))
+			var owner Owner
+			var sealed []byte
+			if err = classify(s.reader.QueryRowContext(ctx,
+				`SELECT owner, content FROM blobs WHERE owner = 'run/' || (SELECT root FROM runs WHERE id = $1) AND name = $2`,
+				run, sharedName(digest)).Scan(&owner, &sealed)); err == nil {
+				loaded[digest], err = openJSON[*T](s.sealer, blobContent.at(owner, sharedName(digest)), sealed)
+			}
 		}
 		if errors.Is(err, ErrNotFound) {
 			return nil, fmt.Errorf("%w: what a target shares with others is missing", ErrDamaged)

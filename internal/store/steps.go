@@ -76,7 +76,7 @@ func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult)
 }
 
 func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step StepResult) (bool, error) {
-	sealed, err := sealJSON(s.sealer, step.Result)
+	sealed, err := sealJSON(s.sealer, stepResult.at(run, step.Position, step.Step), step.Result)
 	if err != nil {
 		return false, err
 	}
@@ -90,6 +90,6 @@ func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step Ste
 
 // LeanResult is StepResult with the value's long texts left in the store, as Excerpts.
 func (s *Store) LeanResult(ctx context.Context, run string, position int, step wire.Step, try int) (record.Result, error) {
-	return oneSealed[record.Result](ctx, s,
+	return oneSealed[record.Result](ctx, s, stepResult.at(run, position, step),
 		`SELECT result FROM steps WHERE run = $1 AND position = $2 AND step = $3 AND try >= $4`, run, position, step, try)
 }

@@ -18,8 +18,14 @@ type Store struct {
 	project string
 	reader  *sql.DB
 	writer  writer
-	sealer  *sealer
 	events  eventBuffer
+	// users is the lock of SQLite's users.
+	users io.Closer
+
+	sealer     *sealer
+	key        string
+	formerKeys []string
+	keyCheck   atomic.Pointer[string]
 
 	notifies func() bool
 }
@@ -29,7 +35,14 @@ func (s *Store) Close() error {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	return errors.Join(s.Flush(ctx), s.reader.Close(), s.writer.Close())
+	return errors.Join(s.Flush(ctx), s.reader.Close(), s.writer.Close(), s.leave())
+}
+
+func (s *Store) leave() error {
+	if s.users == nil {
+		return nil
+	}
+	return s.users.Close()
 }
 
 // Ping checks that the database answers.
@@ -69,7 +82,16 @@ type scanner interface{ Scan(into ...any) error }
 
 // each calls visit for every row of a query.
 func (s *Store) each(ctx context.Context, visit func(scanner) error, query string, args ...any) error {
-	rows, err := s.reader.QueryContext(ctx, query, args...)
+	return eachIn(ctx, s.reader, visit, query, args...)
+}
+
+// querier is a pool or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func eachIn(ctx context.Context, db querier, visit func(scanner) error, query string, args ...any) error {
+	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return classify(err)
 	}
@@ -90,13 +112,13 @@ func one[T any](ctx context.Context, s *Store, query string, args ...any) (T, er
 }
 
 // oneSealed reads and unseals the single column of a single row.
-func oneSealed[T any](ctx context.Context, s *Store, query string, args ...any) (T, error) {
+func oneSealed[T any](ctx context.Context, s *Store, at cell, query string, args ...any) (T, error) {
 	sealed, err := one[[]byte](ctx, s, query, args...)
 	if err != nil {
 		var none T
 		return none, err
 	}
-	return openJSON[T](s.sealer, sealed)
+	return openJSON[T](s.sealer, at, sealed)
 }
 
 func changedRows(result sql.Result, err error) (bool, error) {

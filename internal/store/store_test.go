@@ -40,6 +40,11 @@ type fixture struct {
 
 // contract is what both databases must do.
 func contract(t *testing.T, config store.Config) {
+	t.Run("use", func(t *testing.T) { use(t, config) })
+	t.Run("rotation", func(t *testing.T) { rotation(t, config) })
+}
+
+func use(t *testing.T, config store.Config) {
 	for name, check := range map[string]func(fixture){
 		"runs": runs, "steps": steps, "inheritance": inheritance, "claims": claims, "events": events,
 		"output": output, "blobs": blobs, "turns": turns, "facts": facts, "pruning": pruning, "sharing": sharing, "keys": keys,

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 
 	"github.com/rivet/rivet/internal/bolt/target"
 	"github.com/rivet/rivet/internal/record"
@@ -21,9 +22,11 @@ func (s *Store) fixTargets(ctx context.Context, tx *sql.Tx, run string, entries 
 			count++
 		}
 	}
-	first, err := changedRows(tx.ExecContext(ctx,
-		`UPDATE runs SET resolved = TRUE, target_count = $2 WHERE id = $1 AND NOT resolved`, run, count))
-	if err != nil || !first {
+	var root string
+	err := tx.QueryRowContext(ctx, `UPDATE runs SET resolved = TRUE, target_count = $2 WHERE id = $1 AND NOT resolved RETURNING root`, run, count).Scan(&root)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil // They are fixed already.
+	} else if err != nil {
 		return err
 	}
 	insert, err := tx.PrepareContext(ctx, `INSERT INTO targets (run, position, name, proxy_only, at_home, proxy, content) VALUES ($1, $2, $3, $4, $5, $6, $7)`)
@@ -31,9 +34,9 @@ func (s *Store) fixTargets(ctx context.Context, tx *sql.Tx, run string, entries 
 		return err
 	}
 	defer insert.Close()
-	targets := s.newTargetSealer(tx, run)
+	targets := s.newTargetSealer(tx, run, root)
 	for _, entry := range entries {
-		sealed, err := targets.seal(ctx, entry.Target)
+		sealed, err := targets.seal(ctx, entry.Position, entry.Target)
 		if err != nil {
 			return err
 		}
@@ -49,14 +52,8 @@ func (s *Store) fixTargets(ctx context.Context, tx *sql.Tx, run string, entries 
 
 // settle stores the steps that are already over when a run begins.
 func (s *Store) settle(ctx context.Context, tx *sql.Tx, run string, entry record.Entry) (err error) {
-	if from := entry.Inherits; from != nil {
-		_, err = tx.ExecContext(ctx, `
-			INSERT INTO steps (run, position, step, try, status, finished_at, result)
-			SELECT $1, $2, step, try, status, finished_at, result FROM steps
-			WHERE run = $3 AND position = $4
-			AND ((status = $5 AND step = $6 AND finished_at > $7) OR ($8 AND (status <> $5 OR step = $9)))`,
-			run, entry.Position, from.Run, from.Position, wire.Success, wire.StepInstall, from.Since.UnixMicro(),
-			from.Everything, wire.StepFacts)
+	if entry.Inherits != nil {
+		err = s.inherit(ctx, tx, run, entry)
 	}
 	if entry.Skips != "" && err == nil {
 		_, err = s.insertStep(ctx, tx, run, StepResult{Position: entry.Position, Step: entry.Skips, Result: record.Result{Status: wire.Skipped}})
@@ -64,20 +61,52 @@ func (s *Store) settle(ctx context.Context, tx *sql.Tx, run string, entry record
 	return err
 }
 
+// inherit copies results from an earlier run, each sealed for its new row.
+func (s *Store) inherit(ctx context.Context, tx *sql.Tx, run string, entry record.Entry) error {
+	from, copied := entry.Inherits, map[wire.Step][]byte{}
+	if err := eachIn(ctx, tx, func(row scanner) error {
+		var step wire.Step
+		var sealed []byte
+		err := row.Scan(&step, &sealed)
+		copied[step] = sealed
+		return err
+	}, `
+		INSERT INTO steps (run, position, step, try, status, finished_at, result)
+		SELECT $1, $2, step, try, status, finished_at, result FROM steps
+		WHERE run = $3 AND position = $4
+		AND ((status = $5 AND step = $6 AND finished_at > $7) OR ($8 AND (status <> $5 OR step = $9)))
+		RETURNING step, result`,
+		run, entry.Position, from.Run, from.Position, wire.Success, wire.StepInstall, from.Since.UnixMicro(),
+		from.Everything, wire.StepFacts); err != nil {
+		return err
+	}
+	for step, sealed := range copied {
+		result, err := s.sealer.open(stepResult.at(from.Run, from.Position, step), sealed)
+		if err != nil {
+			continue // A damaged value fails its own target, when it is read.
+		}
+		if _, err := tx.ExecContext(ctx, `UPDATE steps SET result = $4 WHERE run = $1 AND position = $2 AND step = $3`,
+			run, entry.Position, step, s.sealer.seal(stepResult.at(run, entry.Position, step), result)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 const entryColumns = `position, name, proxy_only, at_home, proxy, content`
 
-func (s *Store) scanEntry(row scanner) (entry record.Entry, err error) {
+func (s *Store) scanEntry(run string, row scanner) (entry record.Entry, err error) {
 	var sealed []byte
 	if err := row.Scan(&entry.Position, &entry.Name, &entry.ProxyOnly, &entry.AtHome, &entry.Proxy, &sealed); err != nil {
 		return record.Entry{}, classify(err)
 	}
-	entry.Target, err = openJSON[*target.Target](s.sealer, sealed)
+	entry.Target, err = openJSON[*target.Target](s.sealer, targetContent.at(run, entry.Position), sealed)
 	return entry, err
 }
 
 // Entry returns the target at a position.
 func (s *Store) Entry(ctx context.Context, run string, position int) (record.Entry, error) {
-	entry, err := s.scanEntry(s.reader.QueryRowContext(ctx,
+	entry, err := s.scanEntry(run, s.reader.QueryRowContext(ctx,
 		`SELECT `+entryColumns+` FROM targets WHERE run = $1 AND position = $2`, run, position))
 	if err != nil {
 		return entry, err
@@ -89,7 +118,7 @@ func (s *Store) Entry(ctx context.Context, run string, position int) (record.Ent
 // so call Whole on one whose vars or facts are wanted.
 func (s *Store) Entries(ctx context.Context, run string) (entries []record.Entry, err error) {
 	err = s.each(ctx, func(row scanner) error {
-		entry, err := s.scanEntry(row)
+		entry, err := s.scanEntry(run, row)
 		entries = append(entries, entry)
 		return err
 	}, `SELECT `+entryColumns+` FROM targets WHERE run = $1 ORDER BY position`, run)
