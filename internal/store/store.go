@@ -7,6 +7,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io"
+	"sync/atomic"
 	"time"
 )
 
