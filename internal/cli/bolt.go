@@ -77,7 +77,7 @@ func (a *app) boltText() *render.BoltText {
 		if a.color != nil {
 			wanted = *a.color
 		}
-		a.text = &render.BoltText{Out: a.out, Color: wanted && a.outOnScreen}
+		a.text = &render.BoltText{Out: a.out, Color: wanted && isTerminal(a.out)}
 	}
 	return a.text
 }

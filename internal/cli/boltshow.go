@@ -36,8 +36,23 @@ func (a *app) printSections(sections ...string) error {
 	return err
 }
 
-// boltListing prints names, each with the start of its description.
+// modulepathOf is for listings. Bolt's leave out what comes with the program.
+func (a *app) modulepathOf(content *site.Content) []string {
+	if a.asBolt {
+		return content.Project.Modulepath
+	}
+	return content.Modules.Modulepath()
+}
+
+// boltListing prints the names of tasks or plans, each with its description.
 func (a *app) boltListing(heading string, rows [][2]string, content *site.Content) error {
+	if a.wantsJSON() {
+		nullable := make([][2]*string, len(rows))
+		for i, row := range rows {
+			nullable[i] = [2]*string{&row[0], nullIfEmpty(row[1])}
+		}
+		return render.JSON(a.out, data.Map{strings.ToLower(heading): nullable, "modulepath": a.modulepathOf(content)})
+	}
 	var aligned strings.Builder
 	table := render.NewTable(&aligned)
 	for _, row := range rows {
@@ -51,7 +66,7 @@ func (a *app) boltListing(heading string, rows [][2]string, content *site.Conten
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	return a.printSections(boltSection(heading, aligned.String()), boltSection("Modulepath", strings.Join(content.Modules.Modulepath(), ":")))
+	return a.printSections(boltSection(heading, aligned.String()), boltSection("Modulepath", strings.Join(a.modulepathOf(content), ":")))
 }
 
 func (a *app) boltPlans(plans []plan.Description, content *site.Content) error {
@@ -63,13 +78,9 @@ func (a *app) boltPlans(plans []plan.Description, content *site.Content) error {
 }
 
 func (a *app) boltTasks(tasks []*task.Task, content *site.Content) error {
-	rows, nullable := make([][2]string, len(tasks)), make([][2]*string, len(tasks))
+	rows := make([][2]string, len(tasks))
 	for i, listed := range tasks {
 		rows[i] = [2]string{listed.Name, listed.Metadata.Description}
-		nullable[i] = [2]*string{&listed.Name, nullIfEmpty(listed.Metadata.Description)}
-	}
-	if a.wantsJSON() {
-		return render.JSON(a.out, data.Map{"tasks": nullable, "modulepath": content.Modules.Modulepath()})
 	}
 	return a.boltListing("Tasks", rows, content)
 }

@@ -26,8 +26,6 @@ type console struct {
 	keyboard *os.File
 	// onScreen says that errOut is a terminal, and so is not being kept in a log.
 	onScreen bool
-	// outOnScreen says so of out.
-	outOnScreen bool
 	// width is nil unless errOut is a terminal that can redraw a line.
 	width func() int
 
@@ -42,7 +40,7 @@ type typedLine struct {
 
 func newConsole() *console {
 	c := &console{calledAs: filepath.Base(os.Args[0]), in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
-	c.onScreen, c.outOnScreen = term.IsTerminal(int(os.Stderr.Fd())), term.IsTerminal(int(os.Stdout.Fd()))
+	c.onScreen = term.IsTerminal(int(os.Stderr.Fd()))
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		c.keyboard = os.Stdin
 	} else if c.onScreen {

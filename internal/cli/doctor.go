@@ -48,6 +48,9 @@ func (a *app) examine(ctx context.Context, flags *targetFlags) []doctor.Finding 
 		findings = append(findings, doctor.Fine("inventory", "%s from %s, and %s.", wire.Plural(len(chosen.names), "target"),
 			chosen.hosts.Path(), wire.Plural(len(chosen.content.Modules.All()), "module")))
 	}
+	if chosen.hosts != nil {
+		findings = append(findings, doctor.IdleSettings(at.Project, chosen.hosts.Path(), a.settings.Inventory)...)
+	}
 	if chosen.content != nil {
 		findings = append(findings, doctor.Plans(ctx, at, chosen.content)...)
 	}
@@ -102,7 +105,7 @@ func (a *app) printFindings(findings []doctor.Finding, healthy bool) error {
 			subject = render.Line(finding.Target) + " " + subject
 		}
 		fmt.Fprintf(a.out, "%-8s %s: %s", finding.Severity, subject, render.Indent(finding.Message, ""))
-		fmt.Fprint(a.out, render.Indent(finding.Remedy, "         "))
+		fmt.Fprint(a.out, render.Indent(a.hint(finding.Remedy), "         "))
 	}
 	return nil
 }

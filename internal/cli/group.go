@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +27,10 @@ func groupCommand(a *app) *cobra.Command {
 			groups := hosts.Groups()
 			if a.wantsJSON() {
 				return render.JSON(a.out, data.Map{"count": len(groups), "groups": groups})
+			}
+			if a.asBolt {
+				return a.printSections(boltSection("Groups", strings.Join(groups, "\n")), boltSection("Inventory source", hosts.Path()),
+					boltSection("Group count", fmt.Sprint(len(groups), " total")))
 			}
 			for _, group := range groups {
 				fmt.Fprintln(a.out, render.Line(group))

@@ -66,7 +66,7 @@ func (f *follower) announcePlan(ctx context.Context) {
 	}
 	if spec, err := f.client.Store.Spec(ctx, f.run.ID); err == nil {
 		f.planTitle = "plan " + spec.Object
-		f.tell(record.Event{Kind: record.EventBegan, Group: true, Text: f.planTitle})
+		f.tell(record.Event{Kind: record.EventBegan, At: f.run.CreatedAt, Group: true, Text: f.planTitle})
 	}
 }
 

@@ -64,15 +64,15 @@ func (a *app) listPlans(ctx context.Context, content *site.Content, filter strin
 		}
 		return listed.Error != nil || listed.Private
 	})
+	if a.asBolt {
+		return a.boltPlans(plans, content)
+	}
 	if a.wantsJSON() {
 		rows := make([][2]*string, len(plans))
 		for i, listed := range plans {
 			rows[i] = [2]*string{&listed.Name, nullIfEmpty(listed.Brief())}
 		}
 		return render.JSON(a.out, data.Map{"plans": rows, "modulepath": content.Modules.Modulepath()})
-	}
-	if a.asBolt {
-		return a.boltPlans(plans, content)
 	}
 	table := render.NewTable(a.out)
 	for _, listed := range plans {

@@ -25,7 +25,7 @@ func pluginCommand(a *app) *cobra.Command {
 			}
 			offers := content.Plugins.List()
 			if a.wantsJSON() {
-				return render.JSON(a.out, data.Map{"plugins": offersJSON(offers), "modulepath": content.Modules.Modulepath()})
+				return render.JSON(a.out, data.Map{"plugins": offersJSON(offers), "modulepath": a.modulepathOf(content)})
 			}
 			return a.printOffers(offers)
 		},

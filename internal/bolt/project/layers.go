@@ -60,6 +60,7 @@ type layers struct {
 	logPlaces map[string]*yamlfile.Place
 	// unknown waits for the last file, which may turn these warnings off.
 	unknown []string
+	idle    []string
 }
 
 // read lays a file, if it exists, over the others.
@@ -86,6 +87,7 @@ func (l *layers) read(path string, want *schema.Type, warn yamlfile.Warn) error 
 			l.places[key] = document.Root().Key(key)
 		}
 	}
+	l.idle = append(l.idle, idleSettings(settings, document.Root())...)
 	for name := range schema.Get[data.Map](settings, "log") {
 		l.logPlaces[name] = document.Root().Key("log").Key(name)
 	}

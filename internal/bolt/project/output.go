@@ -23,6 +23,8 @@ type Output struct {
 	// ConsoleLevel is one of LogLevels, or LogDisabled, or empty if the project does not say.
 	ConsoleLevel string
 	Logs         []Log
+	// Idle has a sentence for each setting that is accepted and changes nothing.
+	Idle []string
 }
 
 // Log is a file that the project asks for.
@@ -34,6 +36,7 @@ type Log struct {
 // output only warns of a faulty log, as no work depends on one.
 func (l *layers) output(project *Project, warn yamlfile.Warn) Output {
 	output := Output{Color: l.values["color"] != false, Spinner: l.values["spinner"] != false, Stream: l.values["stream"] == true}
+	output.Idle = l.idle
 	want := &schema.Type{Kind: schema.String | schema.Map, Enum: []string{LogDisabled}, Fields: schema.Fields{
 		"level": schema.OneOf(LogLevels...), "append": schema.Of(schema.Boolean),
 	}}

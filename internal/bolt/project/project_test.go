@@ -118,6 +118,8 @@ stream: true`,
 	})
 	project, err := load(root, []string{root + "/system.yaml", root + "/user.yaml"}, func(message string) { t.Error(message) })
 	require.NoError(t, err)
+	assert.Len(t, project.Output.Idle, 5)
+	project.Output.Idle = nil
 	modulepath := []string{root + "/site", root + "/home/shared", "/abs", root + "/.modules"}
 	assert.Equal(t, &Project{
 		Dir: root, Name: "fleet", Modulepath: modulepath,
