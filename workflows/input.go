@@ -43,6 +43,8 @@ type Fleet struct {
 	Exclude List `json:"exclude,omitempty"`
 	// Where keeps the targets whose stored facts satisfy a jq filter.
 	Where string `json:"where,omitempty"`
+	// FailOnNoTargets fails a run that finds none. Nil means that only a scheduled run does.
+	FailOnNoTargets *bool `json:"fail_on_no_targets,omitempty"`
 	// InventoryFile and Modulepath replace the project's own. They are relative to the project.
 	InventoryFile string `json:"inventoryfile,omitempty"`
 	Modulepath    List   `json:"modulepath,omitempty"`
@@ -69,7 +71,7 @@ func (f Fleet) spec(command wire.Command, options Options) wire.Spec {
 	spec.Targets, spec.Where, spec.InventoryFile, spec.Modulepath = f.Targets, f.Where, f.InventoryFile, f.Modulepath
 	spec.Exclude, spec.RunAs, spec.AcceptNewHostKeys = f.Exclude, f.RunAs, f.AcceptNewHostKeys
 	spec.Query, spec.PuppetDB = f.Query, f.PuppetDB
-	spec.Concurrency, spec.Canary = f.Concurrency, f.Canary
+	spec.Concurrency, spec.Canary, spec.FailOnNoTargets = f.Concurrency, f.Canary, f.FailOnNoTargets
 	spec.BatchSize, spec.MaxFailures = wire.Amount(f.BatchSize), wire.Amount(f.MaxFailures)
 	return spec
 }

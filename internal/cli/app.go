@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/rivet/rivet/internal/client"
@@ -47,10 +48,29 @@ type app struct {
 	// began says that the command line was accepted.
 	began bool
 
-	site    *site.Site
-	records *store.Store
-	client  *client.Client
-	warned  sync.Map
+	site     *site.Site
+	records  *store.Store
+	client   *client.Client
+	warned   sync.Map
+	warnings warningList
+}
+
+// warningList keeps a command's own warnings for its JSON. Its worker may add some at any time.
+type warningList struct {
+	mutex sync.Mutex
+	texts []string
+}
+
+func (l *warningList) add(text string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.texts = append(l.texts, text)
+}
+
+func (l *warningList) list() []string {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return slices.Clone(l.texts)
 }
 
 func (a *app) wantsJSON() bool {
@@ -71,6 +91,7 @@ func (a *app) warn(message string) {
 		return
 	}
 	message = a.hint(message)
+	a.warnings.add(message)
 	if a.logs.Print("warn", message); a.consoleTakes("warn") {
 		fmt.Fprint(a.errOut, "Warning: "+render.Indent(message, ""))
 	}

@@ -87,6 +87,7 @@ func remarkVar(flags *pflag.FlagSet, into *string, name, usage string) {
 type toggleValue struct {
 	set   func(bool)
 	sense bool
+	given bool
 }
 
 func toggle(flags *pflag.FlagSet, name, usage, usageOfNo string, set func(bool)) {
@@ -94,17 +95,21 @@ func toggle(flags *pflag.FlagSet, name, usage, usageOfNo string, set func(bool))
 }
 
 func toggleP(flags *pflag.FlagSet, name, shorthand, usage, usageOfNo string, set func(bool)) {
-	flags.VarPF(toggleValue{set, true}, name, shorthand, usage).NoOptDefVal = "true"
-	flags.VarPF(toggleValue{set, false}, "no-"+name, "", usageOfNo).NoOptDefVal = "true"
+	addSwitch(flags, name, shorthand, usage, true, set)
+	addSwitch(flags, "no-"+name, "", usageOfNo, false, set)
 }
 
-func (toggleValue) Type() string     { return "bool" }
-func (toggleValue) IsBoolFlag() bool { return true }
-func (toggleValue) String() string   { return "false" }
+func addSwitch(flags *pflag.FlagSet, name, shorthand, usage string, sense bool, set func(bool)) {
+	flags.VarPF(&toggleValue{set: set, sense: sense}, name, shorthand, usage).NoOptDefVal = "true"
+}
 
-func (v toggleValue) Set(text string) error {
-	on, err := strconv.ParseBool(text)
-	v.set(on == v.sense)
+func (*toggleValue) Type() string     { return "bool" }
+func (*toggleValue) IsBoolFlag() bool { return true }
+func (v *toggleValue) String() string { return strconv.FormatBool(v.given) }
+
+func (v *toggleValue) Set(text string) (err error) {
+	v.given, err = strconv.ParseBool(text)
+	v.set(v.given == v.sense)
 	return err
 }
 

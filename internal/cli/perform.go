@@ -107,6 +107,7 @@ func (a *app) saveRerun(ctx context.Context, shown *report.Report, view viewFlag
 
 func (a *app) show(ctx context.Context, shown *report.Report, view viewFlags, checkWorker bool) error {
 	options := render.RunOptions{ShowSensitive: view.showSensitive, Streamed: view.stream, Verbose: view.verbose, Program: a.program}
+	options.Warnings = a.warnings.list()
 	if checkWorker {
 		options.Resume = a.resumeCommand(shown.Run)
 	}

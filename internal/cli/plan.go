@@ -57,5 +57,9 @@ func (f *fleetFlags) draftPlan(ctx context.Context, a *app) (client.Order, error
 		order.Subject = ""
 		return order, err
 	}
-	return f.draft(ctx, a, wire.RunPlan)
+	order, err := f.draft(ctx, a, wire.RunPlan)
+	if len(f.fleet.Targets)+len(order.Request.Targets) == 0 && f.query == "" {
+		f.fleet.Targets = workflows.List{""} // An empty list must not leave the plan to its default targets.
+	}
+	return order, err
 }

@@ -111,7 +111,7 @@ func (a *app) reportError(problem *fault.Error, asRun bool) {
 	case !a.wantsJSON():
 		fmt.Fprint(a.errOut, "Error: "+render.Indent(problem.Msg, ""))
 	case asRun:
-		_ = render.UnstartedJSON(a.out, wire.Failed, problem)
+		_ = render.UnstartedJSON(a.out, wire.Failed, problem, a.warnings.list()...)
 	default:
 		_ = render.JSON(a.out, map[string]*fault.Error{"_error": problem})
 	}

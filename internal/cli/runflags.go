@@ -90,8 +90,9 @@ type fleetFlags struct {
 
 func (f *fleetFlags) add(a *app, command *cobra.Command) {
 	f.addSelection(a, command)
-	f.runFlags.add(command)
 	flags := command.Flags()
+	f.addNoTargets(flags, "allow-no-targets", false, "let a scheduled run complete when no target matches")
+	f.runFlags.add(command)
 	flags.IntVar(&f.fleet.Canary, "canary", 0, "change this many targets first, and stop if any of them fails")
 	flags.Var(amountValue{&f.fleet.BatchSize}, "batch-size", "change this many targets at a time, a whole batch before the next")
 	flags.Var(amountValue{&f.fleet.MaxFailures}, "max-failures", "skip the remaining targets once more than this many have failed")
@@ -141,6 +142,7 @@ func (f *fleetFlags) draftFor(ctx context.Context, a *app, command wire.Command,
 	}}
 	f.fleet.Where, f.fleet.InventoryFile, f.fleet.Modulepath = f.where, reading.InventoryFile, reading.Modulepath
 	f.fleet.PuppetDB = f.puppetDB
+	f.fleet.FailOnNoTargets = f.failOnNone
 
 	const maxInlineBytes = 2000
 	if slices.ContainsFunc(patterns, inventory.HasPassword) ||
@@ -182,6 +184,9 @@ func recordedArguments(command *cobra.Command, positional []string) []string {
 		}
 		for _, value := range values {
 			switch {
+			case flag.Value.Type() == "bool" && value == "false":
+				recorded = append(recorded, "--"+flag.Name+"=false")
+				continue
 			case flag.Value.Type() == "bool":
 				recorded = append(recorded, "--"+flag.Name)
 				continue

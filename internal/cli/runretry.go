@@ -38,6 +38,9 @@ func runRetryCommand(a *app) *cobra.Command {
 		if err := a.leaveOutUnknown(retry.Unknown, retry.Targets); err != nil {
 			return client.Order{}, err
 		}
+		if problem := run.Ending.Error; retry.Targets == 0 && problem != nil && problem.Kind == fault.Drift {
+			return client.Order{}, fault.New(fault.Usage, "The run %s failed only for the changes that it found, so there is nothing to retry. Run its command again.", run.ID)
+		}
 		if retry.Targets == 0 && retry.Request.RetryOf == "" {
 			return client.Order{}, fault.New(fault.Usage, "The run %s completed, so there is nothing to retry.", run.ID)
 		}

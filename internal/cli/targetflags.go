@@ -15,6 +15,7 @@ import (
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/inventory"
 )
@@ -28,6 +29,7 @@ type targetFlags struct {
 	where         string
 	query         string
 	puppetDB      string
+	failOnNone    *bool
 	inventoryFile string
 	modulepath    string
 
@@ -50,6 +52,7 @@ func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
 	flags.BoolVar(&f.withUnknown, "include-unknown", false, "with --rerun failure, also take the targets whose outcome is unknown")
 	flags.StringVar(&f.where, "where", "", "keep the targets whose stored facts satisfy a `jq` filter")
 	f.addInventory(flags)
+	f.addNoTargets(flags, "fail-on-no-targets", true, "fail if no target matches, as a scheduled run does")
 	completeWith(command, "rerun", "failure", "success", "all")
 	completeTargets(a, command, f)
 }
@@ -70,6 +73,10 @@ func (f *targetFlags) setQuery(text string) error {
 // chooses reports whether any flag says which targets to take.
 func (f *targetFlags) chooses() bool {
 	return len(f.targets) > 0 || f.query != "" || f.rerun != "" || f.where != ""
+}
+
+func (f *targetFlags) addNoTargets(flags *pflag.FlagSet, name string, fails bool, usage string) {
+	addSwitch(flags, name, "", usage, fails, func(on bool) { f.failOnNone = &on })
 }
 
 func (f *targetFlags) addModulepath(flags *pflag.FlagSet) {
@@ -243,7 +250,15 @@ func (f *targetFlags) readContent(ctx context.Context, a *app) (*site.Content, e
 	return site.Read(a.site.Project, reading)
 }
 
-func (f *targetFlags) selectHere(ctx context.Context, a *app, fallback ...string) (chosen selection, err error) {
+func (f *targetFlags) selectHere(ctx context.Context, a *app, fallback ...string) (selection, error) {
+	chosen, err := f.selectAny(ctx, a, fallback)
+	if err == nil && len(chosen.names) == 0 && f.failOnNone != nil && *f.failOnNone {
+		err = scope.NoTargetsError()
+	}
+	return chosen, err
+}
+
+func (f *targetFlags) selectAny(ctx context.Context, a *app, fallback []string) (chosen selection, err error) {
 	patterns, err := f.included(a, fallback)
 	if err != nil {
 		return chosen, err

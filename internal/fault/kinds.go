@@ -24,6 +24,7 @@ const (
 	Limit          Kind = "rivet/limit-exceeded"
 	Timeout        Kind = "rivet/timeout"
 	Cancelled      Kind = "rivet/cancelled"
+	NoTargets      Kind = "rivet/no-targets"
 	Drift          Kind = "rivet/drift"
 	TerraformDrift Kind = "terraform/drift"
 	Engine         Kind = "rivet/engine-error"

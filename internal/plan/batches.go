@@ -35,6 +35,7 @@ func (e *evaluation) beginRoll(whole order, patterns []string) (order, error) {
 	if err != nil {
 		return whole, err
 	}
+	e.search.note(names)
 	pace, err := step.Rolling(e.root.Spec, len(names))
 	e.rolling = &rolling{Roll: roll.Roll{Batches: roll.Split(names, pace)}, order: whole}
 	if pace.Budget != nil {

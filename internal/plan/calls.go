@@ -61,6 +61,7 @@ func (e *evaluation) call(ctx context.Context, c call) (startedCall, error) {
 	if err := e.count(c.callSite); err != nil {
 		return startedCall{}, err
 	}
+	e.search.note(c.Targets)
 	parent := e.keepGroup(c.Group)
 	asked := c.entry(record.PlanCall)
 	asked.Targets = c.Targets

@@ -41,6 +41,7 @@ type evaluation struct {
 	questions []openQuestion
 	groups    map[string]*group
 	calls     int
+	search    search
 	// outcomes has one for each time that the plan has been run.
 	outcomes []record.PlanOutcome
 	// rolling is nil unless the plan is run batch by batch.
@@ -114,7 +115,7 @@ func (e *evaluation) take(ctx context.Context, turn wire.Advance) (wire.Progress
 	}
 	switch {
 	case errors.Is(err, errOver):
-		return e.end(ctx, e.outcomes[len(e.outcomes)-1])
+		return e.end(ctx, e.judgeSearch(e.outcomes[len(e.outcomes)-1]))
 	case errors.Is(err, errLater):
 		return e.pause(ctx)
 	}

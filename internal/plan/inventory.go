@@ -44,6 +44,7 @@ func (e *evaluation) selectTargets(ctx context.Context, asked selectRequest) (se
 			}
 		}
 	}
+	e.search.note(found.Names)
 	added := e.hosts.Unrecorded(found.Names)
 	found.Added = len(added) > 0
 	return found, e.hosts.Apply(ctx, added...)

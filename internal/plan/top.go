@@ -44,7 +44,9 @@ func (e *evaluation) next(ctx context.Context, _ nothing) (order, error) {
 	next := order{Plan: spec.Object, Params: request.PlanParams, Pairs: request.Pairs, RunAs: spec.RunAs, Retry: e.retry != nil}
 	patterns, err := e.patterns(ctx)
 	if len(spec.Targets) > 0 || spec.Query != "" {
-		next.Targets = new(strings.Join(patterns, ","))
+		if next.Targets = new(strings.Join(patterns, ",")); err == nil {
+			err = e.checkGiven(patterns)
+		}
 	}
 	if spec.Params != nil && err == nil {
 		next.Params, err = data.Encode(spec.Params)

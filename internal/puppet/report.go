@@ -108,6 +108,15 @@ func ResourceLogs(value data.Map) (lines []string) {
 	return lines
 }
 
+// StoredChanges is Changes for the value as JSON. It also says whether that has a report.
+func StoredChanges(value json.RawMessage) (changes []Change, reported bool) {
+	var stored struct{ Report report }
+	if json.Unmarshal(value, &stored) != nil || stored.Report.Status == "" {
+		return nil, false
+	}
+	return stored.Report.changes(), true
+}
+
 // ExecOutput has each line that the execs among the changes printed, after its resource.
 func ExecOutput(changes []Change) (lines []byte) {
 	for _, change := range changes {

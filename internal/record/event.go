@@ -68,6 +68,9 @@ type Event struct {
 	Terraform bool `json:"terraform,omitempty"`
 }
 
+// IsWarning reports whether the event is a warning, of Rivet's or of a plan's own.
+func (e Event) IsWarning() bool { return e.Kind == EventWarning || e.Level == "warn" }
+
 // InLog addresses one of the run's events to the log of its tree.
 func (r Run) InLog(event Event) Event {
 	event.Run, event.Terraform = r.Root, r.Command.IsTerraform()

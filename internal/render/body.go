@@ -51,7 +51,8 @@ func gist(shown *report.Report, item record.Item, result record.Result, value da
 	case shown.Source.Command.IsTerraform():
 		section(&body, terraformText(item, value))
 	case item.Step == wire.StepApply && hasReport:
-		writeChanges(&body, value)
+		writeChanges(&body, result, options.folded)
+		section(&body, text(value, "_output"))
 		if result.Error != nil && result.Error.Kind == puppet.KindResourceFailure {
 			return body.String() // The message would repeat the failed resources.
 		}
@@ -101,15 +102,13 @@ func TerraformPlanText(stdout string) string {
 	return strings.TrimRight(plan, "─\n ")
 }
 
-func writeChanges(body *strings.Builder, value data.Map) {
-	for _, change := range puppet.Changes(value) {
-		fmt.Fprintf(body, "%s %s", change.Status, change.Resource)
-		if change.Message != "" {
-			body.WriteString(": " + change.Message)
+func writeChanges(body *strings.Builder, result record.Result, folded *fleetChanges) {
+	changes, _ := puppet.StoredChanges(result.Value)
+	for _, change := range changes {
+		if !folded.has(change) {
+			body.WriteString(changeText(change))
 		}
-		body.WriteString("\n" + Indent(strings.Trim(change.Diff+change.Output, "\n"), "    "))
 	}
-	section(body, text(value, "_output"))
 }
 
 func writeValue(body *strings.Builder, value data.Map) {

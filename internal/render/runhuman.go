@@ -46,8 +46,16 @@ func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options R
 }
 
 // Results writes only the results.
-func Results(ctx context.Context, to io.Writer, shown *report.Report, options RunOptions) error {
+func Results(ctx context.Context, to io.Writer, shown *report.Report, options RunOptions) (err error) {
 	out := bufio.NewWriter(to)
+	if !options.Verbose {
+		if options.folded, err = foldChanges(ctx, shown); err == nil {
+			err = options.folded.write(ctx, out, shown)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	groups, err := fold(ctx, shown, options)
 	if err != nil {
 		return err
@@ -113,10 +121,14 @@ func heading(shown *report.Report, g *group) string {
 	case g.first.Status == wire.Failure && !shown.IsTree() && g.first.Step != shown.Source.Command.FinalStep():
 		verb += " at " + string(g.first.Step)
 	}
-	if len(g.names) == 1 {
-		return fmt.Sprintf("%s on %s", verb, Names(g.names))
+	return verb + " on " + onTargets(g.names)
+}
+
+func onTargets(names []string) string {
+	if len(names) == 1 {
+		return Names(names)
 	}
-	return fmt.Sprintf("%s on %d targets: %s", verb, len(g.names), Names(g.names))
+	return fmt.Sprintf("%d targets: %s", len(names), Names(names))
 }
 
 func writeOutputs(out io.Writer, outputs terraform.Outputs) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
@@ -24,6 +25,11 @@ type RunOptions struct {
 	Verbose bool
 	// Program is the name for starter in hints, if it was called by another.
 	Program string
+	// Warnings are the command's own, which the run's log may lack.
+	Warnings []string
+
+	// folded are the changes that have been shown for the whole fleet.
+	folded *fleetChanges
 }
 
 func (o RunOptions) outputs(shown *report.Report) terraform.Outputs {
@@ -44,6 +50,10 @@ type jsonItem struct {
 
 // RunJSON writes the one JSON shape of a run.
 func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options RunOptions) error {
+	logged, err := shown.Warnings(ctx)
+	if err != nil {
+		return err
+	}
 	run := shown.Run
 	object := NewObject(out)
 	object.Set("run_id", run.ID)
@@ -66,6 +76,7 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	if run.Review != nil {
 		object.Set("plan", run.Review.Plan)
 	}
+	object.Set("warnings", distinct(options.Warnings, logged))
 	if len(shown.Questions) > 0 {
 		object.Set("questions", jsonQuestions(shown.Questions))
 	}
@@ -91,13 +102,24 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	return object.Close()
 }
 
+func distinct(lists ...[]string) []string {
+	texts := []string{}
+	for _, text := range slices.Concat(lists...) {
+		if !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
 // UnstartedJSON writes the same shape for a run that failed before it had a record.
-func UnstartedJSON(out io.Writer, status wire.RunStatus, problem *fault.Error) error {
+func UnstartedJSON(out io.Writer, status wire.RunStatus, problem *fault.Error, warnings ...string) error {
 	object := NewObject(out)
 	object.Set("run_id", nil)
 	object.Set("status", status)
 	object.Set("target_count", 0)
 	object.Set("elapsed_time", 0)
+	object.Set("warnings", distinct(warnings))
 	object.Set("items", []jsonItem{})
 	object.Set("_error", problem)
 	return object.Close()

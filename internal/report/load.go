@@ -30,6 +30,7 @@ func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, e
 	if problem := run.Ending.Error; problem != nil && problem.Kind == fault.RunFailure {
 		report.Subject = subject(ctx, records, report.Source)
 	}
+	report.Warnings = func(ctx context.Context) ([]string, error) { return warnings(ctx, records, run) }
 	if report.Questions, err = records.Questions(ctx, run.ID); err != nil {
 		return nil, err
 	}

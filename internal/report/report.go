@@ -39,6 +39,8 @@ type Report struct {
 	Batches []Batch
 
 	Results Results
+	// Warnings reads those of the run's log, each text once.
+	Warnings func(context.Context) ([]string, error)
 	// OpenExcerpt reads one of the long texts that a result's value leaves out.
 	OpenExcerpt func(context.Context, record.Excerpt) io.Reader
 }

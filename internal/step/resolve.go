@@ -54,6 +54,10 @@ func (s resolution) resolveFleet(ctx context.Context) (wire.Fleet, error) {
 		if err == nil {
 			err = s.checkInput(content)
 		}
+		// Such a run stays unresolved, so that its retry chooses anew.
+		if err == nil && len(entries) == 0 && s.Request.RetryOf == "" && s.Root.NeedsTargets() {
+			err = scope.NoTargetsError()
+		}
 		if pin := kindOf(s.Spec.Command.FinalStep()).pin; err == nil && pin != nil {
 			err = pin(ctx, s.Part)
 		}
@@ -74,7 +78,7 @@ func (s resolution) resolveFleet(ctx context.Context) (wire.Fleet, error) {
 		return fleet, err
 	}
 	if fleet.Targets, fleet.Failed = len(items), record.CountItems(items).Failed; fleet.Targets == 0 {
-		s.Root.Warn("No targets matched, so there is nothing to do.")
+		s.Root.Warn(scope.NoTargetsWarning)
 	}
 	if fleet.Positions, err = s.store.Positions(ctx, s.Run.ID); err != nil {
 		return fleet, err

@@ -104,12 +104,35 @@ func (s *Store) insertEvents(ctx context.Context, tx *sql.Tx, events []record.Ev
 			if err != nil {
 				return err
 			}
-			if _, err := tx.ExecContext(ctx, `INSERT INTO events (run, sequence, content) VALUES ($1, $2, $3)`, run, sequence, sealed); err != nil {
+			if _, err := tx.ExecContext(ctx, `INSERT INTO events (run, sequence, content, warning) VALUES ($1, $2, $3, $4)`,
+				run, sequence, sealed, event.IsWarning()); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (s *Store) scanEvent(row scanner, run string) (record.Event, error) {
+	var sequence int64
+	var sealed []byte
+	if err := row.Scan(&sequence, &sealed); err != nil {
+		return record.Event{}, err
+	}
+	event, err := openJSON[record.Event](s.sealer, eventContent.at(run, sequence), sealed)
+	event.Run, event.Sequence = run, sequence
+	return event, err
+}
+
+// Warnings calls visit for each warning in a root's log, in order.
+func (s *Store) Warnings(ctx context.Context, root string, visit func(record.Event)) error {
+	return s.each(ctx, func(row scanner) error {
+		event, err := s.scanEvent(row, root)
+		if err == nil {
+			visit(event)
+		}
+		return err
+	}, `SELECT sequence, content FROM events WHERE run = $1 AND warning ORDER BY sequence`, root)
 }
 
 // Events calls visit for a run's events after a sequence number, and returns the last number.
@@ -119,13 +142,7 @@ func (s *Store) Events(ctx context.Context, run string, after int64, visit func(
 	for {
 		var page []record.Event
 		if err := s.each(ctx, func(row scanner) error {
-			var sequence int64
-			var sealed []byte
-			if err := row.Scan(&sequence, &sealed); err != nil {
-				return err
-			}
-			event, err := openJSON[record.Event](s.sealer, eventContent.at(run, sequence), sealed)
-			event.Run, event.Sequence = run, sequence
+			event, err := s.scanEvent(row, run)
 			page = append(page, event)
 			return err
 		}, `SELECT sequence, content FROM events WHERE run = $1 AND sequence > $2 ORDER BY sequence LIMIT $3`,

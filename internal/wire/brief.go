@@ -26,7 +26,7 @@ func safeReason(err *fault.Error) string {
 	case err.Foreign:
 	case slices.Contains([]fault.Kind{
 		fault.Connect, fault.Escalate, fault.TaskFile, fault.OutcomeUnknown, fault.Unsupported, fault.Limit,
-		fault.Timeout, fault.Cancelled, fault.Engine, fault.Store, fault.Usage, fault.UnknownPlugin, fault.UnsupportedHook,
+		fault.Timeout, fault.Cancelled, fault.Engine, fault.Store, fault.Usage, fault.NoTargets, fault.UnknownPlugin, fault.UnsupportedHook,
 		"bolt/unknown-task", "bolt/no-implementation", "bolt.inventory/wildcard-error", "terraform/validation-error",
 	}, kind):
 		return err.Msg

@@ -22,6 +22,7 @@ type Spec struct {
 	Modulepath        []string `json:"modulepath,omitempty"`
 	RunAs             string   `json:"run_as,omitempty"`
 	AcceptNewHostKeys bool     `json:"accept_new_host_keys,omitempty"`
+	FailOnNoTargets   *bool    `json:"fail_on_no_targets,omitempty"`
 
 	Concurrency int           `json:"concurrency,omitempty"`
 	Retries     *int          `json:"retries,omitempty"`
