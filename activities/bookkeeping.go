@@ -118,7 +118,7 @@ func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Open
 	}
 	switch parent, err := a.store.RunOfWorkflow(ctx, opening.Parent); {
 	case err == nil:
-		run.Root, run.Parent, run.Origin.By = parent.Root, parent.ID, parent.Origin.By
+		run.Root, run.Parent, run.Origin.By, run.Origin.RootExecution = parent.Root, parent.ID, parent.Origin.By, parent.JournalExecution()
 	case !errors.Is(err, store.ErrNotFound):
 		return false, err
 	case opening.Parent != "":

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -68,6 +69,9 @@ func (a *app) examineStore(ctx context.Context) doctor.Finding {
 	records, err := a.store(ctx)
 	if err != nil {
 		return doctor.Faulty("store", doctor.Failure, err, "Check RIVET_STATE_DIR, or RIVET_STORE_URL and RIVET_STORE_KEY.")
+	}
+	if records.IsRotating() {
+		return doctor.Faulty("store", doctor.Warning, errors.New("some values are still sealed with a former key"), "Run `starter state rotate-key` again.")
 	}
 	return doctor.Fine("store", "%s opens, and its key fits.", records.Location)
 }

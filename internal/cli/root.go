@@ -164,7 +164,7 @@ func newRoot(a *app) *cobra.Command {
 	addGroup(root, "Infrastructure:", terraformCommand(a), provisionCommand(a))
 	addGroup(root, "What is known:", factsCommand(a), inventoryCommand(a), groupCommand(a))
 	addGroup(root, "The project:", secretCommand(a), pluginCommand(a))
-	addGroup(root, "The engine:", runCommand(a), scheduleCommand(a), serverCommand(a), uiCommand(a), doctorCommand(a), linkBoltCommand(a), pruneCommand(a))
+	addGroup(root, "The engine:", runCommand(a), scheduleCommand(a), serverCommand(a), stateCommand(a), uiCommand(a), doctorCommand(a), linkBoltCommand(a), pruneCommand(a))
 	addLeftOut(root)
 	return root
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -14,21 +15,15 @@ import (
 )
 
 func serverCommand(a *app) *cobra.Command {
-	verb := func(name, summary, example string, do func(*cobra.Command, *site.Site) error) *cobra.Command {
+	verb := func(name, summary, example string, do func(context.Context, *site.Site) error) *cobra.Command {
 		return &cobra.Command{
 			Use: name, Short: summary, Example: "  " + example, Args: takes(),
-			RunE: func(command *cobra.Command, _ []string) error {
-				at, err := a.project()
-				if err != nil {
-					return err
-				}
-				return do(command, at)
-			},
+			RunE: a.inProject(func(ctx context.Context, at *site.Site, _ []string) error { return do(ctx, at) }),
 		}
 	}
 	return noun("server", "Control the project's local Temporal server",
 		verb("status", "Say whether the server is running", "starter server status", a.serverStatus),
-		verb("stop", "Stop the server. Open runs and schedules go on when it is next needed", "starter server stop", a.serverStop),
+		verb("stop", "Stop the server. Open runs and schedules wait until it is next started", "starter server stop", a.serverStop),
 		verb("env", "Start the server, and print the settings that point the temporal CLI at it",
 			`eval "$(starter server env)"; temporal workflow list`, a.serverEnv))
 }
@@ -42,7 +37,7 @@ type serverState struct {
 	StateDir  string    `json:"state_dir"`
 }
 
-func (a *app) serverStatus(_ *cobra.Command, at *site.Site) error {
+func (a *app) serverStatus(_ context.Context, at *site.Site) error {
 	server, running, err := localserver.Find(at.StateDir)
 	if err != nil {
 		return err
@@ -63,8 +58,11 @@ func (a *app) serverStatus(_ *cobra.Command, at *site.Site) error {
 	return nil
 }
 
-func (a *app) serverStop(command *cobra.Command, at *site.Site) error {
-	wasRunning, err := localserver.Stop(command.Context(), at.StateDir)
+func (a *app) serverStop(ctx context.Context, at *site.Site) error {
+	wasRunning, err := localserver.Stop(ctx, at.StateDir)
+	if wasRunning {
+		a.warnOfStoppedSchedules(ctx)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -78,11 +76,25 @@ func (a *app) serverStop(command *cobra.Command, at *site.Site) error {
 	return nil
 }
 
-func (a *app) serverEnv(command *cobra.Command, at *site.Site) error {
+func (a *app) warnOfStoppedSchedules(ctx context.Context) {
+	records, err := a.store(ctx)
+	if err != nil {
+		return // The server has stopped all the same.
+	}
+	names, _ := records.Schedules(ctx)
+	for i, id := range names {
+		names[i] = strings.TrimPrefix(id, a.site.Name+"-")
+	}
+	if len(names) > 0 {
+		a.warn(fmt.Sprintf("Schedules do not run while the server is stopped: %s. Start it again with `starter schedule list`.", strings.Join(names, ", ")))
+	}
+}
+
+func (a *app) serverEnv(ctx context.Context, at *site.Site) error {
 	if err := at.MakeStateDir(); err != nil {
 		return err
 	}
-	server, err := localserver.Ensure(command.Context(), at.StateDir, at.Settings.ServerIdle)
+	server, err := localserver.Ensure(ctx, at.StateDir, at.Settings.ServerIdle)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (r Run) NewPart(name, parent string, command wire.Command, call Call) Run {
 	id := r.ID + "." + name
 	return Run{
 		ID: id, WorkflowID: id, Root: r.ID, Parent: cmp.Or(parent, r.ID), Command: command,
-		Origin: Origin{By: r.Origin.By, Call: &call},
+		Origin: Origin{By: r.Origin.By, Call: &call, RootExecution: r.JournalExecution()},
 	}
 }
 
@@ -93,3 +93,6 @@ func WithRequest(input json.RawMessage, request string) (json.RawMessage, error)
 
 // HasWorkflow reports whether Temporal knows the run by its own workflow ID.
 func (r Run) HasWorkflow() bool { return r.Command != wire.Group && !r.Origin.InRoot }
+
+// JournalExecution is the execution that the run's operations are named by.
+func (r Run) JournalExecution() string { return cmp.Or(r.Origin.RootExecution, r.Execution) }

@@ -66,6 +66,8 @@ type Origin struct {
 	// Call is set for a part that its root recorded, and Fleet if the root also chose its targets.
 	Call  *Call       `json:"call,omitempty"`
 	Fleet *wire.Fleet `json:"fleet,omitempty"`
+	// RootExecution names a part's operations. Its own would be another after a restore to before it began.
+	RootExecution string `json:"root_execution,omitempty"`
 	// InRoot says that the part is an activity of its root, whose execution it has.
 	InRoot bool `json:"in_root,omitempty"`
 }

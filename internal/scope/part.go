@@ -57,7 +57,7 @@ func Once[T any](part *Part, load func(*Part) (T, error)) (T, error) {
 // OperationID is the same for every attempt at a step, and for nothing else: the execution keeps
 // apart runs that reuse an ID, and projects that share a host. Journals on targets are named by it.
 func (p *Part) OperationID(step wire.Step, position, try int) string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d\x00%d", p.Run.ID, p.Run.Execution, position, try))
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d\x00%d", p.Run.ID, p.Run.JournalExecution(), position, try))
 	return string(step) + "-" + hex.EncodeToString(digest[:16])
 }
 

@@ -48,8 +48,19 @@ func Find(flagDir string, given settings.Settings, warn yamlfile.Warn) (*Site, e
 	return s, err
 }
 
-// MakeStateDir makes sure that the state directory exists, and is this user's alone.
+// MakeStateDir makes sure that the state directory exists, is this user's alone, and is not half restored.
 func (s *Site) MakeStateDir() error {
+	if exists(s.RestoreMark()) {
+		return fault.New(fault.Store, "A restore of %s has not finished. Run `starter state restore` again.", s.StateDir)
+	}
+	return s.MakeStateDirToRestore()
+}
+
+// RestoreMark names a file that exists while a restore replaces the state.
+func (s *Site) RestoreMark() string { return filepath.Join(s.StateDir, "restoring") }
+
+// MakeStateDirToRestore is MakeStateDir for a restore, which may be finishing an earlier one.
+func (s *Site) MakeStateDirToRestore() error {
 	unusable := func(err error) error {
 		return fault.New(fault.File, "Rivet cannot keep its state in %s: %v. Set RIVET_STATE_DIR to a directory of your own.", s.StateDir, err)
 	}
@@ -83,9 +94,12 @@ func (s *Site) OpenStore(ctx context.Context) (*store.Store, error) {
 	if err := s.MakeStateDir(); err != nil {
 		return nil, err
 	}
-	return store.Open(ctx, store.Config{
-		Project: s.Name, Dir: s.StateDir, URL: s.Settings.StoreURL, Key: s.Settings.StoreKey,
-	})
+	return store.Open(ctx, s.StoreConfig())
+}
+
+// StoreConfig says which store is the project's.
+func (s *Site) StoreConfig() store.Config {
+	return store.Config{Project: s.Name, Dir: s.StateDir, URL: s.Settings.StoreURL, Key: s.Settings.StoreKey}
 }
 
 // Retention is what the settings tell pruning to keep.

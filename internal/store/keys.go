@@ -21,10 +21,10 @@ const (
 	keyringSetting  = "keyring"
 	minKeyLength    = 16
 
-	// KeyFile is the key's name in Config.Dir. A rotation writes nextKeyFile first, so that one of
+	// KeyFile is the key's name in Config.Dir. A rotation writes NextKeyFile first, so that one of
 	// the two always opens the store.
 	KeyFile     = "store.key"
-	nextKeyFile = KeyFile + ".next"
+	NextKeyFile = KeyFile + ".next"
 )
 
 // keyring is what a store whose key has been changed keeps, sealed with the new one.
@@ -39,7 +39,7 @@ func newKey() string { return rand.Text() + rand.Text() }
 // loadKeys returns the keys that a directory holds, the lasting one first.
 func loadKeys(dir string, mayCreate bool) ([]string, error) {
 	// In this order, a key that is just being renamed is read under one name or the other.
-	next, _ := os.ReadFile(filepath.Join(dir, nextKeyFile)) // There is seldom one.
+	next, _ := os.ReadFile(filepath.Join(dir, NextKeyFile)) // There is seldom one.
 	path := filepath.Join(dir, KeyFile)
 	key, err := os.ReadFile(path)
 	switch {
@@ -66,7 +66,7 @@ func writeKey(path, key string) error {
 }
 
 func promoteNextKey(dir string) error {
-	if err := os.Rename(filepath.Join(dir, nextKeyFile), filepath.Join(dir, KeyFile)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(filepath.Join(dir, NextKeyFile), filepath.Join(dir, KeyFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -48,7 +48,7 @@ func ChangeKey(ctx context.Context, config Config, key string) error {
 	}
 	defer s.Close()
 	if inFile {
-		if err := writeKey(filepath.Join(config.Dir, nextKeyFile), key); err != nil {
+		if err := writeKey(filepath.Join(config.Dir, NextKeyFile), key); err != nil {
 			return fault.New(fault.File, "Could not save the new key, so the old one stays: %v.", err)
 		}
 	}

@@ -28,6 +28,9 @@ const DefaultReconnectFor = 3 * time.Minute
 // reconnectAfterStop is shorter, as someone is waiting for the run to end.
 const reconnectAfterStop = 20 * time.Second
 
+// Memory is how long a target keeps a claim. rv_prune has the same figure.
+const Memory = 14 * 24 * time.Hour
+
 // ErrCollected says that another attempt has already kept the result.
 var ErrCollected = errors.New("another attempt has collected the result")
 

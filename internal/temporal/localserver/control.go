@@ -97,18 +97,38 @@ func Stop(ctx context.Context, stateDir string) (wasRunning bool, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
 	defer cancel()
-	err = withControl(ctx, dir, func() error {
-		record, live, err := dir.Read()
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(dir.Stopped(), nil, 0o600); err != nil || !live {
-			return err
-		}
-		wasRunning = true
-		return terminate(ctx, dir, record.PID)
+	err = withControl(ctx, dir, func() (err error) {
+		wasRunning, err = stop(ctx, dir)
+		return err
 	})
 	return wasRunning, failure("stop", err)
+}
+
+// WhileStopped stops the server as Stop does, and lets none start until action has returned.
+func WhileStopped(ctx context.Context, stateDir string, action func() error) error {
+	dir, err := home.Create(stateDir)
+	if err != nil {
+		return failure("stop", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
+	defer cancel()
+	return withControl(ctx, dir, func() error {
+		if _, err := stop(ctx, dir); err != nil {
+			return failure("stop", err)
+		}
+		return action()
+	})
+}
+
+func stop(ctx context.Context, dir home.Dir) (wasRunning bool, err error) {
+	record, live, err := dir.Read()
+	if err != nil {
+		return false, err
+	}
+	if err := os.WriteFile(dir.Stopped(), nil, 0o600); err != nil || !live {
+		return false, err
+	}
+	return true, terminate(ctx, dir, record.PID)
 }
 
 func terminate(ctx context.Context, dir home.Dir, pid int) error {

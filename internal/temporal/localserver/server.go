@@ -26,6 +26,12 @@ const Namespace = "default"
 // worker is heard from at least this often.
 const PollInterval = 4 * time.Second
 
+// The files of a state directory that a backup of its server needs.
+const (
+	DatabaseFile = home.Name + "/" + home.Database
+	FormatFile   = home.Name + "/" + home.Format
+)
+
 const certificateVariable = "TEMPORAL_TLS_CLIENT_CERT_PATH"
 
 // SearchAttributes names the keyword attributes that runs are filtered by.

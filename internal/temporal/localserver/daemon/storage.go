@@ -24,7 +24,7 @@ const (
 	storageFormat = 1
 
 	// Temporal puts this name in a URI unescaped, so it is relative to the working directory.
-	databaseName = "temporal.db"
+	databaseName = home.Database
 	retention    = 30 * 24 * time.Hour
 )
 
@@ -52,7 +52,7 @@ func prepareStorage(dir home.Dir) error {
 }
 
 func checkFormat(dir home.Dir) error {
-	path := dir.Path("format")
+	path := dir.Path(home.Format)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return dir.WriteFile(path, fmt.Appendln(nil, storageFormat))

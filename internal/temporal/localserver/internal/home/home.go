@@ -23,6 +23,9 @@ const (
 	// LockRetry is how often a held lock is tried again.
 	LockRetry = 2 * time.Millisecond
 
+	// Name is the directory's within a state directory. Database and Format are the files in it that last.
+	Name, Database, Format = "server", "temporal.db", "format"
+
 	// Host is the only address that the server listens on.
 	Host = "127.0.0.1"
 	// TokenParameter carries the Web UI's token in a link.
@@ -41,12 +44,12 @@ func In(stateDir string) (Dir, error) {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
-	return Dir(filepath.Join(path, "server")), nil
+	return Dir(filepath.Join(path, Name)), nil
 }
 
 // Create makes the directory, or makes an existing one private.
 func Create(stateDir string) (Dir, error) {
-	if err := os.MkdirAll(filepath.Join(stateDir, "server"), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(stateDir, Name), 0o700); err != nil {
 		return "", err
 	}
 	dir, err := In(stateDir)
