@@ -19,8 +19,7 @@ import (
 // logging is the console's level, and the files that the project asks for.
 type logging struct {
 	logLevel string
-	// logged names the command, if it is one that writes the files. One that only looks at runs
-	// must not empty a file that has append: false.
+	// logged names the command, if it writes the files: it is one of Bolt's, or follows a run.
 	logged    string
 	logs      render.LogFiles
 	closeLogs []func() error
@@ -56,7 +55,7 @@ func (a *app) openLogs() {
 	}
 	for _, log := range a.site.Project.Output.Logs {
 		mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-		if !log.Append {
+		if !log.Append && !strings.HasPrefix(a.logged, "run ") { // Those go on with earlier work.
 			mode |= os.O_TRUNC
 		}
 		file, err := os.OpenFile(log.Path, mode, 0o600)

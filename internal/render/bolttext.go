@@ -118,8 +118,14 @@ func (b *BoltText) endPhase(at time.Time) {
 func (b *BoltText) start(target string) { b.line(b.Out, green, "Started on "+Line(target)+"...") }
 
 func (b *BoltText) finish(ctx context.Context, shown *report.Report, item record.Item) error {
-	if b.Terse || b.finished[item.Target] || item.Status == wire.Skipped {
+	if b.Terse || b.finished[item.Target] {
 		return nil
+	}
+	if item.Status == wire.Skipped {
+		// Only one that was stopped midway has something to say.
+		if result, err := shown.Result(ctx, item); err != nil || result.Error == nil {
+			return err
+		}
 	}
 	if !b.started[item.Target] {
 		b.start(item.Target)
@@ -190,12 +196,14 @@ func (b *BoltText) summary(items []record.Item, took string) error {
 		status wire.Status
 		verb   string
 		shade  color
-	}{{wire.Success, "Successful", plainColor}, {wire.Failure, "Failed", red}, {wire.Skipped, "Skipped", plainColor}} {
+	}{{wire.Success, "Successful", plainColor}, {wire.Failure, "Failed", red}, {wire.Skipped, "Not finished", plainColor}} {
 		if listed := names[row.status]; len(listed) > 0 {
 			b.line(out, row.shade, fmt.Sprintf("%s on %s: %s", row.verb, wire.Plural(len(listed), "target"), Line(strings.Join(listed, ","))))
 		}
 	}
-	fmt.Fprintf(out, "Ran on %s%s\n", wire.Plural(len(items)-len(names[wire.Skipped]), "target"), took)
+	if len(names[wire.Skipped]) == 0 { // Such a target may or may not have begun.
+		fmt.Fprintf(out, "Ran on %s%s\n", wire.Plural(len(items), "target"), took)
+	}
 	return out.Flush()
 }
 
@@ -218,9 +226,12 @@ func (b *BoltText) result(ctx context.Context, shown *report.Report, item record
 		}
 	}
 	out := bufio.NewWriter(b.Out)
-	if item.Status == wire.Success {
+	switch item.Status {
+	case wire.Success:
 		b.line(out, green, "Finished on "+Line(item.Target)+":")
-	} else {
+	case wire.Skipped:
+		b.line(out, red, "Stopped on "+Line(item.Target)+":")
+	default:
 		b.line(out, red, "Failed on "+Line(item.Target)+":")
 	}
 	if result.Error != nil {
