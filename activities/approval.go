@@ -8,14 +8,19 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-// approvalOf is the question whether to apply one Terraform plan.
-func approvalOf(run record.Run, plan wire.TerraformPlanBrief) record.Question {
+// approvalOf is the question whether to apply one Terraform plan, or an apply's catalogs.
+func approvalOf(run record.Run, review wire.Review) record.Question {
 	const shortDigest = 8
-	return record.Question{
+	plan := review.Plan
+	question := record.Question{
 		ID:     "approve-" + plan.Digest[:min(len(plan.Digest), shortDigest)],
 		Text:   fmt.Sprintf("Apply Terraform's plan, with %d to add, %d to change and %d to destroy?", plan.Add, plan.Change, plan.Destroy),
-		Review: &record.Review{Plan: plan, Run: run.ID, WorkflowID: run.WorkflowID},
+		Review: &record.Review{Plan: plan, Preview: review.Preview, Run: run.ID, WorkflowID: run.WorkflowID},
 	}
+	if review.Preview != nil {
+		question.Text = fmt.Sprintf("Apply %s?", review.Preview)
+	}
+	return question
 }
 
 func (a *Activities) askApproval(ctx context.Context, review wire.Review) (nothing, error) {
@@ -24,7 +29,7 @@ func (a *Activities) askApproval(ctx context.Context, review wire.Review) (nothi
 		err = a.store.LeaveQueue(ctx, run.ID)
 	}
 	if err == nil {
-		err = a.store.Ask(ctx, run, approvalOf(run, review.Plan))
+		err = a.store.Ask(ctx, run, approvalOf(run, review))
 	}
 	return nothing{}, err
 }
@@ -34,11 +39,14 @@ func (a *Activities) noteAnswer(ctx context.Context, review wire.Review) (nothin
 	if err != nil {
 		return nothing{}, err
 	}
-	question, answer := approvalOf(run, review.Plan), record.Answer{Text: record.Rejected, By: review.By, Comment: review.Comment}
+	question, answer := approvalOf(run, review), record.Answer{Text: record.Rejected, By: review.By, Comment: review.Comment}
 	if review.Approved {
 		answer.Text = record.Approved
 	}
 	text := "The plan was " + answer.Text
+	if review.Preview != nil {
+		text = "The changes were " + answer.Text
+	}
 	if review.By != "" {
 		text += " by " + review.By
 	}

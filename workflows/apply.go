@@ -15,6 +15,9 @@ type ApplyInput struct {
 	Code     string `json:"code,omitempty"`
 	// Noop reports what would change, and installs nothing.
 	Noop bool `json:"noop,omitempty"`
+	// RequireApproval installs nothing, shows a noop run, and waits for the signal approve or reject.
+	// It then applies the same catalogs, on the targets that showed changes.
+	RequireApproval bool `json:"require_approval,omitempty"`
 	// FailOnChanges fails the run with rivet/drift if Puppet changed anything, or under Noop would have.
 	FailOnChanges bool `json:"fail_on_changes,omitempty"`
 	// NoDiff shows no file's content, whatever the project's apply-settings say.
@@ -39,16 +42,22 @@ func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
 	spec := in.Fleet.spec(wire.Apply, in.Options)
 	spec.Object, spec.Code, spec.Noop, spec.NoDiff = in.Manifest, in.Code, in.Noop, in.NoDiff
 	spec.RequiredModules, spec.PreparedBy, spec.NoPrep = in.RequiredModules, in.PreparedBy, in.NoPrep
+	spec.RequireApproval = in.RequireApproval
 
 	r := openFleet(ctx, spec, in.Options)
+	if in.Noop && in.RequireApproval {
+		r.refuse("A noop run changes nothing, so there is nothing to approve. Give noop or require_approval, not both.")
+	}
 	if in.PreparedBy == "" && !in.NoPrep {
-		if !in.Noop {
+		if !in.Noop && !in.RequireApproval {
 			r.installAgents()
 		}
 		r.gatherFacts(0)
 	}
 	r.read(wire.Stage{Step: wire.StepCompile})
-	r.change(wire.Stage{Step: wire.StepApply, Tarball: r.tarball(wire.StepApply)})
+	if tarball := r.tarball(wire.StepApply); !in.RequireApproval || r.reviewCatalogs(tarball) {
+		r.change(wire.Stage{Step: wire.StepApply, Tarball: tarball})
+	}
 	if in.FailOnChanges {
 		r.failIfAnyChanged()
 	}

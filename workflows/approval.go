@@ -23,30 +23,34 @@ func (r *terraformRun) reviewTerraformPlan() string {
 	if !plan.HasChanges {
 		return plan.Digest
 	}
-	given := r.drainAnswers(plan.Digest)
 	// The wait may take days, so the run gives up its turn. If another changes the state
 	// meanwhile, Terraform refuses the plan as stale.
-	review := wire.Review{Run: r.Run, Plan: *plan}
+	r.awaitApproval(wire.Review{Run: r.Run, Plan: *plan}, reviewText(*plan), r.rejection())
+	r.awaitTurn()
+	return plan.Digest
+}
+
+// awaitApproval asks, and stops the run unless the answer is yes.
+func (r *run) awaitApproval(review wire.Review, details, rejection string) {
+	given := r.drainAnswers(review.Plan.Digest)
 	if _, err := bookkeep[nothing](r.ctx, wire.AskApproval, review); !r.accept(err, nil) {
-		return ""
+		return
 	}
 	r.label(wire.Waiting)
-	r.describe(reviewText(*plan))
+	r.describe(details)
 
 	if given == nil {
-		given = r.awaitAnswer(plan.Digest)
+		given = r.awaitAnswer(review.Plan.Digest)
 	}
 	if r.cancelled() {
-		return ""
+		return
 	}
 	review.Approved, review.By, review.Comment = given.Approved, given.By, given.Comment
 	r.label(wire.Running)
 	r.noteApprover(review.Approved, review.By)
 	if _, err := bookkeep[nothing](r.ctx, wire.NoteAnswer, review); r.accept(err, nil) && !review.Approved {
-		r.stop(wire.Cancelled, &wire.Brief{Kind: kindRejected, Reason: r.rejection()})
+		r.stop(wire.Cancelled, &wire.Brief{Kind: kindRejected, Reason: rejection})
 	}
-	r.awaitTurn()
-	return plan.Digest
 }
 
 // noteApprover ends the wait that the Web UI shows.
@@ -58,9 +62,9 @@ func (r *run) noteApprover(approved bool, by string) {
 	r.describe("Going on with the answer")
 }
 
-// drainAnswers drops those that came before the question, unless one names the Terraform plan. It
+// drainAnswers drops those that came before the question, unless one names its digest. It
 // then answers a worker that asked, and died before Temporal knew of it.
-func (r *terraformRun) drainAnswers(digest string) (early *wire.Review) {
+func (r *run) drainAnswers(digest string) (early *wire.Review) {
 	selector := answers(r.ctx, func(signal string, answer wire.Answer) {
 		if early == nil && answer.Plan == digest {
 			early = verdict(signal, answer)
@@ -75,7 +79,7 @@ func (r *terraformRun) drainAnswers(digest string) (early *wire.Review) {
 	return early
 }
 
-func (r *terraformRun) awaitAnswer(digest string) (given *wire.Review) {
+func (r *run) awaitAnswer(digest string) (given *wire.Review) {
 	selector := answers(r.ctx, func(signal string, answer wire.Answer) {
 		if answer.Plan == "" || answer.Plan == digest {
 			given = verdict(signal, answer)

@@ -61,7 +61,7 @@ func (f *fakeFleet) run(t *testing.T, definition, input any) (Result, error) {
 			return wire.Counts{Failed: len(f.failed)}, nil
 		},
 	}
-	for _, step := range []wire.Step{wire.StepInstall, wire.StepFacts, wire.StepCompile, wire.StepApply, wire.StepCommand} {
+	for _, step := range []wire.Step{wire.StepInstall, wire.StepFacts, wire.StepCompile, wire.StepPreview, wire.StepApply, wire.StepCommand} {
 		activities[step.TargetActivity()] = f.take
 	}
 	for name, fake := range activities {
@@ -105,7 +105,7 @@ func (f *fakeFleet) take(_ context.Context, assignment wire.Assignment) (wire.Re
 	f.ended++
 	if f.fails == nil || !f.fails(assignment.Step, assignment.Position) {
 		report := wire.Report{Status: wire.Success}
-		if assignment.Step == wire.StepApply {
+		if assignment.Step.RunsCatalog() {
 			report.Changes = f.changes[assignment.Position]
 		}
 		return report, nil

@@ -56,6 +56,9 @@ func applyCommand(a *app) *cobra.Command {
 			if (len(arguments) == 0) == (code == "") {
 				return client.Order{}, fault.New(fault.Usage, "Give either a manifest's file, or its code with -e.")
 			}
+			if input.Noop && input.RequireApproval {
+				return client.Order{}, fault.New(fault.Usage, "--require-approval begins with a noop run of its own. Leave out --noop.")
+			}
 			order, err := flags.draft(ctx, a, wire.Apply)
 			if order.Request.Code = code; err == nil && code == "" {
 				input.Manifest = arguments[0]
@@ -70,6 +73,7 @@ func applyCommand(a *app) *cobra.Command {
 	}
 	command.Flags().StringVarP(&code, "execute", "e", "", "Puppet `code` to apply")
 	command.Flags().BoolVar(&input.Noop, "noop", false, "show what would change; change and install nothing")
+	command.Flags().BoolVar(&input.RequireApproval, "require-approval", false, "show a noop run, wait for an answer, and apply those same catalogs")
 	command.Flags().BoolVar(&input.FailOnChanges, "fail-on-changes", false, "fail if anything would change, with --noop; without it, if anything did")
 	command.Flags().BoolVar(&input.NoDiff, "no-diff", false, "show no diffs of files, which may hold secrets")
 	addRequiredModules(command, &input.RequiredModules)

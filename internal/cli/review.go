@@ -32,11 +32,36 @@ func (a *app) showPlan(ctx context.Context, out io.Writer, run record.Run) error
 	if err != nil {
 		return err
 	}
+	if run.Review.Preview != nil {
+		shown, err := report.Load(ctx, records, run)
+		if err != nil {
+			return err
+		}
+		return showPreview(ctx, out, shown, viewFlags{})
+	}
 	plan, err := report.TerraformPlan(ctx, records, *run.Review)
 	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(out, render.Indent(render.TerraformPlanText(plan), ""))
+	return err
+}
+
+// showUnapproved prints the Terraform plan that a run waits on, or what an apply has only previewed.
+func (a *app) showUnapproved(ctx context.Context, shown *report.Report, view viewFlags) error {
+	if review := shown.Run.Review; review != nil && review.Preview == nil {
+		return a.showPlan(ctx, a.out, shown.Run)
+	}
+	return showPreview(ctx, a.out, shown, view)
+}
+
+func showPreview(ctx context.Context, out io.Writer, shown *report.Report, view viewFlags) error {
+	preview := shown.Preview()
+	if preview == nil {
+		return nil
+	}
+	err := render.Results(ctx, out, preview, render.RunOptions{Verbose: view.verbose})
+	fmt.Fprintln(out)
 	return err
 }
 
@@ -66,6 +91,8 @@ func (f *follower) askAboutPlan() {
 	question := "Apply this plan?"
 	if f.run.Command == wire.TerraformDestroy {
 		question = "Destroy these resources? It cannot be undone."
+	} else if preview := f.run.Review.Preview; preview != nil {
+		question = fmt.Sprintf("Apply %s?", preview)
 	}
 	fmt.Fprint(f.errOut, question, " [yes/no/later] ")
 	f.review.typed = f.nextLine()

@@ -21,8 +21,8 @@ func runCommand(a *app) *cobra.Command {
 		steeringCommand(a, "attach", "Follow a run, and resume it if it has lost its worker", "", nil),
 		steeringCommand(a, "cancel", "Stop a run, and wait until its processes have ended", wire.Cancelled,
 			func(ctx context.Context, run record.Run, _ []string) error { return a.client.Cancel(ctx, run) }),
-		reviewCommand(a, wire.SignalApprove, "Apply the plan that a run waits on", ""),
-		reviewCommand(a, wire.SignalReject, "Refuse the plan that a run waits on", wire.Cancelled),
+		reviewCommand(a, wire.SignalApprove, "Apply the changes that a run waits on", ""),
+		reviewCommand(a, wire.SignalReject, "Refuse the changes that a run waits on", wire.Cancelled),
 		runAnswerCommand(a), runRetryCommand(a), runAbandonCommand(a), runServeCommand(a))
 }
 

@@ -111,10 +111,8 @@ func runShowCommand(a *app) *cobra.Command {
 			fmt.Fprintf(a.out, "%s\nStarted %s by %s\n\n", render.Line(what), render.Time(run.CreatedAt), render.Line(run.Origin.By))
 			render.Calls(a.out, shown)
 			render.Questions(a.out, shown)
-			if run.Review != nil {
-				if err := a.showPlan(ctx, a.out, run); err != nil {
-					return err
-				}
+			if err := a.showUnapproved(ctx, shown, view); err != nil {
+				return err
 			}
 		}
 		if err := a.show(ctx, shown, view, true); err != nil {

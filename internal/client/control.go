@@ -28,7 +28,7 @@ func (c *Client) Cancel(ctx context.Context, run record.Run) error {
 	return c.Store.RequestCancel(ctx, run.ID)
 }
 
-// Answer approves or rejects the Terraform plan that a run waits on. If several of its parts wait,
+// Answer approves or rejects the Terraform plan or the catalogs that a run waits on. If several of its parts wait,
 // named must be the one that is meant.
 func (c *Client) Answer(ctx context.Context, run record.Run, named, signal, comment string) error {
 	parts, err := c.Store.OpenParts(ctx, run.ID)

@@ -35,6 +35,8 @@ type request struct {
 	Settings data.Map        `json:"settings"`
 	Lock     string          `json:"lock"`
 	RunID    string          `json:"run_id"`
+
+	IgnoreNoopParameters bool `json:"ignore_noop_parameters,omitempty"`
 }
 
 func agentJob(host *target.Target, stdin []byte) job.Job {

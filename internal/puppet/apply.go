@@ -13,6 +13,8 @@ import (
 // ApplyOptions adjust one apply.
 type ApplyOptions struct {
 	Noop bool
+	// IgnoreNoopParameters keeps a resource with noop => false from being enforced under Noop.
+	IgnoreNoopParameters bool
 	// NoDiff shows no file's content, whatever Settings says.
 	NoDiff bool
 	// Settings is the project's apply-settings. show_diff defaults to Noop.
@@ -24,6 +26,7 @@ type ApplyOptions struct {
 // ApplyJob applies a catalog to a node, with the modules of an ApplyBundle.
 func ApplyJob(n Node, plugins Bundle, catalog json.RawMessage, options ApplyOptions) (job.Job, error) {
 	ask := request{Action: "apply", Catalog: catalog, Noop: options.Noop, RunID: options.RunID, Settings: data.Map{}, Lock: "apply.lock"}
+	ask.IgnoreNoopParameters = options.IgnoreNoopParameters
 	// Other settings could point Puppet back at the host's own directories.
 	for _, name := range []string{"evaltrace", "log_level", "show_diff", "trace"} {
 		if value := options.Settings[name]; value != nil {

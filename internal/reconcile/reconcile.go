@@ -80,8 +80,8 @@ func Run(ctx context.Context, records *store.Store, history History, root record
 	}
 	lost := map[string][]store.StepResult{}
 	for _, call := range missing.results {
-		// Nobody can approve or apply a Terraform plan that is gone.
-		finding.Stranded = finding.Stranded || call.Step == wire.StepTerraformPlan
+		// Nobody can approve or apply a Terraform plan, or a preview, that is gone.
+		finding.Stranded = finding.Stranded || call.Step == wire.StepTerraformPlan || call.Step == wire.StepPreview
 		lost[call.Run] = append(lost[call.Run], store.StepResult{Position: call.Position, Step: call.Step, Try: call.Try, FreesSlot: true,
 			Result: Unknown(call.Step, "the step was taken, but the store has lost its result")})
 	}

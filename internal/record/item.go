@@ -13,8 +13,14 @@ type Item struct {
 	Completed []wire.Step
 }
 
+// Settled is a success that leaves its target with no more to do, as a preview without changes does.
+const Settled wire.Status = "settled"
+
 // Take adds the end of one step. The final step is the one whose success is the target's.
 func (i *Item) Take(step wire.Step, status wire.Status, final wire.Step) {
+	if status == Settled {
+		status, final = wire.Success, step
+	}
 	if status == wire.Success && step != wire.StepHook {
 		i.Completed = append(i.Completed, step)
 	}

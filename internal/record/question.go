@@ -17,7 +17,7 @@ type Question struct {
 	Text string `json:"text"`
 	// Preface has lines to read first.
 	Preface []string `json:"preface,omitempty"`
-	// Review is set if the question is whether to apply a Terraform plan.
+	// Review is set if the question is whether to apply a Terraform plan, or catalogs.
 	Review *Review `json:"review,omitempty"`
 	// Choices, if there are any, are the only answers.
 	Choices []string `json:"choices,omitempty"`

@@ -75,6 +75,8 @@ type Origin struct {
 // Review is a plan that waits for an answer.
 type Review struct {
 	Plan wire.TerraformPlanBrief `json:"plan"`
+	// Preview is set for an apply's catalogs, as in wire.Review.
+	Preview *wire.Preview `json:"preview,omitempty"`
 	// Run holds the plan, and WorkflowID takes the answer.
 	Run        string `json:"run"`
 	WorkflowID string `json:"workflow_id"`

@@ -50,7 +50,7 @@ func gist(shown *report.Report, item record.Item, result record.Result, value da
 	switch {
 	case shown.Source.Command.IsTerraform():
 		section(&body, terraformText(item, value))
-	case item.Step == wire.StepApply && hasReport:
+	case item.Step.RunsCatalog() && hasReport:
 		writeChanges(&body, result, options.folded)
 		section(&body, text(value, "_output"))
 		if result.Error != nil && result.Error.Kind == puppet.KindResourceFailure {

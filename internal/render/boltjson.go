@@ -70,4 +70,4 @@ func unpreparedFirst(items []record.Item) []record.Item {
 	return slices.SortedStableFunc(slices.Values(items), func(a, b record.Item) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
-func preparing(step wire.Step) bool { return step != wire.StepCompile && step != wire.StepApply }
+func preparing(step wire.Step) bool { return step != wire.StepCompile && !step.RunsCatalog() }

@@ -42,7 +42,8 @@ func keyOf(change puppet.Change) changeKey {
 }
 
 func changesOf(ctx context.Context, shown *report.Report, item record.Item) (changes []puppet.Change, reported bool, err error) {
-	if item.Step != wire.StepApply || shown.Source.Command.IsTerraform() {
+	// A target whose preview failed is left out, so its changes are not among the fleet's.
+	if !item.Step.RunsCatalog() || (item.Step == wire.StepPreview && item.Status == wire.Failure) || shown.Source.Command.IsTerraform() {
 		return nil, false, nil
 	}
 	result, err := shown.Result(ctx, item)

@@ -77,7 +77,7 @@ func (p *Progress) Add(event record.Event) {
 	switch event.Kind {
 	case record.EventOutput:
 		// An apply says on stderr what it waits for. What its execs printed comes with its result.
-		if p.Stream != nil || event.Terraform || (event.Step == wire.StepApply && event.Stream == journal.Stderr) {
+		if p.Stream != nil || event.Terraform || (event.Step.RunsCatalog() && event.Stream == journal.Stderr) {
 			p.lines.add(event, p.output)
 		}
 	case record.EventBegan:

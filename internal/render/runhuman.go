@@ -116,6 +116,10 @@ func heading(shown *report.Report, g *group) string {
 	switch {
 	case g.first.Status == wire.Skipped && shown.Run.Status.IsOpen():
 		verb = "Not finished"
+	case g.first.Status == report.Pending:
+		verb = "Previewed"
+	case g.first.Status == wire.Success && g.first.Step == wire.StepPreview:
+		verb = "Nothing to change"
 	case g.first.Status == wire.Success && g.first.Step == wire.StepFacts:
 		verb = "Gathered facts"
 	case g.first.Status == wire.Failure && !shown.IsTree() && g.first.Step != shown.Source.Command.FinalStep():

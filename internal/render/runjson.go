@@ -77,6 +77,9 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 		object.Set("plan", run.Review.Plan)
 	}
 	object.Set("warnings", distinct(options.Warnings, logged))
+	if preview := shown.Preview(); preview != nil {
+		object.List("preview", itemsOf(ctx, preview, func(record.Item) bool { return true }))
+	}
 	if len(shown.Questions) > 0 {
 		object.Set("questions", jsonQuestions(shown.Questions))
 	}

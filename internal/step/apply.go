@@ -108,8 +108,16 @@ func (v *visit) compile(ctx context.Context, gathered json.RawMessage) (puppet.C
 	return catalog, fault.CauseOr(ctx, err)
 }
 
-// applyCatalog applies a target's own catalog.
+// applyCatalog applies a target's own catalog, or previews it.
 func applyCatalog(ctx context.Context, v *visit) error {
+	v.action = "apply"
+	preview := v.stage.Step == wire.StepPreview
+	if v.part.Spec.RequireApproval && !preview {
+		// A store that has lost the preview would otherwise take the target for due.
+		if _, err := v.store.LeanResult(ctx, v.part.Run.ID, v.entry.Position, wire.StepPreview, 0); err != nil {
+			return err
+		}
+	}
 	content, err := v.part.Root.Content()
 	if err != nil {
 		return err
@@ -130,7 +138,8 @@ func applyCatalog(ctx context.Context, v *visit) error {
 		return err
 	}
 	apply, err := puppet.ApplyJob(v.node(), plugins, catalog.JSON, puppet.ApplyOptions{
-		Noop: v.part.Spec.Noop, NoDiff: v.part.Spec.NoDiff, Settings: content.Project.ApplySettings, RunID: v.part.Run.ID,
+		Noop: v.part.Spec.Noop || preview, IgnoreNoopParameters: preview,
+		NoDiff: v.part.Spec.NoDiff, Settings: content.Project.ApplySettings, RunID: v.part.Run.ID,
 	})
 	if err != nil {
 		return err
@@ -145,7 +154,9 @@ func applyCatalog(ctx context.Context, v *visit) error {
 	return v.execute(ctx, op, func(ended journal.Result) (data.Map, *fault.Error) {
 		value, failure := puppet.ParseApply(ended.Outcome, catalog.Secrets...)
 		changes := puppet.Changes(value)
-		v.changes = puppet.CountChanges(changes)
+		if !preview || failure == nil { // Nobody is asked to approve those of a target that is left out.
+			v.changes = puppet.CountChanges(changes)
+		}
 		v.logOutput(journal.Stdout, 0, puppet.ExecOutput(changes))
 		return value, failure
 	})

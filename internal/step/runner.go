@@ -61,6 +61,7 @@ func kindOf(step wire.Step) kind {
 		wire.StepInstall:  {take: runHook},
 		wire.StepFacts:    {take: runFactsTask},
 		wire.StepCompile:  {take: compileCatalog},
+		wire.StepPreview:  {take: applyCatalog},
 		wire.StepApply:    {take: applyCatalog, check: loading(readManifest)},
 		wire.StepQuery:    {take: queryResources},
 		wire.StepTask:     {take: runTask, check: loading(bindTask)},

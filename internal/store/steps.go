@@ -80,12 +80,16 @@ func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step Ste
 	if err != nil {
 		return false, err
 	}
+	status := step.Result.Status
+	if step.Step == wire.StepPreview && status == wire.Success && step.Result.Changes == 0 {
+		status = record.Settled
+	}
 	return changedRows(tx.ExecContext(ctx, `
 		INSERT INTO steps (run, position, step, try, status, finished_at, result) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (run, position, step) DO UPDATE
 		SET try = excluded.try, status = excluded.status, finished_at = excluded.finished_at, result = excluded.result
 		WHERE excluded.try > steps.try`,
-		run, step.Position, step.Step, step.Try, step.Result.Status, time.Now().UnixMicro(), sealed))
+		run, step.Position, step.Step, step.Try, status, time.Now().UnixMicro(), sealed))
 }
 
 // LeanResult is StepResult with the value's long texts left in the store, as Excerpts.

@@ -50,6 +50,7 @@ var targetSteps = map[Step]stepKind{
 	StepInstall:  {"RunHook", "apply_prep"},
 	StepFacts:    {"RunFactsTask", "run_task"},
 	StepCompile:  {"CompileCatalog", "apply"},
+	StepPreview:  {"PreviewCatalog", "apply"},
 	StepApply:    {"ApplyCatalog", "apply"},
 	StepQuery:    {"QueryResources", "get_resources"},
 	StepCommand:  {"RunCommand", "run_command"},
@@ -91,6 +92,9 @@ func (s Step) TerraformActivity() Activity { return terraformSteps[s] }
 
 // Function is Bolt's name for a step on a target.
 func (s Step) Function() string { return targetSteps[s].function }
+
+// RunsCatalog reports whether the result of a step on a target has Puppet's report.
+func (s Step) RunsCatalog() bool { return s == StepApply || s == StepPreview }
 
 // TargetSteps lists the steps that have a TargetActivity.
 func TargetSteps() []Step { return slices.Sorted(maps.Keys(targetSteps)) }

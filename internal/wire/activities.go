@@ -299,8 +299,26 @@ type TerraformPlanBrief struct {
 	More  int      `json:"more,omitempty"`
 }
 
-// Review is a Terraform plan that waits for an answer, or has just got one.
+// Preview sums up the noop run of an apply that needs approval.
+type Preview struct {
+	Changes int `json:"changes"`
+	// Targets have those changes. The Failed ones are left out of the apply.
+	Targets int `json:"targets"`
+	Failed  int `json:"failed"`
+}
+
+func (p Preview) String() string {
+	if p.Failed == 0 {
+		return ChangesOn(p.Changes, p.Targets)
+	}
+	return ChangesOn(p.Changes, p.Targets) + ", leaving out " + Plural(p.Failed, "host") + " that failed"
+}
+
+// Review is a change that waits for an answer, or has just got one.
 type Review struct {
+	// Preview is set if the change is Puppet's. Plan then has only a digest and a count.
+	Preview *Preview `json:"preview,omitempty"`
+
 	Run      string             `json:"run"`
 	Plan     TerraformPlanBrief `json:"plan"`
 	Approved bool               `json:"approved,omitempty"`

@@ -41,6 +41,8 @@ type Spec struct {
 
 	Noop   bool `json:"noop,omitempty"`
 	NoDiff bool `json:"no_diff,omitempty"`
+	// RequireApproval lets only a catalog that has been previewed be applied.
+	RequireApproval bool `json:"require_approval,omitempty"`
 	// Object is the manifest, script, task or file that the command names.
 	Object      string `json:"object,omitempty"`
 	Destination string `json:"destination,omitempty"`

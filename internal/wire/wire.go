@@ -43,6 +43,7 @@ const (
 	StepInstall  Step = "install"
 	StepFacts    Step = "facts"
 	StepCompile  Step = "compile"
+	StepPreview  Step = "preview" // the noop run that an approver sees
 	StepApply    Step = "apply"
 	StepQuery    Step = "query" // of the state of resources
 	StepCommand  Step = "command"

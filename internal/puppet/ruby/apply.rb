@@ -29,6 +29,7 @@ module Rivet
 
     def prepare_catalog
       data = @request['catalog']
+      data['resources'].each { |resource| resource['parameters']&.delete('noop') } if @request['ignore_noop_parameters']
       facts = Facts.find(@environment, @request['name'], @device) if deferred?(data['resources'])
       catalog = Puppet::Resource::Catalog.from_data_hash(data)
       catalog.environment = @environment.name.to_s
