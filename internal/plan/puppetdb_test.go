@@ -69,3 +69,9 @@ func TestACommandInFlightOutlivesItsTurn(t *testing.T) {
 	assert.JSONEq(t, `"u1"`, d.value())
 	assert.Len(t, server.Requests(), 1)
 }
+
+func TestAQueryThatMatchesNothingGivesAPlanNoTargets(t *testing.T) {
+	d := newDriver(t, `plan demo(TargetSpec $targets = 'all') { return get_targets($targets) }`, nil).given(wire.Spec{Query: "nodes {}"})
+	d.withPuppetDB(pdbtest.Always(200, "[]"))
+	assert.Equal(t, "[]", d.value())
+}

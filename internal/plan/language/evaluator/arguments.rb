@@ -12,7 +12,8 @@ module Rivet
       def bind(params, pairs, targets)
         bound = params.map { |name, value| [name, sensitive?(name, value) ? Plain.sensitive(value) : value] }.to_h
         pairs.each { |name, text| bound[name] = read(name, text) }
-        targets ? bound.merge(with_targets(bound, targets)) : bound
+        # A query or a filter may have matched nothing, and an empty string is no TargetSpec.
+        targets ? bound.merge(with_targets(bound, targets.empty? ? [] : targets)) : bound
       end
 
       # Refuses what would fail on every batch, or have each of them act on the same targets.
