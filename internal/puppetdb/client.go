@@ -129,7 +129,7 @@ func (c *Client) exchange(ctx context.Context, to server, asked request) (got re
 		defer response.Body.Close()
 		got.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
 	}
-	if got.sent = connected.Load() && !isAlert(err); err != nil {
+	if got.sent = connected.Load() && !refusesCertificate(err); err != nil {
 		got.problem = fmt.Sprintf("%s gave no answer (%s)", to, c.excerpt(causeOf(err)))
 	} else if got.status = response.StatusCode; got.status != http.StatusOK {
 		got.problem = strings.TrimSuffix(fmt.Sprintf("%s answered %d %s: %s", to, got.status, http.StatusText(got.status), c.excerpt(string(got.body))), ": ")
@@ -137,11 +137,11 @@ func (c *Client) exchange(ctx context.Context, to server, asked request) (got re
 	return got
 }
 
-// isAlert recognises a server's refusal of our certificate, which in TLS 1.3 comes only after the
-// handshake seems to be over.
-func isAlert(err error) bool {
+// refusesCertificate recognises the alert that in TLS 1.3 comes only after the handshake seems to be
+// over. Any other alert may follow the reading of the request.
+func refusesCertificate(err error) bool {
 	failed, is := errors.AsType[*net.OpError](err)
-	return is && failed.Op == "remote error"
+	return is && failed.Op == "remote error" && strings.Contains(failed.Err.Error(), "certificate")
 }
 
 func causeOf(err error) string {

@@ -59,7 +59,7 @@ func New(t testing.TB, answer Answer) *Server {
 // Start serves plain HTTP.
 func Start(t testing.TB, answer Answer) *Server {
 	s := New(t, answer)
-	s.Server.Start()
+	s.Start()
 	return s
 }
 
