@@ -13,6 +13,7 @@ import (
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/temporal/engine"
 	"github.com/rivet/rivet/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func (a *Activities) openRun(ctx context.Context, opening wire.Opening) (wire.Op
 	for _, id := range []string{opening.WorkflowID, opening.WorkflowID + "." + opening.Execution} {
 		adopted, err := a.store.AdoptRun(ctx, id, opening.Execution, opening.Spec)
 		if err == nil && !adopted {
-			adopted, err = a.recordRun(ctx, id, opening, cmp.Or(opening.Spec.Reason, request.Reason))
+			adopted, err = a.recordRun(ctx, id, opening, request)
 		}
 		if err == nil && adopted {
 			err = a.noteCheckout(ctx, id)
@@ -111,7 +112,8 @@ func (a *Activities) inheritOutputs(ctx context.Context, run, builtBy string) (*
 	return &wire.Built{Outputs: read.Terraform.Outputs, LeftOut: read.Terraform.LeftOut}, a.store.PutBlob(ctx, store.OfRun(run), store.OutputsBlob, outputs)
 }
 
-func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Opening, reason string) (adopted bool, err error) {
+func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Opening, request record.Request) (adopted bool, err error) {
+	reason := cmp.Or(opening.Spec.Reason, request.Reason)
 	run := record.Run{
 		ID: id, Root: id, WorkflowID: opening.WorkflowID, Command: opening.Spec.Command,
 		Schedule: opening.Schedule, Request: opening.Spec.Request, Origin: record.Origin{By: "a Temporal client", Reason: reason},
@@ -124,12 +126,22 @@ func (a *Activities) recordRun(ctx context.Context, id string, opening wire.Open
 	case opening.Parent != "":
 		run.Origin.By = "workflow " + opening.Parent
 	case opening.Schedule != "":
-		run.Origin.By = "schedule " + opening.Schedule
+		run.Origin.By, run.Origin.Arguments = "schedule "+opening.Schedule, a.scheduledArguments(ctx, opening, request.Scheduled)
 	}
 	if _, err := a.store.CreateRun(ctx, run); err != nil {
 		return false, err
 	}
 	return a.store.AdoptRun(ctx, id, opening.Execution, opening.Spec)
+}
+
+// scheduledArguments is the command line of a tick's schedule, if the tick is known to be just that.
+func (a *Activities) scheduledArguments(ctx context.Context, opening wire.Opening, scheduled *record.Scheduled) []string {
+	if scheduled == nil || a.config.History == nil {
+		return nil
+	}
+	// Without its input, the run only lacks a command line.
+	input, _ := a.config.History.Input(ctx, engine.Ref{WorkflowID: opening.WorkflowID, Execution: opening.Execution})
+	return scheduled.ArgumentsFor(opening.Spec.Command.Workflow(), input)
 }
 
 func (a *Activities) listTargets(ctx context.Context, span wire.Span) ([]wire.Member, error) {

@@ -93,14 +93,15 @@ func scriptCommand(a *app) *cobra.Command {
 		Args:    takes("SCRIPT", "ARGUMENT..."),
 		RunE: a.performing(&flags.runFlags, func(ctx context.Context, arguments []string) (client.Order, error) {
 			order, err := flags.draft(ctx, a, wire.RunScript)
-			if err == nil {
-				err = attachScript(&order, arguments[0])
+			if err != nil {
+				return order, err
 			}
+			script, err := a.attach(&order, arguments[0], attachScript)
 			if err != nil {
 				return order, err
 			}
 			order.Request.Arguments = arguments[1:]
-			return withInput(order, workflows.RunScriptInput{Fleet: flags.fleet, Options: flags.options, Script: arguments[0]})
+			return withInput(order, workflows.RunScriptInput{Fleet: flags.fleet, Options: flags.options, Script: script})
 		}),
 	}
 	flags.add(a, run)
@@ -153,21 +154,39 @@ func uploadCommand(a *app) *cobra.Command {
 		Example: "  starter file upload ./motd /etc/motd -t web --run-as root",
 		Args:    cobra.MatchAll(takes("SOURCE", "DESTINATION"), pathsAreText),
 		RunE: a.performing(&flags.runFlags, func(ctx context.Context, arguments []string) (client.Order, error) {
-			source := arguments[0]
 			order, err := flags.draft(ctx, a, wire.Upload)
-			if err == nil && !inModule(source) {
-				order.Request.Object = source
-				order.Request.SourcePath, err = filepath.Abs(source)
-			}
 			if err != nil {
 				return order, err
 			}
-			order.Subject = source + " " + order.Subject
+			source, err := a.attach(&order, arguments[0], attachUpload)
+			if err != nil {
+				return order, err
+			}
 			return withInput(order, workflows.UploadFileInput{Fleet: flags.fleet, Options: flags.options, Source: source, Destination: arguments[1]})
 		}),
 	}
 	flags.add(a, command)
 	return command
+}
+
+func attachUpload(order *client.Order, source string) (err error) {
+	order.Subject = source + " " + order.Subject
+	if !inModule(source) {
+		order.Request.Object = source
+		order.Request.SourcePath, err = filepath.Abs(source)
+	}
+	return err
+}
+
+// downloadPlace is the caller's directory for a run. A schedule has no caller, and writes to the worker's.
+func (a *app) downloadPlace(order *client.Order, dir string) (_ string, err error) {
+	if a.scheduling != nil {
+		return a.locate(dir)
+	}
+	if order.Request.DownloadToStore, err = a.onCluster(); err != nil {
+		return "", err
+	}
+	return filepath.Abs(dir)
 }
 
 func downloadCommand(a *app) *cobra.Command {
@@ -182,10 +201,7 @@ func downloadCommand(a *app) *cobra.Command {
 			if err != nil {
 				return order, err
 			}
-			if order.Request.DownloadToStore, err = a.onCluster(); err != nil {
-				return order, err
-			}
-			destination, err := filepath.Abs(arguments[1])
+			destination, err := a.downloadPlace(&order, arguments[1])
 			if err != nil {
 				return order, err
 			}

@@ -45,6 +45,7 @@ type app struct {
 	engine     engine.Options
 	debug      bool
 	clearCache bool
+	scheduling *scheduling
 	// began says that the command line was accepted.
 	began bool
 

@@ -61,8 +61,7 @@ func applyCommand(a *app) *cobra.Command {
 			}
 			order, err := flags.draft(ctx, a, wire.Apply)
 			if order.Request.Code = code; err == nil && code == "" {
-				input.Manifest = arguments[0]
-				err = attachManifest(&order, input.Manifest)
+				input.Manifest, err = a.attach(&order, arguments[0], attachManifest)
 			}
 			if err != nil {
 				return order, err

@@ -27,6 +27,9 @@ func (f *refreshFlags) addOwn(command *cobra.Command) {
 }
 
 func (f *refreshFlags) order(ctx context.Context, a *app) (client.Order, error) {
+	if a.scheduling != nil {
+		f.fitBetweenTicks(a.scheduling.timing, a.settings.ScheduleFloor)
+	}
 	order, err := f.draft(ctx, a, wire.FactRefresh)
 	if err != nil {
 		return order, err

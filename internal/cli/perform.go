@@ -20,18 +20,20 @@ type drafter func(ctx context.Context, arguments []string) (client.Order, error)
 // performing makes a command that starts the run which draft describes, and follows it.
 func (a *app) performing(flags *runFlags, draft drafter) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, arguments []string) error {
+		if a.scheduling != nil {
+			return a.draftTick(command, arguments, flags, draft)
+		}
 		ctx := command.Context()
 		if err := client.CheckID(flags.id); err != nil {
 			return err
 		}
 		checkout := a.readCheckout(ctx)
-		order, err := draft(ctx, arguments)
+		order, err := flags.complete(ctx, draft, arguments)
 		if err != nil {
 			return err
 		}
 		order.Arguments = recordedArguments(command, arguments)
-		order.Request.Reason = flags.reason
-		order.Request.Interactive, order.Request.Detached = a.keyboard != nil, flags.detach
+		order.Request.Interactive = a.keyboard != nil
 
 		c, err := a.connect(ctx)
 		if err != nil {
@@ -44,6 +46,13 @@ func (a *app) performing(flags *runFlags, draft drafter) func(*cobra.Command, []
 		}
 		return a.followAndShow(ctx, run, flags.viewFlags, nil)
 	}
+}
+
+// complete drafts an order, and adds what the flags of every run say. Schedules share it.
+func (f *runFlags) complete(ctx context.Context, draft drafter, arguments []string) (client.Order, error) {
+	order, err := draft(ctx, arguments)
+	order.Request.Reason, order.Request.Detached = f.reason, f.detach
+	return order, err
 }
 
 // readCheckout asks git while the command gets ready.

@@ -60,14 +60,22 @@ func execute(ctx context.Context, arguments []string, terminal *console, reach c
 		arguments, err = a.becomeBolt(root, arguments)
 	}
 	if err == nil {
-		root.SetArgs(append([]string{}, arguments...)) // For nil, cobra would read the process's own.
-		if command, err = root.ExecuteContextC(ctx); err != nil && !a.began {
-			// Cobra refused the command line, perhaps before it had read --format.
-			err = fault.New(fault.Usage, "%s. See `%s --help`.", strings.TrimRight(err.Error(), ".\n"), command.CommandPath())
-			a.format = formatIn(arguments)
-		}
+		command, err = a.dispatch(ctx, root, arguments)
 	}
 	return int(a.conclude(command, err))
+}
+
+// dispatch runs the command that the arguments name.
+func (a *app) dispatch(ctx context.Context, root *cobra.Command, arguments []string) (*cobra.Command, error) {
+	a.began = false
+	root.SetArgs(append([]string{}, arguments...)) // For nil, cobra would read the process's own.
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.began {
+		// Cobra refused the command line, perhaps before it had read --format.
+		err = fault.New(fault.Usage, "%s. See `%s --help`.", strings.TrimRight(err.Error(), ".\n"), command.CommandPath())
+		a.format, a.began = formatIn(arguments), true
+	}
+	return command, err
 }
 
 // conclude reports the error that a command ended with, unless the command has.
@@ -138,7 +146,7 @@ func newRoot(a *app) *cobra.Command {
 			if err := checkLogLevel(a.logLevel); err != nil {
 				return err
 			}
-			if first, _, _ := strings.Cut(pathOf(command), " "); slices.Contains(boltNouns, first) || command.Flag("detach") != nil {
+			if first, _, _ := strings.Cut(pathOf(command), " "); a.scheduling == nil && (slices.Contains(boltNouns, first) || command.Flag("detach") != nil) {
 				a.logged = pathOf(command)
 			}
 			a.began = true

@@ -56,7 +56,7 @@ type runFlags struct {
 }
 
 func (f *runFlags) add(command *cobra.Command) {
-	command.Annotations = map[string]string{printsRun: "yes"}
+	command.Annotations = map[string]string{printsRun: "yes", startsRun: "yes"}
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.BoolVar(&f.options.CatchErrors, "catch-errors", false, "go on with the survivors, and exit 2 if any target failed")
@@ -162,7 +162,7 @@ func withInput[Input any](order client.Order, input Input) (client.Order, error)
 }
 
 // recordedArguments rebuilds the command line without the values that may be secrets.
-func recordedArguments(command *cobra.Command, positional []string) []string {
+func recordedArguments(command *cobra.Command, positional []string, without ...string) []string {
 	const hidden = "[redacted]"
 	nameOnly := func(pair string) string {
 		if name, _, isPair := strings.Cut(pair, "="); isPair {
@@ -184,6 +184,8 @@ func recordedArguments(command *cobra.Command, positional []string) []string {
 		}
 		for _, value := range values {
 			switch {
+			case slices.Contains(without, flag.Name):
+				continue
 			case flag.Value.Type() == "bool" && value == "false":
 				recorded = append(recorded, "--"+flag.Name+"=false")
 				continue

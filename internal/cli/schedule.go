@@ -13,7 +13,7 @@ import (
 )
 
 func scheduleCommand(a *app) *cobra.Command {
-	return noun("schedule", "Refresh facts, or check for drift, on a timetable",
+	return noun("schedule", "Start any run on a timetable",
 		scheduleCreateCommand(a), scheduleListCommand(a), scheduleShowCommand(a),
 		scheduleVerb(a, "pause", "paused", "Stop a schedule's ticks", schedule.Schedules.Pause),
 		scheduleVerb(a, "resume", "resumed", "Let a paused schedule tick again", schedule.Schedules.Resume),

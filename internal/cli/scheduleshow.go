@@ -43,7 +43,8 @@ func scheduleListCommand(a *app) *cobra.Command {
 				if len(described.Runs) > 0 {
 					last = fmt.Sprintf("%s, %s ago", described.Runs[0].Status, render.Duration(time.Since(described.Runs[0].StartedAt)))
 				}
-				table.Row(described.Name, described.Action, described.String(), next, last)
+				const maxAction = 80
+				table.Row(described.Name, wire.Shorten(described.Action, maxAction), described.String(), next, last)
 			}
 			return table.Flush()
 		},

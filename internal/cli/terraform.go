@@ -156,7 +156,7 @@ func provisionCommand(a *app) *cobra.Command {
 				err = terraform.fill(a, &order)
 			}
 			if err == nil && input.Manifest != "" {
-				err = attachManifest(&order, input.Manifest)
+				input.Manifest, err = a.attach(&order, input.Manifest, attachManifest)
 			}
 			if err != nil {
 				return order, err

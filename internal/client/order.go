@@ -39,7 +39,7 @@ func (o Order) Summary() string {
 func (o Order) Fingerprint(records *store.Store) (string, error) {
 	request := o.Request
 	request.Interactive, request.Detached, request.FilesOwner = false, false, ""
-	request.Files = withoutVersions(request.Files)
+	request.Files, request.Scheduled = withoutVersions(request.Files), nil
 	text, err := data.Encode(request)
 	return records.Fingerprint(fmt.Appendf(nil, "%s\n%s\n%s", o.Command, o.Input, text)), err
 }

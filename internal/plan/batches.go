@@ -26,10 +26,14 @@ func rolls(spec wire.Spec) bool {
 	return spec.Canary != 0 || spec.BatchSize != "" || spec.MaxFailures != ""
 }
 
+func nothingToRoll() *fault.Error {
+	return fault.New(fault.Usage, "A canary, a batch size and a limit on failures divide up a plan's targets. Give those with --targets.")
+}
+
 // beginRoll first has the plan only checked, so that a mistake is not taken for a batch's failure.
 func (e *evaluation) beginRoll(whole order, patterns []string) (order, error) {
 	if whole.Targets == nil {
-		return whole, fault.New(fault.Usage, "A canary, a batch size and a limit on failures divide up a plan's targets. Give those with --targets.")
+		return whole, nothingToRoll()
 	}
 	names, err := e.hosts.Select(patterns)
 	if err != nil {

@@ -23,8 +23,10 @@ type order struct {
 	// ID, if set, begins the IDs of all its calls, and Group holds them.
 	ID    string `json:"id,omitempty"`
 	Group string `json:"group,omitempty"`
-	// Check asks only whether the plan would accept its parameters, and take the targets.
+	// Check asks only whether the plan would accept its parameters, and take the targets in
+	// batches, unless it is to be run Whole.
 	Check bool `json:"check,omitempty"`
+	Whole bool `json:"whole,omitempty"`
 	Retry bool `json:"retry,omitempty"`
 }
 

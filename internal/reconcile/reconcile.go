@@ -7,6 +7,7 @@ package reconcile
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/rivet/rivet/internal/data"
@@ -25,6 +26,7 @@ const behind = "The store is behind Temporal, as after it was restored from a ba
 // History is the part of Temporal that says what a run has asked for.
 type History interface {
 	Calls(ctx context.Context, ref engine.Ref, settled map[string]bool) ([]engine.Call, error)
+	Input(ctx context.Context, ref engine.Ref) (json.RawMessage, error)
 }
 
 // Finding is how a store stands to a run's history.

@@ -2,6 +2,7 @@ package reconcile_test
 
 import (
 	"context"
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,6 +19,10 @@ import (
 )
 
 type history []engine.Call
+
+func (history) Input(context.Context, engine.Ref) (json.RawMessage, error) {
+	return nil, engine.ErrNoExecution
+}
 
 func (h history) Calls(context.Context, engine.Ref, map[string]bool) ([]engine.Call, error) {
 	return h, nil

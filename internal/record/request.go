@@ -44,6 +44,9 @@ type Request struct {
 	// Reason says why the work is asked for. One in the input beats it.
 	Reason string `json:"reason,omitempty"`
 
+	// Scheduled is set if a schedule was made from a command line.
+	Scheduled *Scheduled `json:"scheduled,omitempty"`
+
 	// Interactive says that someone can answer prompts: while targets are resolved, and unless
 	// the run is Detached also after that.
 	Interactive bool `json:"interactive,omitempty"`

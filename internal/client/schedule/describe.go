@@ -11,6 +11,7 @@ import (
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/remote/shellquote"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -21,6 +22,8 @@ const timesShown, runsShown = 5, 10
 type Description struct {
 	Name   string `json:"name"`
 	Action string `json:"action"`
+	// Arguments is the command line less its secrets, if the schedule was made from one and is unedited.
+	Arguments []string `json:"arguments,omitempty"`
 	Timing
 	Paused    bool        `json:"paused"`
 	NextTimes []time.Time `json:"next_times"`
@@ -55,6 +58,11 @@ func (s Schedules) describe(ctx context.Context, name string, latestRuns int) (D
 	description := Description{
 		Name: name, Action: workOf(described).String(), Timing: timing, Paused: described.Schedule.State.Paused,
 		NextTimes: []time.Time{}, Running: []string{}, Skipped: info.NumActionsSkippedOverlap, Missed: info.NumActionsMissedCatchupWindow,
+	}
+	if description.Arguments, err = s.commandLine(ctx, workOf(described)); err != nil {
+		return Description{}, err
+	} else if description.Arguments != nil {
+		description.Action = shellquote.Join(description.Arguments...)
 	}
 	if !description.Paused {
 		description.NextTimes = append(description.NextTimes, info.NextActionTimes[:min(len(info.NextActionTimes), timesShown)]...)

@@ -16,6 +16,7 @@ import (
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/markdown"
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/workflows"
 )
 
@@ -88,6 +89,9 @@ func (s Schedules) Create(ctx context.Context, name string, timing Timing, order
 		return "", fault.New(KindExists, "The schedule %s already exists, with other settings. Add --replace to change it.", name)
 	}
 
+	if order.Arguments != nil {
+		order.Request.Scheduled = &record.Scheduled{Arguments: order.Arguments, Command: order.Command, Input: order.Input}
+	}
 	request, input, err := order.Place(ctx, s.Store, s.id(name))
 	if err != nil {
 		return "", err
@@ -101,11 +105,14 @@ func (s Schedules) Create(ctx context.Context, name string, timing Timing, order
 	switch {
 	case errors.Is(err, temporal.ErrScheduleAlreadyRunning):
 		// Someone else made it just now. Theirs may be the same.
+		if err := s.Store.DropRequest(ctx, request); err != nil {
+			return "", err
+		}
 		return s.Create(ctx, name, timing, order, replace)
 	case errors.As(err, new(*serviceerror.InvalidArgument)):
-		return "", fault.New(fault.Usage, "Temporal refused the schedule: %v", err)
+		return "", errors.Join(fault.New(fault.Usage, "Temporal refused the schedule: %v", err), s.Store.DropRequest(ctx, request))
 	case err != nil:
-		return "", err
+		return "", err // The request stays, as Temporal may have made the schedule.
 	}
 	return outcome, s.Store.ReleaseRequests(ctx, s.id(name), request)
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,9 +40,10 @@ func workOf(described *sdk.ScheduleDescription) (found work) {
 
 func (w work) String() string {
 	var in struct {
-		Targets, Exclude  workflows.List
-		Query, Where, Dir string
-		Install           bool
+		Targets, Exclude             workflows.List
+		Query, Where, Dir            string
+		Manifest, Script, Task, Plan string
+		Install, Noop                bool
 	}
 	if data.Decode(w.input, &in) != nil {
 		return w.workflow + ", with an input that is not valid"
@@ -61,7 +63,23 @@ func (w work) String() string {
 		}
 		return text
 	}
-	return w.workflow + clause(" on ", names(in.Targets)) + clause(" in ", in.Dir)
+	text := w.workflow + clause(" ", cmp.Or(in.Manifest, in.Script, in.Task, in.Plan)) +
+		clause(" on ", cmp.Or(in.Query, names(in.Targets))) + clause(" in ", in.Dir)
+	if in.Noop {
+		text += ", noop"
+	}
+	return text
+}
+
+// commandLine is the one that the work was made from, if that is known. It is kept sealed.
+func (s Schedules) commandLine(ctx context.Context, found work) ([]string, error) {
+	var in struct{ Request string }
+	_ = data.Decode(found.input, &in) // What is not valid names no request.
+	request, err := s.Store.Request(ctx, in.Request)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return request.Scheduled.ArgumentsFor(found.workflow, found.input), err
 }
 
 func clause(opening, text string) string {

@@ -16,9 +16,9 @@ module Rivet
         targets ? bound.merge(with_targets(bound, targets.empty? ? [] : targets)) : bound
       end
 
-      # Refuses what would fail on every batch, or have each of them act on the same targets.
-      def check_rolled(*given)
-        @rolled = true
+      # Refuses what would fail every time, or have each batch act on the same targets.
+      def check(given, rolled:)
+        @rolled = rolled
         bound = bind(*given)
         Puppet::Pops::Types::TypeMismatchDescriber.validate_parameters(@name, @struct, bound) unless bound.value?(nil)
         nil

@@ -97,7 +97,7 @@ module Rivet
           main = Branch.new(order['id'], nil, Setting.new(nil, 0, [], order['group'], order['run_as'])) do
             plan = Plans.find(order['plan'])
             given = [order['params'] || {}, order['pairs'] || {}, order['targets']]
-            order['check'] ? Arguments.new(plan).check_rolled(*given) : Plans.call(plan, Arguments.new(plan).bind(*given))
+            order['check'] ? Arguments.new(plan).check(given, rolled: !order['whole']) : Plans.call(plan, Arguments.new(plan).bind(*given))
           end
           Plan.scheduler.run(main)
           warn_of_lost_errors
