@@ -169,7 +169,7 @@ func TestManagingASchedule(t *testing.T) {
 	assert.Equal(t, "Feb 28 18", p.schedule("rare").NextTimes[0].UTC().Format("Jan 2 15"))
 
 	p.must("schedule", "trigger", "rare")
-	assert.Equal(t, wire.Completed, p.awaitRuns("rare", 1).Runs[0].Status)
+	assert.Equal(t, fault.NoTargets, p.awaitRuns("rare", 1).Runs[0].Error.Kind)
 
 	p.must("schedule", "delete", "rare")
 	assert.Empty(t, ask[struct{ Schedules []schedule.Description }](p, "schedule", "list").Schedules)
