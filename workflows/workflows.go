@@ -16,7 +16,7 @@ func TaskQueue(projectName string) string { return "rivet-" + projectName }
 // Register adds every workflow to a worker, or to a replayer, under its function's name.
 func Register(registry WorkflowRegistry) {
 	for _, definition := range []any{
-		ApplyPrep, FactRefresh, Apply,
+		ApplyPrep, FactRefresh, Apply, Lookup,
 		RunCommand, RunScript, RunTask, UploadFile, DownloadFile, Reboot,
 		TerraformApply, TerraformPlan, TerraformRefresh, TerraformOutput, TerraformDestroy,
 		Provision, RunPlan,

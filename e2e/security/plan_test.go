@@ -16,7 +16,7 @@ import (
 func planSecrets() map[string][]string {
 	return map[string][]string{
 		"PLAN_SENSITIVE": nil, "LOOKUP_SENSITIVE": nil,
-		"PLAN_PARAMETER": {printed}, "PLAN_MESSAGE": {printed}, "PLAN_ERROR": {printed},
+		"PLAN_PARAMETER": {printed}, "PLAN_MESSAGE": {printed}, "PLAN_ERROR": {printed}, "LOOKUP_VARIABLE": {printed},
 		"PLAN_COMMAND": {printed, targetProcesses}, "LOOKUP": {printed, targetProcesses},
 	}
 }
@@ -31,7 +31,7 @@ func (s *secretRuns) isHieraData(path string, content []byte) bool {
 
 // runPlan is detached, so that a worker in the background keeps a log.
 func (s *secretRuns) runPlan() {
-	s.Write(hieraData, fmt.Sprintf("found: %s\nreply: %s\n", s.secrets["LOOKUP"], s.secrets["LOOKUP_SENSITIVE"]))
+	s.Write(hieraData, fmt.Sprintf("found: %s\nreply: %s\n", s.secrets["LOOKUP"], s.secrets["LOOKUP_SENSITIVE"])+lookedUp)
 	gate := filepath.Join(s.scratch, "plan-gate")
 	waiting := s.run("running", "plan", "run", "vault", "--detach", "gate="+gate, "token="+s.secrets["PLAN_SENSITIVE"],
 		"word="+s.secrets["PLAN_PARAMETER"], "command="+s.secrets["PLAN_COMMAND"], "message="+s.secrets["PLAN_MESSAGE"], "error="+s.secrets["PLAN_ERROR"])

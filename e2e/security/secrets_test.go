@@ -59,6 +59,7 @@ func TestSecretsAreFoundNowhere(t *testing.T) {
 	s.runManifests()
 	s.runTerraform()
 	s.runPlan()
+	s.runLookups()
 	s.runOnWorker()
 	s.plant()
 	stop()

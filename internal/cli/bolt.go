@@ -150,7 +150,7 @@ func (a *app) showAsBolt(ctx context.Context, shown *report.Report, view viewFla
 	case !a.wantsJSON():
 		a.boltText().Terse = view.terse
 		return a.boltText().End(ctx, shown)
-	case problem != nil && shown.Run.Command == wire.Apply:
+	case problem != nil && (shown.Run.Command == wire.Apply || shown.Run.Command == wire.Lookup):
 		a.warn(problem.Msg) // Its list has no place for one.
 	}
 	return render.BoltJSON(ctx, a.out, shown)

@@ -123,6 +123,13 @@ func (a *app) show(ctx context.Context, shown *report.Report, view viewFlags, ch
 	if a.asBolt && !view.detach {
 		return a.showAsBolt(ctx, shown, view, options)
 	}
+	if a.wantsJSON() && view.boltJSON && !view.detach && !shown.Run.Status.IsOpen() {
+		if problem := render.OwnError(shown); problem != nil && len(shown.Items) == 0 {
+			a.reportError(problem, false)
+			return nil
+		}
+		return a.showAsBolt(ctx, shown, view, options)
+	}
 	if a.wantsJSON() {
 		return render.RunJSON(ctx, a.out, shown, options)
 	}

@@ -27,6 +27,8 @@ type viewFlags struct {
 	terse         bool
 	showSensitive bool
 	saveRerun     *bool
+	// boltJSON gives a run that has ended Bolt's JSON, under either name of the program.
+	boltJSON bool
 }
 
 func (f *viewFlags) addStream(flags *pflag.FlagSet) {

@@ -104,10 +104,7 @@ func (a *app) printValue(value any) error {
 	if a.wantsJSON() {
 		return render.JSON(a.out, value)
 	}
-	text, isText := value.(string)
-	if !isText {
-		text = render.Pretty(value)
-	}
+	text := render.Plain(value)
 	if isTerminal(a.out) {
 		text = render.Text(text)
 	}

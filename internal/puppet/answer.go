@@ -48,6 +48,7 @@ type answer struct {
 	Report   json.RawMessage `json:"report"`
 
 	Resources json.RawMessage `json:"resources"`
+	Value     json.RawMessage `json:"value"`
 }
 
 // findAnswer reads the first marked line of output.

@@ -40,6 +40,8 @@ type compileRequest struct {
 	InventoryFacts data.Map        `json:"inventory_facts"`
 	Vars           data.Map        `json:"vars"`
 	Scope          json.RawMessage `json:"scope,omitempty"`
+	// Lookup, if set, asks for a value in place of the catalog.
+	Lookup *Lookup `json:"lookup,omitempty"`
 }
 
 // StartCompiler loads Puppet. The context bounds only that; the compiler then runs until Close, or
@@ -135,10 +137,7 @@ func (c *Compiler) catalogOf(t *target.Target, found answer) (Catalog, error) {
 	case !isObject(found.Catalog):
 		return Catalog{}, fault.New(KindApply, "Apply failed to compile for %s: %v.", t.Name, errNoCatalog)
 	}
-	for i, log := range found.Logs {
-		found.Logs[i].Message = hide.text(log.Message)
-	}
-	return Catalog{JSON: found.Catalog, Secrets: secrets, Logs: found.Logs}, nil
+	return Catalog{JSON: found.Catalog, Secrets: secrets, Logs: hide.logs(found.Logs)}, nil
 }
 
 // ask has a child of the server answer a request about a manifest.

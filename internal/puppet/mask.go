@@ -130,3 +130,11 @@ func (m mask) resources(byName data.Map) data.Map {
 	}
 	return renamed
 }
+
+// logs masks them in place.
+func (m mask) logs(logs []Log) []Log {
+	for i, log := range logs {
+		logs[i].Message = m.text(log.Message)
+	}
+	return logs
+}

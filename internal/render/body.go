@@ -60,6 +60,8 @@ func gist(shown *report.Report, item record.Item, result record.Result, value da
 		if !options.Streamed {
 			section(&body, text(value, "merged_output"))
 		}
+	case item.Step == wire.StepLookup && item.Status == wire.Success:
+		section(&body, Plain(value["value"]))
 	default:
 		writeValue(&body, value)
 	}
@@ -132,6 +134,14 @@ func Pretty(value any) string {
 		return fmt.Sprint(value)
 	}
 	return indented.String()
+}
+
+// Plain is Pretty, but leaves a string as it is.
+func Plain(value any) string {
+	if text, isText := value.(string); isText {
+		return text
+	}
+	return Pretty(value)
 }
 
 // Value is a user's value on one line: a string as it is, and anything else as JSON.

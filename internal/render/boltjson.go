@@ -13,7 +13,7 @@ import (
 )
 
 // BoltJSON writes a run that has ended as Bolt's command of the same name would: a plan's value or
-// error alone, an apply's results as a list, and any other's as "items".
+// error alone, an apply's or a lookup's results as a list, and any other's as "items".
 func BoltJSON(ctx context.Context, out io.Writer, shown *report.Report) error {
 	problem := OwnError(shown)
 	switch shown.Run.Command {
@@ -29,7 +29,7 @@ func BoltJSON(ctx context.Context, out io.Writer, shown *report.Report) error {
 		failure := NewObject(out)
 		planError(ctx, failure, shown)
 		return failure.Close()
-	case wire.Apply:
+	case wire.Apply, wire.Lookup:
 		return alone(out, func(o *Object) { o.list(boltItems(ctx, shown, unpreparedFirst(shown.Items))) })
 	}
 	object := NewObject(out)
@@ -70,4 +70,6 @@ func unpreparedFirst(items []record.Item) []record.Item {
 	return slices.SortedStableFunc(slices.Values(items), func(a, b record.Item) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
-func preparing(step wire.Step) bool { return step != wire.StepCompile && !step.RunsCatalog() }
+func preparing(step wire.Step) bool {
+	return step != wire.StepCompile && step != wire.StepLookup && !step.RunsCatalog()
+}

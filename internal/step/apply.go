@@ -57,19 +57,23 @@ func compileCatalog(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	for _, log := range catalog.Logs {
-		event := record.Event{Kind: record.EventNotice, Step: wire.StepCompile, Target: v.entry.Name, Text: log.String()}
+	v.emitCompilerLogs(catalog.Logs)
+	catalog.JSON = []byte(v.part.Root.Unpin(string(catalog.JSON)))
+	if err := v.store.PutBlob(ctx, store.Scratch(v.part.Run.ID), v.catalogName(), catalog.Stored()); err != nil {
+		return err
+	}
+	return v.keep(ctx, v.result(nil, nil))
+}
+
+func (v *visit) emitCompilerLogs(logs []puppet.Log) {
+	for _, log := range logs {
+		event := record.Event{Kind: record.EventNotice, Step: v.stage.Step, Target: v.entry.Name, Text: log.String()}
 		if log.Level == puppet.LevelWarning {
 			event.Kind, event.Text = record.EventWarning, log.Message
 		}
 		event.Text = v.part.Root.Unpin(event.Text)
 		v.part.Emit(event)
 	}
-	catalog.JSON = []byte(v.part.Root.Unpin(string(catalog.JSON)))
-	if err := v.store.PutBlob(ctx, store.Scratch(v.part.Run.ID), v.catalogName(), catalog.Stored()); err != nil {
-		return err
-	}
-	return v.keep(ctx, v.result(nil, nil))
 }
 
 // gatheredFacts are laid over those of the inventory.
@@ -93,19 +97,28 @@ func (v *visit) compile(ctx context.Context, gathered json.RawMessage) (puppet.C
 	if err != nil {
 		return puppet.Catalog{}, err
 	}
+	var catalog puppet.Catalog
+	err = v.withCompiler(ctx, func(ctx context.Context, compiler *scope.Compiler) (err error) {
+		catalog, err = compiler.Compile(ctx, manifest, v.entry.Target, gathered)
+		return err
+	})
+	return catalog, err
+}
+
+// withCompiler waits for a turn, and only then starts the step's timeout.
+func (v *visit) withCompiler(ctx context.Context, use func(context.Context, *scope.Compiler) error) error {
 	compiler, err := v.part.Root.Compiler()
 	if err != nil {
-		return puppet.Catalog{}, err
+		return err
 	}
 	done, err := compiler.TakeTurn(ctx)
 	if err != nil {
-		return puppet.Catalog{}, err
+		return err
 	}
 	defer done()
 	ctx, stop := v.bounded(ctx, v.part.Spec.Timeout)
 	defer stop()
-	catalog, err := compiler.Compile(ctx, manifest, v.entry.Target, gathered)
-	return catalog, fault.CauseOr(ctx, err)
+	return fault.CauseOr(ctx, use(ctx, compiler))
 }
 
 // applyCatalog applies a target's own catalog, or previews it.

@@ -64,6 +64,7 @@ func kindOf(step wire.Step) kind {
 		wire.StepPreview:  {take: applyCatalog},
 		wire.StepApply:    {take: applyCatalog, check: loading(readManifest)},
 		wire.StepQuery:    {take: queryResources},
+		wire.StepLookup:   {take: lookUp, check: checkLookup},
 		wire.StepTask:     {take: runTask, check: loading(bindTask)},
 		wire.StepCommand:  {take: runCommand, check: checkCommand, onHostsOnly: true},
 		wire.StepScript:   {take: runScript, check: loading(readScript), onHostsOnly: true},

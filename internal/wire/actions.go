@@ -30,6 +30,7 @@ var commandKinds = map[Command]commandKind{
 	Reboot:             {workflow: "Reboot", final: StepReboot, plain: true},
 	WaitUntilAvailable: {workflow: "WaitUntilAvailable", final: StepWait, plain: true},
 	GetResources:       {workflow: "GetResources", final: StepQuery},
+	Lookup:             {workflow: "Lookup", final: StepLookup},
 	Provision:          {workflow: "Provision"},
 	RunPlan:            {workflow: "RunPlan"},
 	TerraformApply:     {workflow: "TerraformApply", final: StepApply, plain: true, terraform: true},
@@ -59,6 +60,7 @@ var targetSteps = map[Step]stepKind{
 	StepUpload:   {"UploadFile", "upload_file"},
 	StepDownload: {"DownloadFile", "download_file"},
 	StepReboot:   {"Reboot", "reboot"},
+	StepLookup:   {"Lookup", "lookup"},
 }
 
 var terraformSteps = map[Step]Activity{

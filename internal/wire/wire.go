@@ -23,6 +23,7 @@ const (
 	TerraformDestroy Command = "terraform destroy"
 	Provision        Command = "provision"
 	RunPlan          Command = "plan run"
+	Lookup           Command = "lookup"
 	// Group is no command. It marks a row of a tree that only holds others, and has no workflow.
 	Group Command = "group"
 )
@@ -52,6 +53,7 @@ const (
 	StepUpload   Step = "upload"
 	StepDownload Step = "download"
 	StepReboot   Step = "reboot"
+	StepLookup   Step = "lookup"
 )
 
 // The steps of Terraform runs, beside StepApply.

@@ -20,7 +20,7 @@ func Evaluator() []byte {
 		"link", "world", "branch", "scheduler", "recording", "retry", "plans", "arguments", "outcome", "action",
 		"functions/actions", "functions/container", "functions/builtin", "functions/inventory", "functions/control", "functions/output", "functions/prompt",
 		"apply", "functions/resources",
-		"description", "main")...)
+		"description", "lookup", "main")...)
 }
 
 // withYAML adds what reads the files of plans, and runs those that are YAML.

@@ -1,5 +1,5 @@
 module Rivet
-  # One target's catalog. It changes the environment, so it runs in a process of its own.
+  # One target's catalog, or one value from its Hiera. It changes the environment, so it runs in a process of its own.
   class Compilation
     # Puppet sets these in the top scope itself.
     RESERVED = /\A(facts|trusted|server_facts|environment|name|title|module_name|\d+)\z/.freeze
@@ -11,24 +11,32 @@ module Rivet
       @facts = deep_merge(request['inventory_facts'] || {}, request['facts']).merge('bolt' => true)
       @vars = request['vars'] || {}
       @scope = request['scope']
+      @lookup = request['lookup']
       @environment = environment
       @manifest = manifest
     end
 
     # The argument is the value of $trusted['external'].
-    def catalog(external)
+    def answer(external)
+      compiler = prepare(external)
+      return { 'value' => compiler.compile { Plan::Plain.shown(compiler.topscope.call_function('lookup', [@lookup['key']])) } } if @lookup
+
+      { 'catalog' => keep_bytes(compiler.compile { |catalog| catalog.to_resource.filter(&:virtual?).to_data_hash }) }
+    end
+
+    private
+
+    def prepare(external)
       compiler = Puppet::Parser::Compiler.new(node(external))
       compiler.with_context_overrides do
         loader = compiler.loaders.public_environment_loader
         Boltlib.offer(loader)
-        planned = @scope ? plan_variables(loader) : {}
+        planned = @scope ? plan_variables(loader) : @lookup.to_h.fetch('vars', {})
         compiler.node.parameters.merge!(variables(planned))
         @environment.known_resource_types.import_ast(main(planned.slice(*YIELDING)), '')
       end
-      keep_bytes(compiler.compile { |catalog| catalog.to_resource.filter(&:virtual?).to_data_hash })
+      compiler
     end
-
-    private
 
     def plan_variables(loader)
       Plan::Types.install(loader)

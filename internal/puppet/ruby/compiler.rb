@@ -75,8 +75,8 @@ module Rivet
       return { 'bad_manifest' => Text.sentence(manifest.error) } if manifest.error
 
       @logs.concat(manifest.logs)
-      catalog = @project.compile(manifest.program, request) if request
-      { 'catalog' => catalog, 'logs' => @logs.map { |log| { 'level' => log.level, 'message' => log.to_s } } }
+      made = request ? @project.compile(manifest.program, request) : {}
+      made.merge('logs' => @logs.map { |log| { 'level' => log.level, 'message' => log.to_s } })
     end
 
     # Lets a cancellation end the commands that the manifest runs, which Puppet would detach.

@@ -29,7 +29,7 @@ module Rivet
 
     def compile(manifest, request)
       external = Puppet::TrustedExternal.retrieve(request['name']) if defined?(Puppet::TrustedExternal)
-      Compilation.new(request, @environment, manifest).catalog(external || {})
+      Compilation.new(request, @environment, manifest).answer(external || {})
     end
 
     private

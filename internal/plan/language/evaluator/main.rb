@@ -74,6 +74,7 @@ module Rivet
         # Go names the plan to run, as many times as it likes.
         def serve(link)
           return Description.serve(link) if ENV.delete('RIVET_DESCRIBE')
+          return Lookup.serve(link) if ENV.delete('RIVET_LOOKUP')
 
           Plan.link = link
           Plan.world = World.new(link)
