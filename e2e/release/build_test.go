@@ -52,10 +52,14 @@ func goInstall() error {
 			return err
 		}
 	}
-	_, err := run(built(), []string{
+	tags, err := run(labtest.Root(), nil, "scripts/build", "--server-tags")
+	if err != nil {
+		return err
+	}
+	_, err = run(built(), []string{
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 		"GOPRIVATE=" + module, "GOSUMDB=off", "GOBIN=" + built("gobin"), "CGO_ENABLED=0",
-	}, "go", "install", "-modcacherw", "-ldflags=-s -w", module+"/starter@"+installVersion())
+	}, "go", "install", "-modcacherw", "-tags", tags, "-ldflags=-s -w", module+"/starter@"+installVersion())
 	return errors.Join(err, forgetModule())
 }
 
