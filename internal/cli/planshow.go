@@ -52,18 +52,22 @@ func completePlans(a *app, flags *targetFlags) cobra.CompletionFunc {
 	}))
 }
 
-func (a *app) listPlans(ctx context.Context, content *site.Content, filter string) error {
-	names := slices.DeleteFunc(plan.Names(content.Modules, content.Project.Plans), func(name string) bool { return !strings.Contains(name, filter) })
+func (a *app) publicPlans(ctx context.Context, content *site.Content, names []string) ([]plan.Description, error) {
 	plans, err := plan.Describe(ctx, a.site, content, names)
-	if err != nil {
-		return err
-	}
-	plans = slices.DeleteFunc(plans, func(listed plan.Description) bool {
+	return slices.DeleteFunc(plans, func(listed plan.Description) bool {
 		if listed.Error != nil {
 			a.warn(fmt.Sprintf("The plan %s is left out. %s", listed.Name, render.WithPlace(listed.Error).Msg))
 		}
 		return listed.Error != nil || listed.Private
-	})
+	}), err
+}
+
+func (a *app) listPlans(ctx context.Context, content *site.Content, filter string) error {
+	names := slices.DeleteFunc(plan.Names(content.Modules, content.Project.Plans), func(name string) bool { return !strings.Contains(name, filter) })
+	plans, err := a.publicPlans(ctx, content, names)
+	if err != nil {
+		return err
+	}
 	if a.asBolt {
 		return a.boltPlans(plans, content)
 	}

@@ -123,7 +123,7 @@ func TestAFailedCompileSparesTheRest(t *testing.T) {
 		"class":     `^Apply failed to compile for class: .*no_such_class.* \(file: site.pp, line: 2`,
 		"parameter": `no parameter named 'colour' \(file: site.pp, line: 4`,
 		"lookup":    `'absent' \(file: site.pp, line: 6\)`,
-		"cron":      `(?s)Unknown resource type: 'cron'.*puppet module install puppetlabs-cron_core`,
+		"cron":      `(?s)Unknown resource type: 'cron'.*starter module install.*puppetlabs/cron_core`,
 		"crash":     `ended without giving a catalog`,
 	} {
 		_, err := compiler.Compile(t.Context(), manifest, &target.Target{Name: name}, []byte("{}"))

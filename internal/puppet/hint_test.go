@@ -10,9 +10,9 @@ import (
 func TestHintsNameOnlyModulesThatAreMissing(t *testing.T) {
 	found := newProject(t, map[string]string{"modules/here/manifests/init.pp": ""}).mods
 	for message, want := range map[string]string{
-		"Unknown resource type: 'ssh_authorized_key'": "puppetlabs-sshkeys_core",
-		"Resource type not found: Mount":              "puppetlabs-mount_core",
-		"Unknown function: 'vault::secret'.":          "puppetlabs-vault",
+		"Unknown resource type: 'ssh_authorized_key'": "puppetlabs/sshkeys_core",
+		"Resource type not found: Mount":              "puppetlabs/mount_core",
+		"Unknown function: 'vault::secret'.":          "puppetlabs/vault",
 		"Could not find class ::nginx for web1":       `"nginx"`,
 	} {
 		assert.Contains(t, compileHint(message, found), want)

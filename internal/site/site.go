@@ -42,7 +42,7 @@ func Find(flagDir string, given settings.Settings, warn yamlfile.Warn) (*Site, e
 	if s.StateDir == "" {
 		s.StateDir = defaultStateDir(found, given.StateHome, warn)
 	}
-	s.CacheDir = userCacheDir()
+	s.CacheDir = UserCacheDir()
 	s.StateDir, err = filepath.Abs(s.StateDir)
 	found.RerunFile = s.writable(found.RerunFile)
 	return s, err

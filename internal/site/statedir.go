@@ -44,8 +44,8 @@ func userStateDir(found *project.Project, stateHome string) string {
 	return filepath.Join(stateHome, "rivet", fmt.Sprintf("%.32s-%x", filepath.Base(physical), digest[:6]))
 }
 
-// userCacheDir is empty for a user who has no home to write to.
-func userCacheDir() string {
+// UserCacheDir is for what can be made again. It is empty for a user who has no home to write to.
+func UserCacheDir() string {
 	cache, err := os.UserCacheDir()
 	for dir := cache; err == nil && dir != "/"; dir = filepath.Dir(dir) {
 		if info, err := os.Stat(dir); err == nil && isOurs(info) && !isReadOnly(dir) && info.Mode()&fs.ModeSticky == 0 {

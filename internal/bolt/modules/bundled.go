@@ -1,7 +1,9 @@
 package modules
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,14 +37,18 @@ var distributionDirs = []string{
 // names a module's directory AUTHOR-NAME.
 func (s *Set) scanDistribution(dir string) {
 	entries, _ := os.ReadDir(dir)
+	shelf := Shelf{Dir: dir}
 	for _, entry := range entries {
 		author, name, qualified := strings.Cut(entry.Name(), "-")
 		if !qualified {
 			name = entry.Name()
 		}
 		if wanted := forgeAuthor(name); wanted != "" && (!qualified || author == wanted) {
-			s.add(Module{Name: name, Dir: filepath.Join(dir, entry.Name()), Bundled: true})
+			s.add(&shelf, Module{Name: name, Dir: filepath.Join(dir, entry.Name()), Bundled: true})
 		}
+	}
+	if shelf.Modules != nil {
+		s.shelves = append(s.shelves, shelf)
 	}
 }
 
@@ -70,29 +76,75 @@ func boltDirs() []string {
 	return dirs
 }
 
-// Missing says that a module is not installed, and how to get it.
-func Missing(name string) string {
-	author := forgeAuthor(name)
-	if author == "" {
-		return fmt.Sprintf("The module %q is not on the modulepath. Check its name, or put it in the project's "+
-			"modules directory; for one from the Forge, run `puppet module install AUTHOR-NAME --target-dir modules`.", name)
+// Release is a version of a Forge module.
+type Release struct{ Owner, Name, Version string }
+
+// Bundle lists the modules that Bolt 4.0 bundles and Rivet does not build in, which `module install`
+// fetches into UserBundle.
+func Bundle() (bundle []Release) {
+	for _, name := range slices.Sorted(maps.Keys(fetched)) {
+		bundle = append(bundle, Release{Owner: forgeAuthor(name), Name: name, Version: fetched[name]})
 	}
-	return fmt.Sprintf("The module %q is not on the modulepath. Run `puppet module install %s-%s --target-dir modules` "+
-		"in the project.", name, author, name)
+	return bundle
 }
 
-// forgeAuthor knows the modules that Bolt and OpenBolt bundle, and stdlib.
+var fetched = map[string]string{
+	"stdlib": "9.6.0", "puppet_conf": "2.0.0",
+
+	"augeas_core": "1.5.0", "cron_core": "1.3.0", "host_core": "1.3.0", "mount_core": "1.3.0", "scheduled_task": "4.0.0",
+	"selinux_core": "1.4.0", "sshkeys_core": "2.5.0", "yumrepo_core": "2.1.0", "zfs_core": "1.6.1", "zone_core": "1.2.0",
+
+	"bash_task_helper": "2.1.1", "powershell_task_helper": "0.1.0", "python_task_helper": "0.5.0",
+	"ruby_plugin_helper": "0.2.0", "ruby_task_helper": "0.6.1",
+
+	"aws_inventory": "0.7.0", "azure_inventory": "0.5.0", "gcloud_inventory": "0.3.0",
+	"http_request": "0.3.1", "secure_env_vars": "0.2.0", "vault": "0.4.0",
+}
+
+// replaced are the bundled modules for which Rivet has tasks, plans or a plugin of its own.
+var replaced = []string{"facts", "package", "pkcs7", "puppet_agent", "reboot", "service", "terraform", "yaml"}
+
+// forgeAuthor knows the modules that Bolt and OpenBolt bundle.
 func forgeAuthor(name string) string {
-	switch name {
-	case "package", "service", "facts", "reboot", "puppet_conf", "puppet_agent", "stdlib",
-		"ruby_task_helper", "python_task_helper", "bash_task_helper", "powershell_task_helper", "ruby_plugin_helper",
-		"aws_inventory", "azure_inventory", "gcloud_inventory", "http_request", "pkcs7", "secure_env_vars",
-		"terraform", "vault", "yaml", "scheduled_task",
-		"augeas_core", "cron_core", "host_core", "mount_core", "selinux_core", "sshkeys_core", "yumrepo_core",
-		"zfs_core", "zone_core":
+	switch {
+	case fetched[name] != "" || slices.Contains(replaced, name):
 		return "puppetlabs"
-	case "openvox_bootstrap":
+	case name == "openvox_bootstrap":
 		return "puppet"
+	}
+	return ""
+}
+
+// AddCommand is the command that makes a module one of the project's own.
+func AddCommand(name string) string {
+	return fmt.Sprintf("`starter module add %s/%s`", cmp.Or(forgeAuthor(name), "OWNER"), name)
+}
+
+// Missing says that a module is not installed, and how to get it.
+func Missing(name string) string {
+	absent := fmt.Sprintf("The module %q is not on the modulepath. ", name)
+	switch {
+	case fetched[name] != "":
+		return absent + "Run `starter module install`, which fetches puppetlabs/" + name + " and the other modules that Bolt bundles."
+	case forgeAuthor(name) != "":
+		return absent + "Run " + AddCommand(name) + ", or `starter module install` if the project lists it."
+	}
+	return absent + "Check its name. Run `starter module install` if the project lists it, and otherwise " + AddCommand(name) +
+		", or put it in the project's modules directory."
+}
+
+// Advice says how to get a name that a module was expected to define. It is empty if no other copy
+// of the module would be likelier to.
+func (s *Set) Advice(name string) string {
+	switch module, ok := s.byName[name]; {
+	case !ok:
+		return s.Missing(name)
+	case module.Builtin && forgeAuthor(name) != "":
+		if _, hasWhole := s.Installed().Get(name); !hasWhole {
+			return fmt.Sprintf("Rivet builds in only a part of the module %q. For the rest, run %s.", name, AddCommand(name))
+		}
+	case module.Bundled && fetched[name] != "" && filepath.Dir(module.Dir) != UserBundle():
+		return fmt.Sprintf("The module %q in %s may be too old. Run `starter module install`, which fetches version %s.", name, module.Dir, fetched[name])
 	}
 	return ""
 }

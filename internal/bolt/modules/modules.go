@@ -36,10 +36,17 @@ type Search struct {
 	Modulepath []string
 }
 
+// Shelf is a directory that was searched, with all of its modules, even those that an earlier one hides.
+type Shelf struct {
+	Dir     string
+	Modules []Module
+}
+
 // Set is the modules that a project can see. It is safe for concurrent use.
 type Set struct {
 	byName     map[string]Module
 	modulepath []string
+	shelves    []Shelf
 	// installed is the set as it would be without the built-ins.
 	installed *Set
 	// noBuiltins says why they are missing.
@@ -75,7 +82,7 @@ func Find(search Search) (*Set, error) {
 
 // withBuiltins puts the built-ins at a place on the modulepath, ahead of all that is bundled.
 func (s *Set) withBuiltins(place int) *Set {
-	whole := &Set{byName: maps.Clone(s.byName), modulepath: s.Modulepath(), installed: s}
+	whole := &Set{byName: maps.Clone(s.byName), modulepath: s.Modulepath(), shelves: s.Shelves(), installed: s}
 	behind := map[string]string{}
 	for _, name := range builtin.Names() {
 		if other := s.byName[name]; other.Bundled {
@@ -87,11 +94,15 @@ func (s *Set) withBuiltins(place int) *Set {
 		return whole
 	}
 	whole.modulepath = slices.Insert(whole.modulepath, place, dir)
+	shelf := Shelf{Dir: dir}
 	for _, name := range builtin.Names() {
+		module := Module{Name: name, Dir: filepath.Join(dir, name), Bundled: true, Builtin: true}
 		if other, taken := s.byName[name]; !taken || other.Bundled {
-			whole.byName[name] = Module{Name: name, Dir: filepath.Join(dir, name), Bundled: true, Builtin: true}
+			whole.byName[name] = module
 		}
+		shelf.Modules = append(shelf.Modules, module)
 	}
+	whole.shelves = slices.Insert(whole.shelves, place, shelf)
 	return whole
 }
 
@@ -113,14 +124,20 @@ func (s *Set) scan(dir string, bundled bool) error {
 		return fault.New(fault.File, "Could not list the modules in %s: %v. Check the project's modulepath.", dir, err)
 	}
 	s.modulepath = append(s.modulepath, dir)
+	shelf := Shelf{Dir: dir}
 	for _, entry := range entries {
-		s.add(Module{Name: entry.Name(), Dir: filepath.Join(dir, entry.Name()), Bundled: bundled})
+		s.add(&shelf, Module{Name: entry.Name(), Dir: filepath.Join(dir, entry.Name()), Bundled: bundled})
 	}
+	s.shelves = append(s.shelves, shelf)
 	return nil
 }
 
-func (s *Set) add(module Module) {
-	if _, taken := s.byName[module.Name]; !taken && ValidName(module.Name) && isDir(module.Dir) {
+func (s *Set) add(shelf *Shelf, module Module) {
+	if !ValidName(module.Name) || !isDir(module.Dir) {
+		return
+	}
+	shelf.Modules = append(shelf.Modules, module)
+	if _, taken := s.byName[module.Name]; !taken {
 		s.byName[module.Name] = module
 	}
 }
@@ -149,6 +166,9 @@ func (s *Set) All() []Module {
 // Modulepath returns the directories searched, an installed Bolt's last. The project's own
 // module is in none of them, nor are the distribution's.
 func (s *Set) Modulepath() []string { return slices.Clone(s.modulepath) }
+
+// Shelves returns the directories in the order of their precedence, the distribution's included.
+func (s *Set) Shelves() []Shelf { return slices.Clone(s.shelves) }
 
 // Synced returns the modules whose plugins go to targets, sorted by name: the required ones, or
 // all if none is named. Bundled modules never go.

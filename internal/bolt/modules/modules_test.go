@@ -113,6 +113,6 @@ func TestFindFile(t *testing.T) {
 }
 
 func TestMissingNamesTheForgeModule(t *testing.T) {
-	assert.Contains(t, modules.Missing("ruby_task_helper"), "puppet module install puppetlabs-ruby_task_helper")
+	assert.Contains(t, modules.Missing("ruby_task_helper"), "starter module install")
 	assert.NotContains(t, modules.Missing("ours"), "puppetlabs")
 }

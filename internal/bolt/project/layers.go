@@ -17,7 +17,7 @@ func sharedFields() schema.Fields {
 	count := &schema.Type{Kind: schema.Integer, Min: 1}
 	withPlugins := &schema.Type{Kind: schema.Map, Plugin: true}
 	withPluginsByName := &schema.Type{Kind: schema.Map, Others: withPlugins}
-	flag, object := schema.Of(schema.Boolean), schema.Of(schema.Map)
+	text, flag, object := schema.Of(schema.String), schema.Of(schema.Boolean), schema.Of(schema.Map)
 	return schema.Fields{
 		"concurrency": count, "compile-concurrency": count,
 		"format":           schema.OneOf("human", "json", "rainbow"),
@@ -28,8 +28,11 @@ func sharedFields() schema.Fields {
 		"plugin-hooks":     schema.Hooks(),
 		"plugins":          withPluginsByName,
 		"puppetdb":         withPlugins, "puppetdb-instances": {Kind: schema.Map, Plugin: true, Others: withPlugins},
+		"module-install": schema.Record(schema.Fields{"proxy": text, "forge": schema.Record(schema.Fields{
+			"baseurl": text, "proxy": text, "authorization_token": {Kind: schema.String, Plugin: true},
+		})}),
 
-		"analytics": flag, "color": flag, "spinner": flag, "stream": flag, "log": object, "module-install": object,
+		"analytics": flag, "color": flag, "spinner": flag, "stream": flag, "log": object,
 	}
 }
 

@@ -55,6 +55,7 @@ type Project struct {
 	PluginHooks       data.Map
 	Plugins           data.Map
 	InventoryConfig   data.Map
+	ModuleInstall     data.Map
 	PuppetDB          data.Map
 	PuppetDBInstances data.Map
 

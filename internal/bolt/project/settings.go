@@ -62,6 +62,7 @@ func fromSettings(dir string, settings data.Map) *Project {
 		PluginHooks:        object("plugin-hooks"),
 		Plugins:            object("plugins"),
 		InventoryConfig:    object("inventory-config"),
+		ModuleInstall:      object("module-install"),
 		PuppetDB:           object("puppetdb"),
 		PuppetDBInstances:  object("puppetdb-instances"),
 		PluginCacheTTL:     schema.GetInt(object("plugin-cache"), "ttl"),

@@ -86,7 +86,7 @@ func TestBadMetadataNamesItsLine(t *testing.T) {
 		`"files": ["m/files/none"]}`:                "missing",
 		`"files": ["m/files/../tasks/t.sh"]}`:       `without ".."`,
 		`"files": ["m/manifests/init.pp"]}`:         "MODULE/files/PATH",
-		`"files": ["absent_helper/files/h.rb"]}`:    "puppet module install",
+		`"files": ["absent_helper/files/h.rb"]}`:    "starter module install",
 	} {
 		set, _ := modulestest.New(t, withMetadata("{\n"+text))
 		_, err := Find(set, "m::t")
