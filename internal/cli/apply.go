@@ -42,9 +42,41 @@ func addRequiredModules(command *cobra.Command, into *workflows.List) {
 	command.Flags().StringSliceVar((*[]string)(into), "required-modules", nil, "send only these `modules` to the targets; the facts are then not stored")
 }
 
+// applyFlags belong to the commands that apply a manifest.
+type applyFlags struct {
+	fleetFlags
+	input workflows.ApplyInput
+}
+
+func (f *applyFlags) add(a *app, command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVar(&f.input.Noop, "noop", false, "show what would change; change and install nothing")
+	flags.BoolVar(&f.input.RequireApproval, "require-approval", false, "show a noop run, wait for an answer, and apply those same catalogs")
+	flags.BoolVar(&f.input.FailOnChanges, "fail-on-changes", false, "fail if anything would change, with --noop; without it, if anything did")
+	flags.BoolVar(&f.input.NoDiff, "no-diff", false, "show no diffs of files, which may hold secrets")
+	addRequiredModules(command, &f.input.RequiredModules)
+	f.fleetFlags.add(a, command)
+	f.addCompiler(flags)
+}
+
+// order drafts an apply, to which supply adds the code.
+func (f *applyFlags) order(ctx context.Context, a *app, supply func(*client.Order) error) (client.Order, error) {
+	if f.input.Noop && f.input.RequireApproval {
+		return client.Order{}, fault.New(fault.Usage, "--require-approval begins with a noop run of its own. Leave out --noop.")
+	}
+	order, err := f.draft(ctx, a, wire.Apply)
+	if err == nil {
+		err = supply(&order)
+	}
+	if err != nil {
+		return order, err
+	}
+	f.input.Fleet, f.input.Options = f.fleet, f.options
+	return withInput(order, f.input)
+}
+
 func applyCommand(a *app) *cobra.Command {
-	var flags fleetFlags
-	var input workflows.ApplyInput
+	var flags applyFlags
 	var code string
 	command := &cobra.Command{
 		Use:   "apply (MANIFEST | -e CODE) --targets TARGETS",
@@ -56,28 +88,16 @@ func applyCommand(a *app) *cobra.Command {
 			if (len(arguments) == 0) == (code == "") {
 				return client.Order{}, fault.New(fault.Usage, "Give either a manifest's file, or its code with -e.")
 			}
-			if input.Noop && input.RequireApproval {
-				return client.Order{}, fault.New(fault.Usage, "--require-approval begins with a noop run of its own. Leave out --noop.")
-			}
-			order, err := flags.draft(ctx, a, wire.Apply)
-			if order.Request.Code = code; err == nil && code == "" {
-				input.Manifest, err = a.attach(&order, arguments[0], attachManifest)
-			}
-			if err != nil {
-				return order, err
-			}
-			input.Fleet, input.Options = flags.fleet, flags.options
-			return withInput(order, input)
+			return flags.order(ctx, a, func(order *client.Order) (err error) {
+				if order.Request.Code = code; code == "" {
+					flags.input.Manifest, err = a.attach(order, arguments[0], attachManifest)
+				}
+				return err
+			})
 		}),
 	}
 	command.Flags().StringVarP(&code, "execute", "e", "", "Puppet `code` to apply")
-	command.Flags().BoolVar(&input.Noop, "noop", false, "show what would change; change and install nothing")
-	command.Flags().BoolVar(&input.RequireApproval, "require-approval", false, "show a noop run, wait for an answer, and apply those same catalogs")
-	command.Flags().BoolVar(&input.FailOnChanges, "fail-on-changes", false, "fail if anything would change, with --noop; without it, if anything did")
-	command.Flags().BoolVar(&input.NoDiff, "no-diff", false, "show no diffs of files, which may hold secrets")
-	addRequiredModules(command, &input.RequiredModules)
 	flags.add(a, command)
-	flags.addCompiler(command.Flags())
 	return command
 }
 

@@ -25,9 +25,6 @@ func addLeftOut(root *cobra.Command) {
 		if first, verb, hasVerb := strings.Cut(path, " "); hasVerb {
 			parent, name = subcommand(root, first), verb
 		}
-		if parent == nil {
-			continue
-		}
 		parent.AddCommand(&cobra.Command{
 			Use: name, Long: advice, Hidden: true, FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 			RunE: func(*cobra.Command, []string) error { return fault.New(fault.Usage, "%s", advice) },

@@ -13,7 +13,7 @@ import (
 )
 
 func planCommand(a *app) *cobra.Command {
-	return noun("plan", "Run and list Bolt plans", planRunCommand(a), planShowCommand(a))
+	return noun("plan", "Run, list and start Bolt plans", planRunCommand(a), planShowCommand(a), planNewCommand(a))
 }
 
 func planRunCommand(a *app) *cobra.Command {

@@ -171,7 +171,7 @@ func newRoot(a *app) *cobra.Command {
 	addGroup(root, "Hosts:", applyPrepCommand(a), applyCommand(a), commandCommand(a), scriptCommand(a), taskCommand(a), planCommand(a), fileCommand(a), rebootCommand(a))
 	addGroup(root, "Infrastructure:", terraformCommand(a), provisionCommand(a))
 	addGroup(root, "What is known:", factsCommand(a), inventoryCommand(a), groupCommand(a), lookupCommand(a))
-	addGroup(root, "The project:", moduleCommand(a), secretCommand(a), pluginCommand(a))
+	addGroup(root, "The project:", projectCommand(a), moduleCommand(a), policyCommand(a), secretCommand(a), pluginCommand(a))
 	addGroup(root, "The engine:", runCommand(a), scheduleCommand(a), serverCommand(a), stateCommand(a), uiCommand(a), doctorCommand(a), linkBoltCommand(a), pruneCommand(a))
 	addLeftOut(root)
 	return root

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rivet/rivet/internal/bolt/schema"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
@@ -46,7 +48,6 @@ func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVarP(&f.targets, "targets", "t", nil, "names, groups, globs or URIs, and !NAME to leave one out; also @FILE, or - for stdin")
 	flags.VarP(&parsedValue{parse: f.setQuery}, "query", "q", "take the nodes that this `PQL` finds in PuppetDB")
-	flags.StringVar(&f.puppetDB, "puppetdb", "", "the `instance` under puppetdb-instances to use by default")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "names, groups or globs to leave out; also @FILE, or - for stdin")
 	flags.StringVar(&f.rerun, "rerun", "", "take the last run's targets: failure, success or all")
 	flags.BoolVar(&f.withUnknown, "include-unknown", false, "with --rerun failure, also take the targets whose outcome is unknown")
@@ -59,6 +60,7 @@ func (f *targetFlags) addSelection(a *app, command *cobra.Command) {
 
 func (f *targetFlags) addInventory(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.inventoryFile, "inventoryfile", "i", "", "the inventory `file` (default: the project's inventory.yaml)")
+	flags.StringVar(&f.puppetDB, "puppetdb", "", "the `instance` under puppetdb-instances to use by default")
 	f.addModulepath(flags)
 }
 
@@ -112,7 +114,7 @@ func (f *targetFlags) addConnection(flags *pflag.FlagSet) {
 	})
 	flags.BoolVar(&f.promptPassword, "password-prompt", false, "ask for the login password")
 	flags.BoolVar(&f.promptSudoPassword, "sudo-password-prompt", false, "ask for sudo's password")
-	flags.StringVar(&f.transport, "transport", "", "the default transport: ssh or local")
+	flags.StringVar(&f.transport, "transport", "", "the default transport: ssh, local, docker, podman or remote")
 	for _, option := range [][3]string{
 		{"host-key-check", "demand a known host key", "do not check host keys"},
 		{"tty", "give commands a terminal", ""},
@@ -197,15 +199,15 @@ func (f *targetFlags) reading(ctx context.Context, a *app) (site.Reading, error)
 	return reading, nil
 }
 
+// overrides gives each connection flag to every transport that has such an option.
 func (f *targetFlags) overrides() data.Map {
-	overrides, local := data.Map{}, data.Map{}
-	for name, value := range f.ssh {
-		if slices.Contains([]string{"run-as", "sudo-password", "sudo-executable", "tmpdir", "cleanup"}, name) {
-			local[name] = value
+	overrides, config := data.Map{}, schema.Config().Fields
+	for _, transport := range []string{"ssh", "local", "docker", "podman"} {
+		options := maps.Clone(f.ssh)
+		maps.DeleteFunc(options, func(name string, _ any) bool { return config[transport].Fields[name] == nil })
+		if len(options) > 0 {
+			overrides[transport] = options
 		}
-	}
-	if len(f.ssh) > 0 {
-		overrides["ssh"], overrides["local"] = f.ssh, local
 	}
 	if f.transport != "" {
 		overrides["transport"] = f.transport

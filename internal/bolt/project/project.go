@@ -47,6 +47,8 @@ type Project struct {
 	RerunFile string
 	// Tasks and Plans hold the patterns of those to list. Nil lists all.
 	Tasks, Plans []string
+	// Policies holds the patterns of the classes that can be applied by name. It is nil if not set.
+	Policies []string `json:"-"`
 	// ScriptInterpreter applies the interpreters option to scripts as well as tasks.
 	ScriptInterpreter bool
 	DisabledWarnings  []string
@@ -139,6 +141,9 @@ func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.IsDir()
 }
+
+// File is the project's own settings, which need not exist.
+func (p *Project) File() string { return filepath.Join(p.Dir, projectFile) }
 
 // Path makes a path from the project's files absolute, expanding ~ and ~user.
 func (p *Project) Path(path string) string { return homedir.Expand(p.Dir, path) }

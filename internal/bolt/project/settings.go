@@ -57,6 +57,7 @@ func fromSettings(dir string, settings data.Map) *Project {
 		RerunFile:          homedir.Expand(dir, cmp.Or(text("rerunfile"), ".rerun.json")),
 		Tasks:              schema.GetStrings(settings, "tasks"),
 		Plans:              schema.GetStrings(settings, "plans"),
+		Policies:           schema.GetStrings(settings, "policies"),
 		ScriptInterpreter:  schema.Get[bool](object("future"), "script_interpreter"),
 		DisabledWarnings:   schema.GetStrings(settings, "disable-warnings"),
 		PluginHooks:        object("plugin-hooks"),
