@@ -51,11 +51,7 @@ func firstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc {
 func completeTargets(a *app, command *cobra.Command, flags *targetFlags) {
 	_ = command.RegisterFlagCompletionFunc("targets", completing(a, func(ctx context.Context) ([]string, error) {
 		flags.promptPassword, flags.promptSudoPassword = false, false
-		content, err := flags.readContent(ctx, a)
-		if err != nil {
-			return nil, err
-		}
-		hosts, err := content.Inventory(ctx)
+		hosts, err := flags.loadInventory(ctx, a)
 		if err != nil {
 			return nil, err
 		}

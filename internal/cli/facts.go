@@ -12,7 +12,7 @@ import (
 
 func factsCommand(a *app) *cobra.Command {
 	return noun("facts", "Gather facts, and ask about the stored ones",
-		factsRefreshCommand(a), factsShowCommand(a), factsDiffCommand(a), factsQueryCommand(a))
+		factsRefreshCommand(a), factsShowCommand(a), factsDiffCommand(a), factsQueryCommand(a), factsForgetCommand(a))
 }
 
 // refreshFlags belong to `facts refresh` and to its schedules.

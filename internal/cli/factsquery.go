@@ -21,6 +21,8 @@ type queryResult struct {
 	Targets      []string `json:"targets"`
 	Count        int      `json:"count"`
 	WithoutFacts int      `json:"without_facts"`
+	// BeforeApply names the targets, matched or not, that were judged by facts from before an apply.
+	BeforeApply []string `json:"before_apply,omitempty"`
 	// Counts is by the value of CountBy, as text.
 	CountBy string         `json:"count_by,omitempty"`
 	Counts  map[string]int `json:"counts,omitzero"`
@@ -77,7 +79,7 @@ func (a *app) query(ctx context.Context, flags *targetFlags, filter *facts.Filte
 	for _, warning := range sieve.Warnings() {
 		a.warn(warning)
 	}
-	result.Count, result.WithoutFacts = len(result.Targets), sieve.WithoutFacts
+	result.Count, result.WithoutFacts, result.BeforeApply = len(result.Targets), sieve.WithoutFacts, sieve.BeforeApply
 	return result, err
 }
 
@@ -94,11 +96,8 @@ func (f *targetFlags) selectAllStored(ctx context.Context, a *app) (facts.Fleet,
 		return fleet, nil, err
 	}
 	names := chosen.names
-	stored, err := fleet.Store.FactAges(ctx, fleet.Key)
-	for _, name := range names {
-		delete(stored, name)
-	}
-	unlisted := slices.Sorted(maps.Keys(stored))
+	stored, err := fleet.Store.FactTargets(ctx, fleet.Key, false)
+	unlisted := without(stored, names)
 	if err != nil || len(f.exclude) == 0 {
 		return fleet, append(names, unlisted...), err
 	}

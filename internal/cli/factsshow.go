@@ -15,6 +15,7 @@ import (
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
 )
@@ -23,13 +24,14 @@ import (
 type factsItem struct {
 	Target string `json:"target"`
 	// Status is success if there are gathered facts, failure if every attempt failed, and else skipped.
-	Status      wire.Status  `json:"status"`
-	Value       data.Map     `json:"value"`
-	GatheredAt  *time.Time   `json:"gathered_at"`
-	AgeSeconds  *int         `json:"age_seconds"`
-	Stale       bool         `json:"stale"`
-	LastError   *fault.Error `json:"last_error,omitempty"`
-	LastErrorAt time.Time    `json:"last_error_at,omitzero"`
+	Status      wire.Status    `json:"status"`
+	Value       data.Map       `json:"value"`
+	GatheredAt  *time.Time     `json:"gathered_at"`
+	AgeSeconds  *int           `json:"age_seconds"`
+	Stale       bool           `json:"stale"`
+	BeforeApply *store.Applied `json:"before_apply,omitempty"`
+	LastError   *fault.Error   `json:"last_error,omitempty"`
+	LastErrorAt time.Time      `json:"last_error_at,omitzero"`
 }
 
 // factsView picks facts, and judges their age.
@@ -41,6 +43,7 @@ type factsView struct {
 func (v factsView) item(known facts.Known) factsItem {
 	item := factsItem{
 		Target: known.Target, Status: wire.Skipped, Value: known.Merged, Stale: true, LastError: known.Error, LastErrorAt: known.FailedAt,
+		BeforeApply: known.BeforeApply,
 	}
 	if age := time.Since(known.GatheredAt); known.Values != nil {
 		item.Status, item.GatheredAt, item.AgeSeconds = wire.Success, &known.GatheredAt, new(int(age.Seconds()))
@@ -63,9 +66,16 @@ func (i factsItem) age() string {
 	}
 	age := render.Duration(time.Since(*i.GatheredAt).Truncate(time.Second / 10))
 	if i.Stale {
-		return age + " (stale)"
+		age += " (stale)"
+	}
+	if i.BeforeApply != nil {
+		age += " (before an apply)"
 	}
 	return age
+}
+
+func outdatedBy(applied *store.Applied) string {
+	return fmt.Sprintf("The facts are from before the run %s changed the host, or may have, at %s.", render.Line(applied.Run), render.Time(applied.At))
 }
 
 func (i factsItem) lastError() string {
@@ -154,6 +164,9 @@ func printAllFacts(out io.Writer, item factsItem) {
 	fmt.Fprintf(out, "Facts of %s, age: %s\n", render.Line(item.Target), item.age())
 	if item.Status == wire.Skipped {
 		fmt.Fprintln(out, "Gather its facts with `starter facts refresh`.")
+	}
+	if item.BeforeApply != nil {
+		fmt.Fprintln(out, outdatedBy(item.BeforeApply))
 	}
 	if item.LastError != nil {
 		fmt.Fprintf(out, "The last attempt, at %s, failed:\n%s", render.Time(item.LastErrorAt), render.Indent(item.LastError.Msg, "  "))

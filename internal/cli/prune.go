@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -8,15 +9,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rivet/rivet/internal/render"
+	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 	"github.com/rivet/rivet/workflows"
 )
 
 func pruneCommand(a *app) *cobra.Command {
 	var age workflows.Duration
+	var dryRun bool
 	command := &cobra.Command{
 		Use: "prune", Short: "Remove old runs and fact history now. Workers also do this every hour",
-		Example: "  starter prune\n  starter prune --older-than 7d", Args: takes(),
+		Example: "  starter prune\n  starter prune --older-than 7d --dry-run", Args: takes(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			at, err := a.project()
 			if err != nil {
@@ -29,6 +32,9 @@ func pruneCommand(a *app) *cobra.Command {
 			records, err := a.store(command.Context())
 			if err != nil {
 				return err
+			}
+			if dryRun {
+				return a.previewPrune(command.Context(), records, keep)
 			}
 			pruned, err := records.Prune(command.Context(), keep)
 			if err = errors.Join(err, at.Tidy()); err != nil {
@@ -46,5 +52,25 @@ func pruneCommand(a *app) *cobra.Command {
 		},
 	}
 	durationVar(command.Flags(), &age, "older-than", "what to remove (default: RIVET_RETENTION, or 30d)")
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "list what would be removed, and remove nothing")
 	return command
+}
+
+func (a *app) previewPrune(ctx context.Context, records *store.Store, keep store.Retention) error {
+	runs, versions, err := records.Prunable(ctx, keep)
+	if err != nil {
+		return err
+	}
+	if a.wantsJSON() {
+		return render.JSON(a.out, struct {
+			store.Pruned
+			DryRun bool     `json:"dry_run"`
+			RunIDs []string `json:"run_ids"`
+		}{store.Pruned{Runs: len(runs), FactVersions: versions}, true, append([]string{}, runs...)})
+	}
+	for _, run := range runs {
+		fmt.Fprintln(a.out, render.Line(run))
+	}
+	fmt.Fprintf(a.out, "Would remove %s and %s of facts.\n", wire.Plural(len(runs), "run"), wire.Plural(versions, "old version"))
+	return nil
 }

@@ -3,176 +3,190 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strconv"
+	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/rivet/rivet/internal/record"
-	"github.com/rivet/rivet/internal/remote/shellquote"
+	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/report"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
+	"github.com/rivet/rivet/workflows"
 )
 
-type listedRun struct {
-	ID          string         `json:"run_id"`
-	Status      wire.RunStatus `json:"status"`
-	Command     wire.Command   `json:"command"`
-	Arguments   []string       `json:"arguments"`
-	StartedBy   string         `json:"started_by"`
-	StartedAt   time.Time      `json:"started_at"`
-	FinishedAt  time.Time      `json:"finished_at,omitzero"`
-	TargetCount int            `json:"target_count"`
-	Resume      string         `json:"resume,omitempty"`
+// listFlags narrow `run list`.
+type listFlags struct {
+	targetFlags
+	statuses, commands, users []string
+	schedule                  string
+	since                     workflows.Duration
+	changed                   bool
+	limit                     uint
 }
 
 func runListCommand(a *app) *cobra.Command {
-	var limit uint
+	var flags listFlags
 	command := &cobra.Command{
-		Use: "list", Short: "List the latest runs, and all that are open", Example: "  starter run list --limit 100", Args: takes(),
+		Use: "list", Short: "List the latest runs, and all that are open", Args: takes(),
+		Example: "  starter run list --limit 100\n  starter run list -t web1 --since 7d --changed\n" +
+			"  starter run list --status failed,partial --command apply --user alice",
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx := command.Context()
-			records, err := a.store(ctx)
+			filter, err := flags.filter(command)
 			if err != nil {
 				return err
 			}
-			found, err := records.Runs(ctx, store.RunFilter{Limit: int(limit)})
+			listed, err := a.listRuns(command.Context(), &flags, filter)
 			if err != nil {
 				return err
-			}
-			listed := make([]listedRun, len(found))
-			for i, run := range found {
-				run = a.refreshed(ctx, run)
-				listed[i] = listedRun{
-					ID: run.ID, Status: run.Status, Command: run.Command, Arguments: append([]string{}, run.Origin.Arguments...),
-					StartedBy: run.Origin.By, StartedAt: run.CreatedAt, FinishedAt: run.FinishedAt, TargetCount: run.TargetCount,
-					Resume: a.resumeCommand(run),
-				}
 			}
 			if a.wantsJSON() {
-				return render.JSON(a.out, map[string][]listedRun{"runs": listed})
+				return render.RunsJSON(a.out, listed)
 			}
-			return a.printRuns(listed)
+			if len(listed) == 0 {
+				a.sayNoRuns(command)
+				return nil
+			}
+			return render.RunsHuman(a.out, listed)
 		},
 	}
 	const usualLimit = 20
-	command.Flags().UintVar(&limit, "limit", usualLimit, "how many finished runs to list")
+	own := command.Flags()
+	own.SortFlags = false
+	flags.addStored(a, command, "keep the runs on any of these")
+	durationVar(own, &flags.since, "since", "keep the runs that began in this time before now, such as 7d")
+	own.BoolVar(&flags.changed, "changed", false, "keep the runs that changed something, or may have; with --targets, on one of those")
+	own.StringSliceVar(&flags.statuses, "status", nil, "keep the runs with one of these `statuses`: "+strings.Join(statusNames(), ", "))
+	own.StringSliceVar(&flags.commands, "command", nil, "keep the runs of these `commands`, such as apply, task or 'terraform destroy'")
+	own.StringSliceVar(&flags.users, "user", nil, "keep the runs that these `users` started, as NAME or NAME@MACHINE")
+	own.StringVar(&flags.schedule, "schedule", "", "keep the runs of the schedule with this `name`")
+	own.UintVar(&flags.limit, "limit", usualLimit, "how many finished runs to list")
+	completeWith(command, "status", statusNames()...)
 	return command
 }
 
-func (a *app) printRuns(listed []listedRun) error {
-	if len(listed) == 0 {
-		fmt.Fprintln(a.out, "This project has no runs yet.")
-		return nil
+func statusNames() []string {
+	return []string{
+		string(wire.Running), string(wire.Waiting), string(wire.Completed), string(wire.Partial), string(wire.Failed), string(wire.Cancelled),
 	}
-	table := render.NewTable(a.out, "RUN", "STATUS", "COMMAND", "TARGETS", "STARTED", "BY")
-	for _, run := range listed {
-		status := string(run.Status)
-		if run.Resume != "" {
-			status += " (no worker)"
-		}
-		table.Row(run.ID, status, string(run.Command), strconv.Itoa(run.TargetCount), render.Time(run.StartedAt), run.StartedBy)
-	}
-	err := table.Flush()
-	for _, run := range listed {
-		if run.Resume != "" {
-			fmt.Fprintf(a.out, "\n%s has lost its worker. Resume it with: %s\n", run.ID, run.Resume)
-		}
-	}
-	return err
 }
 
-func runShowCommand(a *app) *cobra.Command {
-	var view viewFlags
-	command := onRun(a, "show", "Print a run as it stands")
-	command.RunE = func(command *cobra.Command, arguments []string) error {
-		ctx := command.Context()
-		run, err := a.findRun(ctx, arguments[0])
-		if err != nil {
-			return err
+// filter has all that needs no project.
+func (f *listFlags) filter(command *cobra.Command) (store.RunFilter, error) {
+	filter := store.RunFilter{Users: f.users, Changed: f.changed, Limit: int(min(f.limit, math.MaxInt32))}
+	// An unset variable in a script must not come to mean every run.
+	for name, values := range map[string][]string{
+		"targets": f.targets, "status": f.statuses, "command": f.commands, "user": f.users, "schedule": {f.schedule},
+	} {
+		if command.Flags().Changed(name) && strings.Trim(strings.Join(values, ""), " ,") == "" {
+			return filter, fault.New(fault.Usage, "--%s is empty. Give it a value, or leave it out.", name)
 		}
-		// With no worker, nothing else would notice a store that has been restored.
-		if a.client != nil && a.resumeCommand(run) != "" {
-			if _, err := a.client.Reconcile(ctx, run); err != nil {
-				a.warn(fmt.Sprintf("Could not check the store against Temporal: %v", err))
-			}
-		}
-		shown, err := report.Load(ctx, a.records, run)
-		if err != nil {
-			return err
-		}
-		if !a.wantsJSON() {
-			what := string(run.Command)
-			if len(run.Origin.Arguments) > 0 {
-				what = shellquote.Join(run.Origin.Arguments...)
-			}
-			fmt.Fprintf(a.out, "%s\nStarted %s by %s\n\n", render.Line(what), render.Time(run.CreatedAt), render.Line(run.Origin.By))
-			render.Calls(a.out, shown)
-			render.Questions(a.out, shown)
-			if err := a.showUnapproved(ctx, shown, view); err != nil {
-				return err
-			}
-		}
-		if err := a.show(ctx, shown, view, true); err != nil {
-			return err
-		}
-		return exitFor(run.Status)
 	}
-	view.addShowSensitive(command.Flags())
-	view.addVerbose(command.Flags())
-	return command
+	if command.Flags().Changed("since") {
+		filter.Since = time.Now().Add(-time.Duration(f.since))
+	}
+	for _, status := range f.statuses {
+		if status = strings.TrimSpace(status); !slices.Contains(statusNames(), status) {
+			return filter, fault.New(fault.Usage, "%q is not a status. Give some of these: %s.", status, strings.Join(statusNames(), ", "))
+		}
+		filter.Statuses = append(filter.Statuses, wire.RunStatus(status))
+	}
+	for _, typed := range f.commands {
+		named, err := commandsNamed(typed)
+		if err != nil {
+			return filter, err
+		}
+		filter.Commands = append(filter.Commands, named...)
+	}
+	return filter, nil
 }
 
-func runLogsCommand(a *app) *cobra.Command {
-	var follow bool
-	log := &render.Log{}
-	command := onRun(a, "logs", "Print a run's steps and output")
-	command.RunE = func(command *cobra.Command, arguments []string) error {
-		ctx := command.Context()
-		run, err := a.findRun(ctx, arguments[0])
-		if err != nil {
-			return err
+// commandsNamed takes a command as it is typed or as it begins a run's ID, or its first word.
+func commandsNamed(typed string) (named []wire.Command, err error) {
+	var all []string
+	for _, command := range wire.Commands() {
+		noun, _, _ := strings.Cut(string(command), " ")
+		if slices.Contains([]string{string(command), strings.ReplaceAll(string(command), " ", "-"), noun}, strings.TrimSpace(typed)) {
+			named = append(named, command)
 		}
-		if !a.wantsJSON() {
-			log.Emit = func(line render.LogLine) { line.Print(a.out) }
-			return a.readLog(ctx, run, log, follow)
-		}
-		object := render.NewObject(a.out)
-		object.Set("run_id", run.ID)
-		object.List("lines", func(add func(any)) error {
-			log.Emit = func(line render.LogLine) {
-				if add(line); follow {
-					object.Flush()
-				}
-			}
-			return a.readLog(ctx, run, log, follow)
-		})
-		return object.Close()
+		all = append(all, string(command))
 	}
-	command.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the run ends; Ctrl-C leaves it running")
-	command.Flags().StringVarP(&log.Target, "targets", "t", "", "print only the lines of the `target` with this name")
-	return command
+	if named == nil {
+		return nil, fault.New(fault.Usage, "%q is not a command that starts a run. Give one of these, or its first word: %s.", typed, strings.Join(all, ", "))
+	}
+	return named, nil
 }
 
-func (a *app) readLog(ctx context.Context, run record.Run, log *render.Log, follow bool) (err error) {
-	for last, checked := int64(0), time.Now(); ; time.Sleep(eventPoll) {
-		if last, err = a.records.EventsWithOutput(ctx, run.Root, last, log.Add); err != nil || !follow || !run.Status.IsOpen() {
-			return err
+func (a *app) listRuns(ctx context.Context, flags *listFlags, filter store.RunFilter) ([]report.Listed, error) {
+	records, err := a.store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if flags.schedule != "" {
+		filter.Schedule = a.site.Name + "-" + flags.schedule
+	}
+	if len(filter.Statuses) > 0 {
+		// A workflow may have ended without a word to the store.
+		open, err := records.Runs(ctx, store.RunFilter{})
+		if err != nil {
+			return nil, err
 		}
-		if run, err = a.records.Run(ctx, run.ID); err != nil {
-			return err
-		}
-		if time.Since(checked) > workerPatience {
-			if a.client != nil {
-				if err := a.client.CheckState(); err != nil {
-					return err
-				}
-			}
-			if run, checked = a.refreshed(ctx, run), time.Now(); a.resumeCommand(run) != "" {
-				a.warn("The run has lost its worker. Resume it with: " + a.resumeCommand(run))
-			}
+		for _, run := range open {
+			a.refreshed(ctx, run)
 		}
 	}
+	if len(flags.targets) > 0 || len(filter.Users) > 0 || filter.Changed {
+		if err := a.index(ctx, records, filter.Since); err != nil {
+			return nil, err
+		}
+	}
+	if len(flags.targets) > 0 {
+		stored, err := records.Hosts(ctx)
+		if err == nil {
+			filter.Hosts, err = flags.amongStored(ctx, a, stored, "No run in the store has a target named")
+		}
+		if err != nil || len(filter.Hosts) == 0 {
+			return nil, err
+		}
+	}
+	found, err := records.Runs(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	listed := make([]report.Listed, len(found))
+	for i, run := range found {
+		run = a.refreshed(ctx, run)
+		if listed[i], err = report.List(ctx, records, run, filter.Hosts); err != nil {
+			return nil, err
+		}
+		listed[i].Resume = a.resumeCommand(run)
+	}
+	return listed, nil
+}
+
+// index lets a search find the runs that an earlier release recorded.
+func (a *app) index(ctx context.Context, records *store.Store, since time.Time) error {
+	const noticeable = 1000
+	count, err := records.CountUnindexed(ctx, since)
+	if err != nil || count == 0 {
+		return err
+	}
+	if count >= noticeable {
+		fmt.Fprintf(a.errOut, "Indexing %d runs from an earlier release. This is done once.\n", count)
+	}
+	return records.Index(ctx, since)
+}
+
+func (a *app) sayNoRuns(command *cobra.Command) {
+	text := "This project has no runs yet."
+	command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			text = "No run matches."
+		}
+	})
+	fmt.Fprintln(a.out, text)
 }

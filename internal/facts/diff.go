@@ -26,9 +26,12 @@ type Change struct {
 	Kind ChangeKind `json:"change"`
 	Old  any        `json:"old"`
 	New  any        `json:"new"`
+	// Added and Removed are the items that a list gained and lost. Both are empty if only their order changed.
+	Added   []any `json:"added,omitzero"`
+	Removed []any `json:"removed,omitzero"`
 }
 
-// Diff lists the differences by dotted name, in order. A list changes as a whole.
+// Diff lists the differences by dotted name, in order.
 func Diff(before, after data.Map) []Change { return diff("", before, after, []Change{}) }
 
 func diff(prefix string, before, after data.Map, changes []Change) []Change {
@@ -51,9 +54,32 @@ func diff(prefix string, before, after data.Map, changes []Change) []Change {
 		case reflect.DeepEqual(old, current):
 			continue
 		}
+		oldList, wasList := old.([]any)
+		if newList, isList := current.([]any); wasList && isList {
+			change.Added, change.Removed = surplus(newList, oldList), surplus(oldList, newList)
+		}
 		changes = append(changes, change)
 	}
 	return changes
+}
+
+// surplus returns the items that a list has more often than another.
+func surplus(list, other []any) []any {
+	key := func(item any) string {
+		text, _ := data.Encode(item) // It was read from JSON.
+		return string(text)
+	}
+	unmatched, extra := map[string]int{}, []any{}
+	for _, item := range other {
+		unmatched[key(item)]++
+	}
+	for _, item := range list {
+		text := key(item)
+		if unmatched[text]--; unmatched[text] < 0 {
+			extra = append(extra, item)
+		}
+	}
+	return extra
 }
 
 // Lookup finds a dotted name, such as os.release.major or processors.models.0. A key may itself

@@ -52,12 +52,27 @@ func TestDiffNamesEachChangeInOrder(t *testing.T) {
 	assert.Equal(t, []facts.Change{
 		{Fact: "gone", Kind: facts.Removed},
 		{Fact: "id", Kind: facts.Changed, Old: json.Number("9007199254740992"), New: json.Number("9007199254740993")},
-		{Fact: "list", Kind: facts.Changed, Old: []any{"a"}, New: []any{"a", "b"}},
+		{Fact: "list", Kind: facts.Changed, Old: []any{"a"}, New: []any{"a", "b"}, Added: []any{"b"}, Removed: []any{}},
 		{Fact: "os.new", Kind: facts.Added, New: true},
 		{Fact: "os.release", Kind: facts.Changed, Old: "12", New: json.Number("12")},
 	}, facts.Diff(
 		parse(t, `{"gone": null, "id": 9007199254740992, "list": ["a"], "os": {"name": "x", "release": "12"}}`),
 		parse(t, `{"id": 9007199254740993, "list": ["a", "b"], "os": {"name": "x", "release": 12, "new": true}}`)))
+}
+
+func TestListsAreDiffedByItem(t *testing.T) {
+	for after, want := range map[string]string{
+		`["a", "a", {"k": 1}, 2]`:      `{"added": [2], "removed": ["2"]}`,
+		`["a", {"k": 2}, "2"]`:         `{"added": [{"k": 2}], "removed": ["a", {"k": 1}]}`,
+		`["2", "a", {"k": 1}, "a"]`:    `{"added": [], "removed": []}`,
+		`"no longer a list, so whole"`: `{"added": null, "removed": null}`,
+	} {
+		changes := facts.Diff(parse(t, `{"list": ["a", "a", {"k": 1}, "2"]}`), parse(t, `{"list": `+after+`}`))
+		require.Len(t, changes, 1)
+		got, err := data.Encode(data.Map{"added": changes[0].Added, "removed": changes[0].Removed})
+		require.NoError(t, err)
+		assert.JSONEq(t, want, string(got), after)
+	}
 }
 
 func someFacts(depth int) *rapid.Generator[data.Map] {

@@ -88,9 +88,11 @@ type Sieve struct {
 	WithoutFacts int
 	Errors       int
 	FirstError   string
+	// BeforeApply names those that it did judge, by facts that an apply has outdated.
+	BeforeApply []string
 }
 
-// Warnings describes the targets that were left out unjudged.
+// Warnings describes the targets that were left out unjudged, or may have been misjudged.
 func (s Sieve) Warnings() (warnings []string) {
 	if s.WithoutFacts > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d of the targets had no stored facts, and so did not match. "+
@@ -98,6 +100,10 @@ func (s Sieve) Warnings() (warnings []string) {
 	}
 	if s.Errors > 0 {
 		warnings = append(warnings, fmt.Sprintf("The filter failed on %d of the targets, which did not match. On %s", s.Errors, s.FirstError))
+	}
+	if len(s.BeforeApply) > 0 {
+		warnings = append(warnings, fmt.Sprintf("The facts of %d of the targets, such as %s, are from before an apply that changed them. "+
+			"Gather them anew with `starter facts refresh`.", len(s.BeforeApply), s.BeforeApply[0]))
 	}
 	return warnings
 }
@@ -113,6 +119,9 @@ func (f Fleet) Select(ctx context.Context, names []string, filter *Filter, match
 		if known.Values == nil {
 			sieve.WithoutFacts++
 			continue
+		}
+		if known.BeforeApply != nil {
+			sieve.BeforeApply = append(sieve.BeforeApply, name)
 		}
 		matches, err := filter.Matches(ctx, known.Merged)
 		switch {

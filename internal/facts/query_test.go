@@ -104,6 +104,30 @@ func TestAnEndlessFilterIsStopped(t *testing.T) {
 	assert.True(t, fault.Is(err, fault.Limit), err)
 }
 
+func TestCompareChosenFacts(t *testing.T) {
+	f, now := newFleet(t), time.Now()
+	for i, text := range []string{
+		`{"os": {"release": "11"}, "kernel": "a", "memory": {"system": {"total": "1", "used": "1"}}, "uptime": "1"}`,
+		`{"os": {"release": "12"}, "kernel": "a", "memory": {"system": {"total": "1", "used": "2"}}, "uptime": "2"}`,
+		`{"os": {"release": "12"}, "kernel": "b", "memory": {"system": {"total": "1", "used": "3"}}, "uptime": "3"}`,
+	} {
+		f.gather("web", now.Add(time.Duration(i-3)*time.Hour), text)
+	}
+	compare := func(since time.Time, names ...string) facts.Comparison {
+		comparison, err := f.Compare(t.Context(), "web", facts.Scope{Since: since, Facts: names})
+		require.NoError(t, err)
+		return comparison
+	}
+
+	last := compare(time.Time{}, "os", "os.release", "typo")
+	assert.Equal(t, []facts.Change{{Fact: "os.release", Kind: facts.Changed, Old: "11", New: "12"}}, last.Changes, "a later change of another fact does not hide it")
+	assert.Equal(t, now.Add(-2*time.Hour).Unix(), last.ChangedAt.Unix())
+	assert.Equal(t, []string{"os", "os.release"}, last.Found)
+	assert.Empty(t, compare(now.Add(-90*time.Minute), "os").Changes)
+	assert.Empty(t, compare(time.Time{}, "memory").Changes)
+	assert.Len(t, compare(time.Time{}, "uptime").Changes, 1, "a volatile fact shows if it is named")
+}
+
 func TestCompare(t *testing.T) {
 	f, now := newFleet(t), time.Now()
 	hoursAgo := func(hours time.Duration) time.Time { return now.Add(-hours * time.Hour) }
@@ -113,7 +137,7 @@ func TestCompare(t *testing.T) {
 	f.gather("web", hoursAgo(1), `{"kernel": "c", "uptime": "4"}`)
 	f.gather("web", hoursAgo(3), `{"kernel": "from a slower, older run"}`)
 	compare := func(name string, since time.Time, withVolatile bool) facts.Comparison {
-		comparison, err := f.Compare(t.Context(), name, since, withVolatile)
+		comparison, err := f.Compare(t.Context(), name, facts.Scope{Since: since, WithVolatile: withVolatile})
 		require.NoError(t, err)
 		return comparison
 	}

@@ -29,6 +29,9 @@ type Run struct {
 	TargetCount           int
 	// Resolved says that the input was accepted, and the targets are fixed.
 	Resolved bool
+	// Effect is a root's, over its whole tree. For an earlier release's, it is known once it is Indexed.
+	Effect  Effect
+	Indexed bool
 
 	Origin Origin
 	// Review is set while the run waits for approval.

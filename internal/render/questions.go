@@ -23,6 +23,7 @@ type jsonQuestion struct {
 	Answer     *string   `json:"answer"`
 	AnsweredBy string    `json:"answered_by,omitempty"`
 	AnsweredAt time.Time `json:"answered_at,omitzero"`
+	Comment    string    `json:"comment,omitempty"`
 }
 
 func jsonQuestions(questions []record.Question) []jsonQuestion {
@@ -31,6 +32,7 @@ func jsonQuestions(questions []record.Question) []jsonQuestion {
 		listed[i] = jsonQuestion{ID: q.ID, Text: q.Text, Preface: q.Preface, Choices: q.Choices, Labels: q.Labels, AskedAt: q.AskedAt}
 		if q.Answer != nil {
 			listed[i].Answer, listed[i].AnsweredBy, listed[i].AnsweredAt = new(answerOf(q)), q.Answer.By, q.Answer.At
+			listed[i].Comment = q.Answer.Comment
 		}
 	}
 	return listed
@@ -60,6 +62,9 @@ func Questions(out io.Writer, shown *report.Report) {
 			fmt.Fprintln(out, Line(line))
 		}
 		fmt.Fprintln(out, Line(fmt.Sprintf("Question %s: %s — %s", q.ID, q.Text, state)))
+		if q.Answer != nil && q.Answer.Comment != "" {
+			fmt.Fprintln(out, "  Comment:", Line(q.Answer.Comment))
+		}
 	}
 	if len(shown.Questions) > 0 {
 		fmt.Fprintln(out)

@@ -33,6 +33,9 @@ func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options R
 	if err := Results(ctx, out, shown, options); err != nil {
 		return err
 	}
+	if err := writeParts(ctx, out, shown, options); err != nil {
+		return err
+	}
 	if shown.Outputs != nil {
 		writeOutputs(out, options.outputs(shown))
 	}

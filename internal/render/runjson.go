@@ -46,6 +46,8 @@ type jsonItem struct {
 	Status         wire.Status     `json:"status"`
 	Value          json.RawMessage `json:"value"`
 	CompletedSteps []wire.Step     `json:"completed_steps"`
+	// Call is the run_id of a plan's call, where one host's items come from several.
+	Call string `json:"call,omitempty"`
 }
 
 // RunJSON writes the one JSON shape of a run.
@@ -58,7 +60,7 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	object := NewObject(out)
 	object.Set("run_id", run.ID)
 	object.Set("status", run.Status)
-	object.Set("target_count", len(shown.Items))
+	object.Set("target_count", max(len(shown.Items), len(shown.Only)))
 	object.Set("elapsed_time", int(shown.Elapsed.Seconds()))
 	object.Set("command", run.Command)
 	object.Set("started_by", run.Origin.By)
@@ -67,9 +69,7 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	if run.Schedule != "" {
 		object.Set("schedule", run.ScheduleName())
 	}
-	if run.Origin.TakesUp != "" {
-		object.Set("retry_of", run.Origin.TakesUp)
-	}
+	originJSON(object, shown)
 	if options.Resume != "" {
 		object.Set("resume", options.Resume)
 	}
@@ -89,14 +89,14 @@ func RunJSON(ctx context.Context, out io.Writer, shown *report.Report, options R
 	if shown.Batches != nil {
 		batchesJSON(ctx, object, shown.Batches)
 	}
-	object.List("items", itemsOf(ctx, shown, func(record.Item) bool { return true }))
+	object.List("items", allItems(ctx, shown))
 	if shown.Outputs != nil {
 		object.Set("value", options.outputs(shown))
 	}
 	if shown.Plan != nil {
 		planJSON(ctx, object, shown)
 	} else if problem := run.Ending.Error; problem != nil && !run.Status.IsOpen() {
-		if problem.Kind == fault.RunFailure {
+		if problem.Kind == fault.RunFailure && (shown.Only == nil || !shown.IsTree()) {
 			object.Nest("_error", func(failure *Object) { runFailure(ctx, failure, shown) })
 		} else {
 			object.Set("_error", problem)
@@ -141,6 +141,9 @@ func itemsOf(ctx context.Context, shown *report.Report, wanted func(record.Item)
 			entry := jsonItem{
 				Target: item.Target, Action: cmp.Or(result.Action, actionOf(shown.Source.Command)), Status: item.Status,
 				Value: result.Value, CompletedSteps: item.Completed,
+			}
+			if shown.Only != nil && shown.Run.Origin.Call != nil {
+				entry.Call = shown.Run.ID
 			}
 			if result.Object != "" {
 				entry.Object = &result.Object

@@ -31,7 +31,7 @@ func (r *Report) loadPlan(ctx context.Context, records *store.Store) error {
 
 // IsRefusedPlan reports whether the run is a plan that was refused before it did anything.
 func (r *Report) IsRefusedPlan() bool {
-	return r.Run.Command == wire.RunPlan && r.Run.Status == wire.Failed && len(r.Calls) == 0 && r.Plan.MayBeRefusal()
+	return r.Run.Command == wire.RunPlan && r.Run.Status == wire.Failed && len(r.Calls) == 0 && r.Only == nil && r.Plan.MayBeRefusal()
 }
 
 func kindOf(problem *fault.Error) fault.Kind {

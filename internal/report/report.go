@@ -38,6 +38,11 @@ type Report struct {
 	// Batches are set for a rolled plan. Items are then its targets.
 	Batches []Batch
 
+	// Only, if set, names the targets to which the report has been narrowed. Parts are then those
+	// of a tree's calls that have any of them.
+	Only  []string
+	Parts []*Report
+
 	Results Results
 	// Warnings reads those of the run's log, each text once.
 	Warnings func(context.Context) ([]string, error)

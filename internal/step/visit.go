@@ -295,6 +295,7 @@ func (v *visit) failure(problem *fault.Error) record.Result {
 
 func (v *visit) keep(ctx context.Context, result record.Result) error {
 	step := store.StepResult{Position: v.entry.Position, Step: v.stage.Step, Try: v.try, Result: result}
+	step.Noop, step.Inventory = v.part.Spec.Noop, v.part.Root.InventoryKey()
 	step.Event = finishedEvent(v.part, v.stage.Step, v.entry.Name, result)
 	if v.output != nil {
 		step.Spent = v.output.spent(result)

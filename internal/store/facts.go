@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rivet/rivet/internal/fault"
@@ -35,6 +36,14 @@ type Facts struct {
 	// Error is that of the last attempt, if it failed.
 	Error    *fault.Error
 	FailedAt time.Time
+	// BeforeApply is set if the values were gathered before an apply that changed the target, or may have.
+	BeforeApply *Applied
+}
+
+// Applied is an apply on one target, as part of the root Run.
+type Applied struct {
+	Run string    `json:"run_id"`
+	At  time.Time `json:"at"`
 }
 
 const factKeyIs = `project = $1 AND inventory = $2 AND target = $3`
@@ -71,19 +80,29 @@ func (s *Store) recordGathering(ctx context.Context, tx *sql.Tx, g Gathering) er
 	return err
 }
 
+func (s *Store) outdateFacts(ctx context.Context, tx *sql.Tx, key FactKey, root string) error {
+	_, err := tx.ExecContext(ctx, `UPDATE facts SET applied_at = $4, applied_by = $5 WHERE `+factKeyIs,
+		s.project, key.Inventory, key.Target, time.Now().UnixMicro(), root)
+	return err
+}
+
 // Facts returns what is known of one target, which may be nothing.
 func (s *Store) Facts(ctx context.Context, key FactKey) (Facts, error) {
 	facts := Facts{Target: key.Target}
-	var gatheredAt, failedAt int64
+	var gatheredAt, failedAt, appliedAt int64
+	var appliedBy string
 	var content, failure []byte
-	err := s.reader.QueryRowContext(ctx, `SELECT gathered_at, failed_at, failure, content FROM facts WHERE `+factKeyIs,
-		s.project, key.Inventory, key.Target).Scan(&gatheredAt, &failedAt, &failure, &content)
+	err := s.reader.QueryRowContext(ctx, `SELECT gathered_at, failed_at, failure, content, applied_at, applied_by FROM facts WHERE `+factKeyIs,
+		s.project, key.Inventory, key.Target).Scan(&gatheredAt, &failedAt, &failure, &content, &appliedAt, &appliedBy)
 	if errors.Is(err, sql.ErrNoRows) {
 		return facts, nil
 	}
 	if err == nil && content != nil {
 		facts.GatheredAt = timeOf(gatheredAt)
 		facts.Values, err = s.sealer.open(factsContent.at(s.project, key.Inventory, key.Target), content)
+		if appliedAt > gatheredAt {
+			facts.BeforeApply = &Applied{Run: appliedBy, At: timeOf(appliedAt)}
+		}
 	}
 	if err == nil && failedAt > gatheredAt {
 		facts.FailedAt = timeOf(failedAt)
@@ -92,7 +111,7 @@ func (s *Store) Facts(ctx context.Context, key FactKey) (Facts, error) {
 	return facts, err
 }
 
-// FactAges returns when the facts of each target that has some were gathered.
+// FactAges returns when the facts of each target were gathered, unless an apply has outdated them.
 func (s *Store) FactAges(ctx context.Context, inventory string) (map[string]time.Time, error) {
 	ages := map[string]time.Time{}
 	return ages, s.each(ctx, func(row scanner) error {
@@ -101,7 +120,29 @@ func (s *Store) FactAges(ctx context.Context, inventory string) (map[string]time
 		err := row.Scan(&name, &at)
 		ages[name] = timeOf(at)
 		return err
-	}, `SELECT target, gathered_at FROM facts WHERE project = $1 AND inventory = $2 AND gathered_at > 0`, s.project, inventory)
+	}, `SELECT target, gathered_at FROM facts WHERE project = $1 AND inventory = $2 AND gathered_at > 0 AND gathered_at >= applied_at`, s.project, inventory)
+}
+
+// FactTargets names, in order, the targets that have facts, and with failures also those that have only an error.
+func (s *Store) FactTargets(ctx context.Context, inventory string, withFailures bool) ([]string, error) {
+	names, err := s.column(ctx, `SELECT target FROM facts WHERE project = $1 AND inventory = $2 AND (gathered_at > 0 OR $3)`,
+		s.project, inventory, withFailures)
+	slices.Sort(names)
+	return names, err
+}
+
+// ForgetFacts removes all that is known of the targets, or nothing. Their runs keep their results.
+func (s *Store) ForgetFacts(ctx context.Context, inventory string, targets []string) error {
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		for _, target := range targets {
+			for _, table := range []string{"facts", "fact_history"} {
+				if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE `+factKeyIs, s.project, inventory, target); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
 }
 
 // FactVersions returns the times at which a target's facts changed, oldest first.

@@ -99,10 +99,10 @@ func (s *Store) insertRun(ctx context.Context, tx *sql.Tx, run record.Run) (adde
 		return false, err
 	}
 	return changedRows(tx.ExecContext(ctx, `
-		INSERT INTO runs (id, project, command, workflow_id, execution, root, parent, schedule, request, status, created_at, origin)
-		VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
+		INSERT INTO runs (id, project, command, workflow_id, execution, root, parent, schedule, request, status, created_at, origin, started_by, indexed)
+		VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8, $9, $10, $11, $12, TRUE) ON CONFLICT DO NOTHING`,
 		run.ID, s.project, run.Command, run.WorkflowID, run.Root, run.Parent, run.Schedule, run.Request, wire.Running,
-		time.Now().UnixMicro(), origin))
+		time.Now().UnixMicro(), origin, searchable(run.Origin.By)))
 }
 
 func (s *Store) bind(ctx context.Context, tx *sql.Tx, run record.Run, spec wire.Spec) error {

@@ -36,12 +36,7 @@ func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 	if err != nil {
 		return Pruned{}, err
 	}
-	// The last version before the cutoff stays: it is what the facts were at that time.
-	result, err := s.writer.ExecContext(ctx, `
-		DELETE FROM fact_history WHERE project = $1 AND gathered_at < (
-			SELECT max(gathered_at) FROM fact_history AS later
-			WHERE later.project = fact_history.project AND later.inventory = fact_history.inventory
-			AND later.target = fact_history.target AND later.gathered_at <= $2)`, s.project, cutoff)
+	result, err := s.writer.ExecContext(ctx, `DELETE`+spentFacts, s.project, cutoff)
 	if err != nil {
 		return Pruned{}, err
 	}
@@ -53,28 +48,50 @@ func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 	return pruned, err
 }
 
-// pruneRuns goes round again for the runs that only a retry, which has just gone, was keeping.
-func (s *Store) pruneRuns(ctx context.Context, cutoff int64, scheduled int) (count int, err error) {
-	for {
-		runs, err := s.column(ctx, `
-			SELECT id FROM (
-				SELECT id, schedule, finished_at, row_number() OVER (PARTITION BY schedule ORDER BY created_at DESC) AS recency
-				FROM runs WHERE project = $1 AND root = id) AS ranked
-			WHERE finished_at > 0 AND (finished_at < $2 OR (schedule <> '' AND recency > $3))
-			AND id NOT IN (SELECT earlier FROM plan_retries)
-			AND id NOT IN (SELECT run FROM notices WHERE project = $1 AND work = '' UNION SELECT run FROM deliveries WHERE project = $1 AND state = 'pending')`, s.project, cutoff, scheduled)
-		if err != nil || len(runs) == 0 {
-			return count, err
-		}
-		for _, run := range runs {
-			if err := s.deleteWithBlobs(ctx, run,
-				`DELETE FROM blobs WHERE owner IN (SELECT 'run/' || id FROM runs WHERE root = $1 UNION SELECT 'scratch/' || id FROM runs WHERE root = $1)`,
-				`DELETE FROM runs WHERE root = $1`); err != nil {
-				return count, err
-			}
-		}
-		count += len(runs)
+// Prunable returns what Prune would remove: the roots, newest first, and a count of fact versions.
+func (s *Store) Prunable(ctx context.Context, keep Retention) (runs []string, factVersions int, err error) {
+	cutoff := time.Now().Add(-keep.Age).UnixMicro()
+	if runs, err = s.spentRuns(ctx, cutoff, keep.ScheduledRuns); err == nil {
+		factVersions, err = one[int](ctx, s, `SELECT count(*)`+spentFacts, s.project, cutoff)
 	}
+	return runs, factVersions, err
+}
+
+// spentFacts leaves the last version before the cutoff: it is what the facts were at that time.
+const spentFacts = ` FROM fact_history WHERE project = $1 AND gathered_at < (
+	SELECT max(gathered_at) FROM fact_history AS later
+	WHERE later.project = fact_history.project AND later.inventory = fact_history.inventory
+	AND later.target = fact_history.target AND later.gathered_at <= $2)`
+
+// spentRuns has a plan's run only after its retry, which would otherwise still need it.
+func (s *Store) spentRuns(ctx context.Context, cutoff int64, scheduled int) (runs []string, err error) {
+	goes := map[string]bool{"": true}
+	err = s.each(ctx, func(row scanner) error {
+		var run, retry string
+		err := row.Scan(&run, &retry)
+		if goes[retry] {
+			runs, goes[run] = append(runs, run), true
+		}
+		return err
+	}, `SELECT id, coalesce((SELECT run FROM plan_retries WHERE earlier = id), '') FROM (
+			SELECT id, schedule, created_at, finished_at, row_number() OVER (PARTITION BY schedule ORDER BY created_at DESC) AS recency
+			FROM runs WHERE project = $1 AND root = id) AS ranked
+		WHERE finished_at > 0 AND (finished_at < $2 OR (schedule <> '' AND recency > $3))
+		AND id NOT IN (SELECT run FROM notices WHERE project = $1 AND work = '' UNION SELECT run FROM deliveries WHERE project = $1 AND state = 'pending')
+		ORDER BY created_at DESC`, s.project, cutoff, scheduled)
+	return runs, err
+}
+
+func (s *Store) pruneRuns(ctx context.Context, cutoff int64, scheduled int) (count int, err error) {
+	runs, err := s.spentRuns(ctx, cutoff, scheduled)
+	for _, run := range runs {
+		if err == nil {
+			err = s.deleteWithBlobs(ctx, run,
+				`DELETE FROM blobs WHERE owner IN (SELECT 'run/' || id FROM runs WHERE root = $1 UNION SELECT 'scratch/' || id FROM runs WHERE root = $1)`,
+				`DELETE FROM runs WHERE root = $1`)
+		}
+	}
+	return len(runs), err
 }
 
 func (s *Store) pruneRequests(ctx context.Context, cutoff int64) error {

@@ -36,13 +36,13 @@ func (s *Store) AdoptRun(ctx context.Context, id, execution string, spec wire.Sp
 }
 
 const runColumns = `id, project, command, workflow_id, execution, root, parent, schedule, request, status,
-	created_at, finished_at, target_count, resolved, origin, review, ending`
+	created_at, finished_at, target_count, resolved, indexed, effect, origin, review, ending`
 
 func (s *Store) scanRun(row scanner) (run record.Run, err error) {
 	var created, finished int64
 	var origin, review, ending []byte
 	if err := row.Scan(&run.ID, &run.Project, &run.Command, &run.WorkflowID, &run.Execution, &run.Root, &run.Parent, &run.Schedule,
-		&run.Request, &run.Status, &created, &finished, &run.TargetCount, &run.Resolved, &origin, &review, &ending); err != nil {
+		&run.Request, &run.Status, &created, &finished, &run.TargetCount, &run.Resolved, &run.Indexed, &run.Effect, &origin, &review, &ending); err != nil {
 		return record.Run{}, classify(err)
 	}
 	if run.Parent == "" && run.Root != run.ID {
@@ -68,19 +68,6 @@ func (s *Store) Run(ctx context.Context, id string) (record.Run, error) {
 func (s *Store) RunOfWorkflow(ctx context.Context, workflowID string) (record.Run, error) {
 	return s.scanRun(s.reader.QueryRowContext(ctx,
 		`SELECT `+runColumns+` FROM runs WHERE workflow_id = $1 AND project = $2 ORDER BY created_at DESC LIMIT 1`, workflowID, s.project))
-}
-
-// RunFilter narrows Runs.
-type RunFilter struct {
-	Schedule string
-	Limit    int
-}
-
-// Runs lists the newest runs that are not part of another, and all of those that are open.
-func (s *Store) Runs(ctx context.Context, filter RunFilter) ([]record.Run, error) {
-	const matching = ` FROM runs WHERE project = $1 AND root = id AND ($2 = '' OR schedule = $2)`
-	return s.selectRuns(ctx, matching+` AND (finished_at = 0 OR id IN (SELECT id`+matching+` ORDER BY created_at DESC LIMIT $3))
-		ORDER BY created_at DESC`, s.project, filter.Schedule, filter.Limit)
 }
 
 func (s *Store) selectRuns(ctx context.Context, from string, args ...any) (runs []record.Run, err error) {

@@ -20,6 +20,10 @@ type StepResult struct {
 
 	// FreesSlot gives up the target's place in its root's window.
 	FreesSlot bool
+	// Noop says that the work was asked to change nothing.
+	Noop bool
+	// Inventory, if set, has the target's facts, which an apply may outdate.
+	Inventory string
 	// Facts and Event are written with the result, or not at all.
 	Facts *Gathering
 	Event *record.Event
@@ -60,6 +64,9 @@ func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult)
 				if err := s.recordGathering(ctx, tx, *result.Facts); err != nil {
 					return nil, err
 				}
+			}
+			if err := s.indexEffect(ctx, tx, run, result); err != nil {
+				return nil, err
 			}
 			if result.Spent != nil {
 				if err := dropOutput(ctx, tx, *result.Spent); err != nil {

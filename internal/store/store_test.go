@@ -33,7 +33,7 @@ func TestPostgreSQL(t *testing.T) { contract(t, store.Config{URL: pgtest.Start(t
 // fixture is one project in the database, with a run.
 type fixture struct {
 	*store.Store
-	t      *testing.T
+	t      testing.TB
 	config store.Config
 	run    record.Run
 }
@@ -49,6 +49,7 @@ func use(t *testing.T, config store.Config) {
 		"runs": runs, "steps": steps, "inheritance": inheritance, "claims": claims, "events": events,
 		"output": output, "blobs": blobs, "turns": turns, "facts": facts, "pruning": pruning, "sharing": sharing, "keys": keys,
 		"outcomes": outcomes, "notices": notices, "deliveries": deliveries,
+		"searching": searching, "indexing": indexing, "outdating": outdating, "forgetting": forgetting,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel() // They also race to create the schema.
@@ -268,6 +269,40 @@ func facts(f fixture) {
 	assert.Nil(t, must(f.Facts(ctx, store.FactKey{Inventory: "other.yaml", Target: "web"})).Values)
 }
 
+func outdating(f fixture) {
+	t, ctx := f.t, f.t.Context()
+	apply := func(id, summary string) {
+		require.NoError(t, f.FixTargets(ctx, f.newRun(id, "").ID, entries("web")))
+		require.NoError(t, f.SaveSteps(ctx, id, store.StepResult{Step: wire.StepApply, Inventory: webFacts().Inventory, Result: applied(summary)}))
+	}
+	f.gather(1, "a", `{}`)
+	apply("idle", nothingChanged)
+	assert.Nil(t, must(f.Facts(ctx, webFacts())).BeforeApply)
+	assert.Len(t, must(f.FactAges(ctx, webFacts().Inventory)), 1)
+
+	apply("busy", oneChanged)
+	assert.Equal(t, "busy", must(f.Facts(ctx, webFacts())).BeforeApply.Run)
+	assert.Empty(t, must(f.FactAges(ctx, webFacts().Inventory)), "--max-age must not skip it")
+
+	f.gather(0, "a", `{}`)
+	assert.Nil(t, must(f.Facts(ctx, webFacts())).BeforeApply)
+}
+
+func forgetting(f fixture) {
+	t, ctx, inventory := f.t, f.t.Context(), webFacts().Inventory
+	f.gather(3, "", "")
+	assert.Empty(t, must(f.FactTargets(ctx, inventory, false)))
+	assert.Equal(t, []string{"web"}, must(f.FactTargets(ctx, inventory, true)))
+	f.gather(2, "a", `{}`)
+	require.NoError(t, f.ForgetFacts(ctx, "other.yaml", []string{"web"}))
+	require.NoError(t, f.ForgetFacts(ctx, inventory, []string{"db"}))
+	assert.Len(t, must(f.FactVersions(ctx, webFacts())), 1)
+
+	require.NoError(t, f.ForgetFacts(ctx, inventory, []string{"web"}))
+	assert.Equal(t, store.Facts{Target: "web"}, must(f.Facts(ctx, webFacts())))
+	assert.Empty(t, must(f.FactVersions(ctx, webFacts())))
+}
+
 func pruning(f fixture) {
 	t, ctx := f.t, f.t.Context()
 	for _, daysAgo := range []int{50, 40, 10} {
@@ -278,8 +313,12 @@ func pruning(f fixture) {
 	}
 	require.NoError(t, f.PutBlob(ctx, store.OfRun("tick1"), "file", nil))
 
+	goes, versions, err := f.Prunable(ctx, store.Retention{Age: 30 * 24 * time.Hour, ScheduledRuns: 2})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"tick1"}, goes)
+	assert.Equal(t, 1, versions)
 	assert.Equal(t, store.Pruned{Runs: 1, FactVersions: 1}, must(f.Prune(ctx, store.Retention{Age: 30 * 24 * time.Hour, ScheduledRuns: 2})))
-	_, err := f.Blob(ctx, store.OfRun("tick1"), "file")
+	_, err = f.Blob(ctx, store.OfRun("tick1"), "file")
 	require.ErrorIs(t, err, store.ErrNotFound)
 
 	assert.Equal(t, store.Pruned{Runs: 2, FactVersions: 1}, must(f.Prune(ctx, store.Retention{ScheduledRuns: 2})))

@@ -47,7 +47,7 @@ func (s *Store) fixTargets(ctx context.Context, tx *sql.Tx, run string, entries 
 			return err
 		}
 	}
-	return nil
+	return indexHosts(ctx, tx, run)
 }
 
 // settle stores the steps that are already over when a run begins.

@@ -68,6 +68,9 @@ var terraformSteps = map[Step]Activity{
 	StepDestroy: "TerraformDestroy", StepRefresh: "TerraformRefresh", StepOutput: "TerraformOutput",
 }
 
+// Commands lists those that have a workflow.
+func Commands() []Command { return slices.Sorted(maps.Keys(commandKinds)) }
+
 // Workflow names the workflow that carries out the command.
 func (c Command) Workflow() string { return commandKinds[c].workflow }
 
