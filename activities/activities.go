@@ -122,7 +122,7 @@ func (a *Activities) hasEnded(ctx context.Context, run record.Run) bool {
 	return described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
 }
 
-func countStep(ctx context.Context, taken wire.Step, status wire.Status) {
-	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"step": string(taken), "status": string(status)}).
+func countStep(ctx context.Context, taken wire.Step, outcome string) {
+	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"step": string(taken), "status": outcome}).
 		Counter("rivet_steps").Inc(1)
 }

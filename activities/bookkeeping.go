@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"unicode/utf8"
 
@@ -229,9 +230,24 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 		return closed, fmt.Errorf("finishing run %s: %w", run.ID, err)
 	}
 	a.scopes.Forget(run.ID)
-	a.config.Logger.Info("run finished", "run", run.ID, "status", closing.Status,
-		"succeeded", closed.Succeeded, "failed", closed.Failed, "skipped", closed.Skipped)
+	a.logEnding(ctx, run, closing, closed.Counts)
 	return closed, nil
+}
+
+// logEnding raises the level for a root that went wrong, unless its own starter is there to say so.
+func (a *Activities) logEnding(ctx context.Context, run record.Run, closing wire.Closing, counts wire.Counts) {
+	level := slog.LevelInfo
+	if run.Root == run.ID && !run.Origin.OwnWorker {
+		level = map[wire.RunStatus]slog.Level{wire.Failed: slog.LevelError, wire.Partial: slog.LevelWarn}[closing.Status]
+	}
+	fields := []any{"run", run.ID, "status", closing.Status, "succeeded", counts.Succeeded, "failed", counts.Failed, "skipped", counts.Skipped}
+	if run.Schedule != "" {
+		fields = append(fields, "schedule", run.ScheduleName())
+	}
+	if closing.Error != nil {
+		fields = append(fields, "kind", closing.Error.Kind, "reason", closing.Error.Reason)
+	}
+	a.config.Logger.Log(ctx, level, "run finished", fields...)
 }
 
 // detailDrift names all the targets, of which history has only the first.

@@ -125,6 +125,7 @@ func serve(ctx context.Context, given options, logger *slog.Logger) error {
 		return err
 	}
 	defer serving.Stop()
+	defer startAlerts(ctx, c)()
 	logger.Info("serving", "queues", serving.Queues(), "temporal", c.Engine.Identity().Address, "store", c.Store.Location, "version", version.String())
 
 	for checks := time.Tick(time.Second); ; {

@@ -17,15 +17,17 @@ import (
 	sdktally "go.temporal.io/sdk/contrib/tally"
 
 	"github.com/rivet/rivet/internal/client"
+	projectmetrics "github.com/rivet/rivet/internal/metrics"
 )
 
 const healthTimeout = 5 * time.Second
 
 // metrics gathers the SDK's metrics and Rivet's own for Prometheus.
 type metrics struct {
-	handler sdk.MetricsHandler
-	page    http.Handler
-	scope   io.Closer
+	handler  sdk.MetricsHandler
+	registry *prometheus.Registry
+	page     http.Handler
+	scope    io.Closer
 }
 
 func newMetrics(logger *slog.Logger) metrics {
@@ -39,7 +41,7 @@ func newMetrics(logger *slog.Logger) metrics {
 		CachedReporter: reporter, Separator: tallyprometheus.DefaultSeparator, SanitizeOptions: &sdktally.PrometheusSanitizeOptions,
 		OmitCardinalityMetrics: true,
 	}, time.Second)
-	return metrics{handler: sdktally.NewMetricsHandler(sdktally.NewPrometheusNamingScope(scope)), page: reporter.HTTPHandler(), scope: closer}
+	return metrics{registry: registry, handler: sdktally.NewMetricsHandler(sdktally.NewPrometheusNamingScope(scope)), page: reporter.HTTPHandler(), scope: closer}
 }
 
 func (m metrics) close() { _ = m.scope.Close() }
@@ -47,6 +49,9 @@ func (m metrics) close() { _ = m.scope.Close() }
 // listen serves /metrics, and /healthz, which is 200 while Temporal and the store both answer.
 // Neither shows a target or a run.
 func listen(address string, connected *client.Client, m metrics, logger *slog.Logger) (stop func(), err error) {
+	if err := projectmetrics.Register(m.registry, connected); err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--listen needs a free HOST:PORT: %w", err)

@@ -42,7 +42,7 @@ func Apply(ctx workflow.Context, in ApplyInput) (Result, error) {
 	spec := in.Fleet.spec(wire.Apply, in.Options)
 	spec.Object, spec.Code, spec.Noop, spec.NoDiff = in.Manifest, in.Code, in.Noop, in.NoDiff
 	spec.RequiredModules, spec.PreparedBy, spec.NoPrep = in.RequiredModules, in.PreparedBy, in.NoPrep
-	spec.RequireApproval = in.RequireApproval
+	spec.RequireApproval, spec.FailOnChanges = in.RequireApproval, in.FailOnChanges
 
 	r := openFleet(ctx, spec, in.Options)
 	if in.Noop && in.RequireApproval {

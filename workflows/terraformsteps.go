@@ -27,6 +27,7 @@ type terraformRun struct {
 func openTerraform(ctx workflow.Context, command wire.Command, in TerraformInput) *terraformRun {
 	spec := in.spec(command)
 	spec.Vars, spec.BackendConfig = in.Var, in.BackendConfig
+	spec.FailOnChanges = in.FailOnChanges && command == wire.TerraformPlan
 	spec.Terraform = wire.Terraform{
 		Dir: in.Dir, State: in.State, StateOut: in.StateOut, Targets: in.Target, VarFiles: in.VarFile,
 		Binary: in.Binary, Workspace: in.Workspace, RequireApproval: in.RequireApproval,

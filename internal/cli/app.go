@@ -24,10 +24,11 @@ const (
 	formatJSON  = "json"
 )
 
-// clients are how commands reach Temporal, and leave a worker behind.
+// clients are how commands reach Temporal, and leave a worker or a courier behind.
 type clients struct {
-	dial       client.Dialer
-	background func(*site.Site, record.Run) error
+	dial               client.Dialer
+	background         func(*site.Site, record.Run) error
+	notifyInBackground func(at *site.Site, turn string) error
 }
 
 // app holds the global flags, and opens the project, the store and Temporal on first need.
@@ -40,6 +41,7 @@ type app struct {
 	clients
 	boltLink
 	logging
+	notifying
 	projectDir string
 	format     string
 	engine     engine.Options

@@ -33,6 +33,7 @@ func (f *follower) takeCare(ctx context.Context) (*departure, error) {
 	if err := f.client.CheckState(); err != nil {
 		return nil, err
 	}
+	f.sendNotifications(ctx) // The run may have come to wait.
 	if f.client.Engine.Revive(ctx) {
 		f.progress.Println("The local server had stopped, and was started again for this run.")
 	}

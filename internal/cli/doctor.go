@@ -55,7 +55,7 @@ func (a *app) examine(ctx context.Context, flags *targetFlags) []doctor.Finding 
 	if chosen.content != nil {
 		findings = append(findings, doctor.Plans(ctx, at, chosen.content)...)
 	}
-	findings = slices.Concat(findings, []doctor.Finding{a.examineStore(ctx)}, a.examineEngine(ctx), tools)
+	findings = slices.Concat(findings, []doctor.Finding{a.examineStore(ctx)}, doctor.Notifications(ctx, at, a.courier()), a.examineEngine(ctx), tools)
 
 	if err == nil && (flags.chooses() || len(flags.exclude) > 0) {
 		pool := transport.NewPool(transport.Config{Prompt: a.askSecret, Warn: func(_ context.Context, message string) { a.warn(message) }})

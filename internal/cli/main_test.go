@@ -12,6 +12,7 @@ import (
 	"github.com/itchyny/gojq"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/testing/rig"
@@ -20,7 +21,7 @@ import (
 func TestMain(m *testing.M) {
 	run := func() {
 		noBackground := func(*site.Site, record.Run) error { return errors.New("a script's Temporal ends with its command") }
-		os.Exit(execute(context.Background(), os.Args[1:], newConsole(), clients{dial: rig.NewTemporal().Dial, background: noBackground}))
+		os.Exit(execute(context.Background(), os.Args[1:], newConsole(), clients{dial: rig.NewTemporal().Dial, background: noBackground, notifyInBackground: client.NotifyInBackground}))
 	}
 	testscript.Main(withoutSettings{m}, map[string]func(){"starter": run, "bolt": run})
 }

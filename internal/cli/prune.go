@@ -25,7 +25,10 @@ func pruneCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			keep := at.Retention()
+			keep, err := at.Retention()
+			if err != nil {
+				return err
+			}
 			if command.Flags().Changed("older-than") {
 				keep.Age = time.Duration(age)
 			}
@@ -51,8 +54,8 @@ func pruneCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
-	durationVar(command.Flags(), &age, "older-than", "what to remove (default: RIVET_RETENTION, or 30d)")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "list what would be removed, and remove nothing")
+	durationVar(command.Flags(), &age, "older-than", "what to remove (default: RIVET_RETENTION, else rivet.yaml's retention, else 30d)")
 	return command
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,13 +44,14 @@ const printsRun = "prints-run"
 
 // Main runs a command line on the process's own streams, and returns its exit status.
 func Main(arguments []string) int {
-	return execute(context.Background(), arguments, newConsole(), clients{dial: client.Dial, background: client.ServeInBackground})
+	return execute(context.Background(), arguments, newConsole(), clients{dial: client.Dial, background: client.ServeInBackground, notifyInBackground: client.NotifyInBackground})
 }
 
 func execute(ctx context.Context, arguments []string, terminal *console, reach clients) int {
 	a := &app{console: terminal, clients: reach}
 	a.settings, a.malformed = settings.Read(os.Getenv)
 	defer a.close()
+	defer a.seeOffNotifications(ctx, time.Now())
 	root := newRoot(a)
 	root.SetOut(terminal.out)
 	root.SetErr(terminal.errOut)
@@ -172,7 +174,7 @@ func newRoot(a *app) *cobra.Command {
 	addGroup(root, "Infrastructure:", terraformCommand(a), provisionCommand(a))
 	addGroup(root, "What is known:", factsCommand(a), inventoryCommand(a), groupCommand(a), lookupCommand(a))
 	addGroup(root, "The project:", projectCommand(a), moduleCommand(a), policyCommand(a), secretCommand(a), pluginCommand(a))
-	addGroup(root, "The engine:", runCommand(a), scheduleCommand(a), serverCommand(a), stateCommand(a), uiCommand(a), doctorCommand(a), linkBoltCommand(a), pruneCommand(a))
+	addGroup(root, "The engine:", runCommand(a), scheduleCommand(a), notifyCommand(a), serverCommand(a), stateCommand(a), uiCommand(a), doctorCommand(a), linkBoltCommand(a), pruneCommand(a))
 	addLeftOut(root)
 	return root
 }

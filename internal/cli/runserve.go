@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -33,8 +34,10 @@ func runServeCommand(a *app) *cobra.Command {
 			return err
 		}
 		serving, giveUp := context.WithCancelCause(ctx)
+		var watching sync.WaitGroup
+		defer watching.Wait()
 		defer giveUp(nil)
-		go func() { giveUp(a.watchOver(serving, worker)) }()
+		watching.Go(func() { giveUp(a.watchOver(serving, worker)) })
 		if run, err = a.client.AwaitEnd(serving, run); errors.Is(err, context.Canceled) || ctx.Err() != nil {
 			return nil // It was told to stop. The run waits for `run attach`.
 		}
@@ -78,6 +81,7 @@ func (a *app) watchOver(ctx context.Context, worker *client.OwnWorker) error {
 		if err := a.client.CheckState(); err != nil {
 			return err
 		}
+		a.sendNotifications(ctx)                                         // The run may have come to wait.
 		if _, running, _ := localserver.Find(a.site.StateDir); running { // An error counts as absence.
 			seen = time.Now()
 		}

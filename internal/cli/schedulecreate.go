@@ -126,6 +126,9 @@ func (a *app) createSchedule(ctx context.Context, wanted wantedSchedule, order c
 	if err != nil {
 		return err
 	}
+	if _, err := a.site.Config(); err != nil {
+		return err // Nobody would be told how its runs end.
+	}
 	outcome, err := all.Create(ctx, wanted.name, wanted.timing, order, wanted.replace)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -23,7 +24,7 @@ func serverCommand(a *app) *cobra.Command {
 	}
 	return noun("server", "Control the project's local Temporal server",
 		verb("status", "Say whether the server is running", "starter server status", a.serverStatus),
-		verb("stop", "Stop the server. Open runs and schedules wait until it is next started", "starter server stop", a.serverStop),
+		verb("stop", "Stop the server. Open runs, schedules and notifications wait until it is next started", "starter server stop", a.serverStop),
 		verb("env", "Start the server, and print the settings that point the temporal CLI at it",
 			`eval "$(starter server env)"; temporal workflow list`, a.serverEnv))
 }
@@ -63,7 +64,7 @@ func (a *app) serverStop(ctx context.Context, at *site.Site) error {
 	if wasRunning {
 		a.warnOfStoppedSchedules(ctx)
 	}
-	switch {
+	switch err = cmp.Or(err, a.stopCourier(ctx, at)); {
 	case err != nil:
 		return err
 	case a.wantsJSON():

@@ -74,7 +74,17 @@ func restoreCommand(a *app) *cobra.Command {
 			} else if force {
 				mode = backup.Replace
 			}
-			found, err := backup.Restore(ctx, at, arguments[0], mode)
+			var found backup.Contents
+			restore := func() (err error) {
+				found, err = backup.Restore(ctx, at, arguments[0], mode)
+				return err
+			}
+			var err error
+			if mode == backup.Replace {
+				err = a.withoutCourier(ctx, at, restore)
+			} else {
+				err = restore()
+			}
 			if err != nil {
 				return err
 			}
@@ -120,7 +130,7 @@ func rotateKeyCommand(a *app) *cobra.Command {
 			}
 			config := at.StoreConfig()
 			if err == nil {
-				err = store.ChangeKey(ctx, config, key)
+				err = a.withoutCourier(ctx, at, func() error { return store.ChangeKey(ctx, config, key) })
 			}
 			if err != nil {
 				return err

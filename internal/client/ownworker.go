@@ -87,6 +87,13 @@ func HasLostWorker(at *site.Site, run record.Run) bool {
 
 // ServeInBackground starts another starter that serves the run, in a session of its own.
 func ServeInBackground(at *site.Site, run record.Run) error {
+	if err := inBackground(at, "run", "serve", run.ID); err != nil {
+		return fault.New(fault.Engine, "Could not start a worker in the background: %v. Go on with: starter run attach %s", err, run.ID)
+	}
+	return nil
+}
+
+func inBackground(at *site.Site, arguments ...string) error {
 	executable, err := os.Executable()
 	if err != nil {
 		return err
@@ -96,11 +103,12 @@ func ServeInBackground(at *site.Site, run record.Run) error {
 		return err
 	}
 	defer log.Close()
-	command := exec.Command(executable, "run", "serve", run.ID)
+	command := exec.Command(executable, arguments...)
+	command.Args[0] = filepath.Join(filepath.Dir(executable), "starter") // A copy named bolt would read Bolt's command line.
 	command.Env = append(os.Environ(), "BOLT_PROJECT="+at.Project.Dir, "RIVET_STATE_DIR="+at.StateDir)
 	command.Stderr, command.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {
-		return fault.New(fault.Engine, "Could not start a worker in the background: %v. Go on with: starter run attach %s", err, run.ID)
+		return err
 	}
 	return command.Process.Release()
 }

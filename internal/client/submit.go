@@ -33,6 +33,9 @@ func CheckID(id string) error {
 
 // Submit records a run, or finds the one that the same order made before under the same ID.
 func (c *Client) Submit(ctx context.Context, id string, order Order) (record.Run, error) {
+	if _, err := c.Site.Config(); err != nil {
+		return record.Run{}, err // Nobody would be told how the run ends.
+	}
 	if id == "" {
 		id = fmt.Sprintf("%s-%s-%s", strings.ReplaceAll(string(order.Command), " ", "-"),
 			time.Now().Format("20060102-150405"), strings.ToLower(rand.Text()[:5]))

@@ -1,4 +1,4 @@
-// Package executable makes it safe to run a file that this process has written.
+// Package executable makes it safe to run a file that this process has written, and to outlive a parent.
 package executable
 
 import "syscall"

@@ -31,6 +31,9 @@ const (
 	Store          Kind = "rivet/store-error"
 )
 
+// IsDrift reports whether the kind is that of a check which found changes.
+func (k Kind) IsDrift() bool { return k == Drift || k == TerraformDrift }
+
 // Issue codes, as Bolt spells them.
 const (
 	CodeConnect Code = "CONNECT_ERROR"

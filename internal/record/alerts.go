@@ -15,7 +15,7 @@ const CauseDrift Cause = "drift"
 
 // Cause says why the run ended as it did.
 func (e Ending) Cause() Cause {
-	if e.Error != nil && (e.Error.Kind == fault.Drift || e.Error.Kind == fault.TerraformDrift) {
+	if e.Error != nil && e.Error.Kind.IsDrift() {
 		return CauseDrift
 	}
 	return ""

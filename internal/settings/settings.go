@@ -26,7 +26,8 @@ type Settings struct {
 	// StateHome is where the user's own state goes, if the project cannot hold it.
 	StateHome string
 
-	Retention     time.Duration
+	// Retention is nil, and ScheduledRuns zero, if they are left to rivet.yaml.
+	Retention     *time.Duration
 	ScheduledRuns int
 	ScheduleFloor time.Duration
 	ReconnectFor  time.Duration
@@ -57,8 +58,8 @@ func (s *Settings) variables() []variable {
 		{"RIVET_STORE_KEY", "", text(&s.StoreKey)},
 		{"RIVET_STATE_DIR", "", text(&s.StateDir)},
 		{"XDG_STATE_HOME", "", text(&s.StateHome)},
-		{"RIVET_RETENTION", "30d", duration(&s.Retention, 0)},
-		{"RIVET_KEEP_SCHEDULED_RUNS", "50", count(&s.ScheduledRuns)},
+		{"RIVET_RETENTION", "", optionalDuration(&s.Retention)},
+		{"RIVET_KEEP_SCHEDULED_RUNS", "", optionalCount(&s.ScheduledRuns)},
 		{"RIVET_SCHEDULE_FLOOR", "15s", duration(&s.ScheduleFloor, time.Nanosecond)},
 		{"RIVET_RECONNECT_TIMEOUT", "3m", duration(&s.ReconnectFor, 0)},
 		{"RIVET_HEARTBEAT_TIMEOUT", "10s", duration(&s.Heartbeat, time.Nanosecond)},
@@ -133,9 +134,19 @@ func duration(field *time.Duration, least time.Duration) func(string) error {
 	}
 }
 
-func count(field *int) func(string) error {
+func optionalDuration(field **time.Duration) func(string) error {
+	return func(value string) error {
+		if *field = nil; value == "" {
+			return nil
+		}
+		*field = new(time.Duration)
+		return duration(*field, 0)(value)
+	}
+}
+
+func optionalCount(field *int) func(string) error {
 	return func(value string) (err error) {
-		if *field, err = strconv.Atoi(value); err != nil || *field < 1 {
+		if *field, err = strconv.Atoi(value); value != "" && (err != nil || *field < 1) {
 			return errors.New("it must be a whole number, 1 or more")
 		}
 		return nil

@@ -32,7 +32,7 @@ func TestEveryFieldHasAVariable(t *testing.T) {
 	read, err := Read(func(string) string { return "7" })
 	require.NoError(t, err)
 	for field, value := range reflect.ValueOf(read).Fields() {
-		assert.Contains(t, []any{"7", 7, int64(7e9)}, plain(value), field.Name)
+		assert.Contains(t, []any{"7", 7, int64(7e9)}, plain(reflect.Indirect(value)), field.Name)
 	}
 }
 

@@ -99,10 +99,5 @@ func (s *Site) OpenStore(ctx context.Context) (*store.Store, error) {
 
 // StoreConfig says which store is the project's.
 func (s *Site) StoreConfig() store.Config {
-	return store.Config{Project: s.Name, Dir: s.StateDir, URL: s.Settings.StoreURL, Key: s.Settings.StoreKey}
-}
-
-// Retention is what the settings tell pruning to keep.
-func (s *Site) Retention() store.Retention {
-	return store.Retention{Age: s.Settings.Retention, ScheduledRuns: s.Settings.ScheduledRuns}
+	return store.Config{Project: s.Name, Dir: s.StateDir, URL: s.Settings.StoreURL, Key: s.Settings.StoreKey, Notifies: s.notifies}
 }

@@ -28,7 +28,7 @@ type Runner struct {
 	// HasEnded notices a run whose workflow ended without closing it.
 	HasEnded func(context.Context, record.Run) bool
 	// Count is told of each result, for metrics.
-	Count func(context.Context, wire.Step, wire.Status)
+	Count func(ctx context.Context, step wire.Step, outcome string)
 
 	// parsing admits one large result of a task at a time, since it must be read whole.
 	parsing sync.Mutex

@@ -304,7 +304,7 @@ func (v *visit) keep(ctx context.Context, result record.Result) error {
 	if step.Facts, err = v.gathering(result); err != nil {
 		return err
 	}
-	v.runner.Count(ctx, step.Step, result.Status)
+	v.runner.Count(ctx, step.Step, v.outcome(result))
 	step.FreesSlot = v.part.SharesWindow()
 	defer v.part.SlotFreed()
 	standing, err := v.store.SaveStep(ctx, v.part.Run.ID, step)
@@ -312,6 +312,15 @@ func (v *visit) keep(ctx context.Context, result record.Result) error {
 		v.kept = &standing
 	}
 	return err
+}
+
+// outcome is a step's status, except that a check which finds changes is no success.
+func (v *visit) outcome(result record.Result) string {
+	planned := result.Terraform != nil && result.Terraform.Plan != nil && result.Terraform.Plan.HasChanges
+	if result.Status == wire.Success && v.part.Spec.FailOnChanges && (result.Changes > 0 || planned) {
+		return string(record.CauseDrift)
+	}
+	return string(result.Status)
 }
 
 func finishedEvent(part *scope.Part, step wire.Step, name string, result record.Result) *record.Event {

@@ -24,7 +24,8 @@ func usersFile(dir string) *flock.Flock {
 }
 
 func errInUse(location string) error {
-	return fault.New(KindStore, "The store at %s is in use. Stop every worker, and let each starter end or leave its run. Open runs lose nothing.", location)
+	return fault.New(KindStore, "The store at %s is in use. Stop every worker, and let each starter end or leave its run. "+
+		"`starter server stop` ends those in the background, which serve runs or deliver notifications. Nothing is lost.", location)
 }
 
 // Exclude keeps everyone from opening a directory's SQLite store, until the result is closed. It

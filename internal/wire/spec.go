@@ -43,6 +43,7 @@ type Spec struct {
 	NoDiff bool `json:"no_diff,omitempty"`
 	// RequireApproval lets only a catalog that has been previewed be applied.
 	RequireApproval bool `json:"require_approval,omitempty"`
+	FailOnChanges   bool `json:"fail_on_changes,omitempty"`
 	// Object is the manifest, script, task or file that the command names.
 	Object      string `json:"object,omitempty"`
 	Destination string `json:"destination,omitempty"`

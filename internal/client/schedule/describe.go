@@ -95,6 +95,36 @@ func (s Schedules) recentRuns(ctx context.Context, name string, limit int) ([]Ru
 
 // List describes the project's schedules, each with its last run.
 func (s Schedules) List(ctx context.Context) ([]Description, error) {
+	return each(ctx, s, func(name string) (Description, error) { return s.describe(ctx, name, 1) })
+}
+
+// Pace is what tells whether a schedule is overdue.
+type Pace struct {
+	Name      string
+	Paused    bool
+	ChangedAt time.Time
+	// LongestGap is zero for one that ticks only when triggered.
+	LongestGap time.Duration
+}
+
+// Paces returns that of each schedule.
+func (s Schedules) Paces(ctx context.Context) ([]Pace, error) {
+	return each(ctx, s, func(name string) (Pace, error) {
+		described, err := s.handle(ctx, name).Describe(ctx)
+		if err != nil {
+			return Pace{}, s.explain(name, err)
+		}
+		pace := Pace{Name: name, Paused: described.Schedule.State.Paused, ChangedAt: described.Info.CreatedAt}
+		if described.Info.LastUpdateAt.After(pace.ChangedAt) {
+			pace.ChangedAt = described.Info.LastUpdateAt
+		}
+		_, pace.LongestGap = timingOf(*described.Schedule.Spec, definitionOf(described).Timing.Cron).gaps()
+		return pace, nil
+	})
+}
+
+// each reads the project's schedules in order of name, less any that turn out to be gone.
+func each[T any](ctx context.Context, s Schedules, read func(name string) (T, error)) ([]T, error) {
 	// Temporal's list lags behind a create, and the store's misses schedules made elsewhere.
 	ids, err := s.Store.Schedules(ctx)
 	if err != nil {
@@ -111,17 +141,17 @@ func (s Schedules) List(ctx context.Context) ([]Description, error) {
 		return nil, err
 	}
 	slices.Sort(ids)
-	descriptions := []Description{}
+	all := []T{}
 	for _, id := range slices.Compact(ids) {
 		name, ours := strings.CutPrefix(id, s.id(""))
 		if !ours {
 			continue
 		}
-		if description, err := s.describe(ctx, name, 1); err == nil {
-			descriptions = append(descriptions, description)
+		if one, err := read(name); err == nil {
+			all = append(all, one)
 		} else if !fault.Is(err, KindUnknown) {
 			return nil, err
 		}
 	}
-	return descriptions, nil
+	return all, nil
 }

@@ -19,8 +19,9 @@ const (
 )
 
 // RunHere runs a job's Argv as a child of this process, for work that changes nothing and so
-// needs no journal. It stops a process that prints more than limit bytes.
-func RunHere(ctx context.Context, work Job, limit int) (Outcome, error) {
+// needs no journal. It stops a process that prints more than limit bytes. The process inherits
+// the environment, less the variables that are withheld.
+func RunHere(ctx context.Context, work Job, limit int, withheld ...string) (Outcome, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	stdout := &boundedBuffer{limit: limit, full: func() { stop(fault.New(fault.Limit, "it printed more than %d MiB", limit>>20)) }}
@@ -28,7 +29,10 @@ func RunHere(ctx context.Context, work Job, limit int) (Outcome, error) {
 
 	command := exec.CommandContext(ctx, work.Argv[0], work.Argv[1:]...)
 	command.Dir = work.Dir
-	command.Env = command.Environ()
+	command.Env = slices.DeleteFunc(command.Environ(), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return slices.Contains(withheld, name)
+	})
 	if work.Argv[0] == Shell {
 		work.Env = Carrying(work.Env)
 	}

@@ -121,7 +121,11 @@ func prune(ctx context.Context, config Config) {
 		if err := config.Site.Tidy(); err != nil {
 			config.Logger.Warn("could not tidy the state directory", "error", err)
 		}
-		if err := config.Store.PruneIfDue(ctx, config.Site.Retention()); err != nil && ctx.Err() == nil {
+		keep, err := config.Site.Retention()
+		if err == nil {
+			err = config.Store.PruneIfDue(ctx, keep)
+		}
+		if err != nil && ctx.Err() == nil {
 			config.Logger.Warn("could not prune the store", "error", err)
 		}
 		select {

@@ -12,15 +12,14 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
-	"strconv"
 	"syscall"
 	"time"
 	_ "time/tzdata" // Schedules name time zones, which a small container may not have.
 
 	"github.com/gofrs/flock"
 	"go.temporal.io/sdk/worker"
-	"golang.org/x/sys/unix"
 
+	"github.com/rivet/rivet/internal/executable"
 	"github.com/rivet/rivet/internal/temporal/localserver/internal/home"
 	"github.com/rivet/rivet/internal/version"
 )
@@ -52,7 +51,7 @@ func run(dir home.Dir, idleText string) error {
 		return err
 	}
 	syscall.Umask(0o077)
-	closeInherited()
+	executable.CloseInherited(home.ReadyFD)
 	worker.SetBinaryChecksum(version.String()) // Otherwise Temporal's own workers would hash the executable.
 
 	claim, err := claimDirectory(dir)
@@ -69,21 +68,6 @@ func run(dir home.Dir, idleText string) error {
 	// Otherwise the first collection would land on the run that is waiting for us.
 	time.AfterFunc(settleTime, func() { debug.SetGCPercent(gcPercent) })
 	return server.watch()
-}
-
-// closeInherited drops descriptors that the caller's own parent leaked, such as a pipe whose
-// reader would wait for us. All that Go opened itself are close-on-exec.
-func closeInherited() {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		fd, err := strconv.Atoi(entry.Name())
-		if err != nil || fd <= home.ReadyFD {
-			continue
-		}
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
-		}
-	}
 }
 
 // claimDirectory waits out a predecessor that is ending. It returns nil if another server got
