@@ -76,6 +76,8 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_NOTIFY_ON_NEW_VERSION: "false"
+      # Terminating stops no work on targets, and leaves the run labelled as running. Cancel instead.
+      TEMPORAL_WORKFLOW_TERMINATE_DISABLED: "true"
     ports:
       - 127.0.0.1:8080:8080
     healthcheck:
@@ -102,6 +104,8 @@ services:
       RIVET_STORE_URL: postgres://rivet_store:${RIVET_DB_PASSWORD:?set it in .env, as .env.example shows}@postgres/rivet?sslmode=disable
       RIVET_STORE_KEY: ${RIVET_STORE_KEY:?set it in .env, as .env.example shows}
       RIVET_UI_URL: http://127.0.0.1:8080
+      RIVET_PAGES_URL: http://127.0.0.1:9464
+      RIVET_PAGES_TOKEN: ${RIVET_PAGES_TOKEN:-}
     ports:
       - 127.0.0.1:9464:9464
     volumes:

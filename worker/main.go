@@ -58,7 +58,7 @@ func newCommand() *cobra.Command {
 		Version: version.String(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 		RunE: func(command *cobra.Command, _ []string) error {
 			logger, err := given.logger()
-			if err = cmp.Or(malformed, err); err != nil {
+			if err = cmp.Or(malformed, err, given.checkPages()); err != nil {
 				return err
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
@@ -75,7 +75,7 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&given.projectDir, "project", "", "the Bolt project's `directory` (default: the nearest above this one)")
 	flags.StringVar(&given.engine.Address, "address", "", "a Temporal cluster's `host:port` (default: TEMPORAL_ADDRESS, else a local server)")
 	flags.StringVar(&given.engine.Namespace, "namespace", "", "the cluster's namespace (default: TEMPORAL_NAMESPACE)")
-	flags.StringVar(&given.listen, "listen", read.Listen, "serve /healthz and /metrics on this `host:port` (default: RIVET_LISTEN, else not at all)")
+	flags.StringVar(&given.listen, "listen", read.Listen, "serve /healthz, /metrics and, with RIVET_PAGES_TOKEN, the run pages on this `host:port` (default: RIVET_LISTEN, else not at all)")
 	flags.StringVar(&given.logFormat, "log-format", "json", "json or text")
 	flags.StringVar(&given.logLevel, "log-level", read.LogLevel, "debug, info, warn or error")
 	return command

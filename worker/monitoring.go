@@ -47,7 +47,7 @@ func newMetrics(logger *slog.Logger) metrics {
 func (m metrics) close() { _ = m.scope.Close() }
 
 // listen serves /metrics, and /healthz, which is 200 while Temporal and the store both answer.
-// Neither shows a target or a run.
+// Neither shows a target or a run, as the run pages beside them do.
 func listen(address string, connected *client.Client, m metrics, logger *slog.Logger) (stop func(), err error) {
 	if err := projectmetrics.Register(m.registry, connected); err != nil {
 		return nil, err
@@ -57,6 +57,7 @@ func listen(address string, connected *client.Client, m metrics, logger *slog.Lo
 		return nil, fmt.Errorf("--listen needs a free HOST:PORT: %w", err)
 	}
 	routes := http.NewServeMux()
+	addPages(routes, connected)
 	routes.Handle("GET /metrics", m.page)
 	routes.HandleFunc("GET /healthz", func(response http.ResponseWriter, request *http.Request) {
 		if part, err := unhealthy(request.Context(), connected); err != nil {

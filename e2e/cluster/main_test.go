@@ -38,7 +38,7 @@ func TestCluster(t *testing.T) {
 		"killed": testSharedRunOutlivesKilledWorker, "handover": testHandOver, "unserved": testNoWorker,
 		"mismatch": testDifferentStoreOrKey, "files": testCallersFiles, "prompt": testPromptedSecret,
 		"home": testLocalWorkStaysOnOneMachine, "cli": testTemporalCLI, "example": testExampleWorkflow,
-		"monitoring": testMonitoring,
+		"monitoring": testMonitoring, "pages": testRunPages,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -28,6 +28,7 @@ const (
 	temporalFiles       = "Temporal's files"
 	storeFiles          = "the store's files"
 	printed             = "what the starter prints"
+	runPages            = "the run pages"
 	workerLog           = "the worker's log"
 	controllerFiles     = "the controller's other files"
 	targetFiles         = "the target's files"
@@ -69,12 +70,12 @@ func TestSecretsAreFoundNowhere(t *testing.T) {
 	s.search.mutex.Lock()
 	defer s.search.mutex.Unlock()
 	for _, place := range []string{
-		histories, temporalFiles, storeFiles, printed, workerLog, controllerFiles, targetFiles, controllerProcesses, targetProcesses,
+		histories, temporalFiles, storeFiles, printed, runPages, workerLog, controllerFiles, targetFiles, controllerProcesses, targetProcesses,
 	} {
 		assert.Contains(t, s.search.found[place], planted, "the search is blind in %s", place)
 		delete(s.search.found[place], planted)
 		for name, shown := range planSecrets() {
-			if slices.Contains(shown, place) {
+			if slices.Contains(shown, place) || (place == runPages && slices.Contains(shown, printed)) {
 				delete(s.search.found[place], name)
 			}
 		}
@@ -229,6 +230,7 @@ func (s *secretRuns) searchRecords() {
 			assert.Zero(s.t, s.starter("run", "logs", id, "--format", format).Exit)
 		}
 	}
+	s.searchPages()
 	for _, event := range allEvents(s.t, connect(s.t, s.Project), s.runs...) {
 		encoded, err := event.Marshal() // Payloads are in it as they are.
 		require.NoError(s.t, err)

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
@@ -80,6 +81,8 @@ func call[T any](b *browser, helper string, arguments ...string) T {
 
 func (b *browser) text() string { return call[string](b, "text") }
 
+func (b *browser) search(query string) []string { return call[[]string](b, "search", query) }
+
 func (b *browser) until(what string, happened func() bool) {
 	b.t.Helper()
 	b.t.Log("waiting for", what)
@@ -111,6 +114,25 @@ func (b *browser) openRun(id string) {
 func (b *browser) enter(selector, text string) {
 	b.t.Helper()
 	b.until(selector, func() bool { return call[bool](b, "type", selector, text) })
+}
+
+// startCopy presses "Start Workflow Like This One" on an open run, and starts it as it stands.
+func (b *browser) startCopy() {
+	b.click("button", "More Actions")
+	b.click("[role=menuitem]", "Like This One")
+	b.see(`"request"`)
+	b.click("button[data-testid=start-workflow-button]", "")
+}
+
+// isRefused drops the token, and wants nothing of some pages.
+func (b *browser) isRefused(paths ...string) {
+	_, err := chromedp.Call(b.tab, network.ClearBrowserCookies, cdp.Empty{})
+	require.NoError(b.t, err)
+	site, _, _ := strings.Cut(b.workflows, "/namespaces/")
+	for _, path := range paths {
+		require.NoError(b.t, chromedp.Do(b.tab, chromedp.Navigate(site+path)))
+		assert.Equal(b.t, "Run 'starter ui' in the project, and open the link that it prints. ", b.text(), path)
+	}
 }
 
 // photograph remakes a picture in the docs, if RIVET_SCREENSHOTS names their directory.

@@ -162,6 +162,9 @@ func (f *follower) introduce() {
 		}
 		fmt.Fprintf(f.errOut, "Web UI: %s\n", link)
 	}
+	if page := f.settings.RunPage(f.run.ID); page != "" && !f.run.Origin.OwnWorker {
+		fmt.Fprintf(f.errOut, "Run page: %s\n", page)
+	}
 }
 
 // tell shows an event, and logs it.

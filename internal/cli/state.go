@@ -15,6 +15,7 @@ import (
 	"github.com/rivet/rivet/internal/render"
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/temporal/localserver"
 	"github.com/rivet/rivet/internal/textfile"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -140,11 +141,27 @@ func rotateKeyCommand(a *app) *cobra.Command {
 				config.Key, where = key, "Set RIVET_STORE_KEY to it for every starter and worker."
 			}
 			fmt.Fprintf(a.errOut, "Only the new key opens the store now. %s Workers may start again.\n", where)
+			if config.Key != "" {
+				a.tellServer(ctx, at, config.Key)
+			}
 			return a.reseal(ctx, config)
 		}),
 	}
 	command.Flags().StringVar(&keyFile, "new-key-file", "", "read the new key from a `FILE` (default: a random key, unless RIVET_STORE_KEY is set)")
 	return command
+}
+
+// tellServer gives a running local server a key that is in no file, so that its pages go on working.
+// Connecting does that.
+func (a *app) tellServer(ctx context.Context, at *site.Site, key string) {
+	onCluster, _ := a.onCluster() // A fault in those settings does not spoil the rotation.
+	if _, running, _ := localserver.Find(at.StateDir); !running || onCluster {
+		return
+	}
+	at.Settings.StoreKey = key
+	if _, err := a.connect(ctx); err != nil {
+		a.warn(fmt.Sprintf("The Web UI shows no runs until you run `starter ui` with the new key. %v", err))
+	}
 }
 
 func readKey(file string) (string, error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"os"
@@ -24,17 +25,17 @@ func uiCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			workflowID := ""
+			workflowID, runID := "", ""
 			for _, id := range arguments {
 				run, err := a.findRun(command.Context(), id)
 				if err != nil {
 					return err
 				}
-				workflowID = run.WorkflowID
+				workflowID, runID = run.WorkflowID, run.ID
 			}
-			link := client.Engine.UILink(workflowID)
+			link := cmp.Or(client.Engine.UILink(workflowID), a.settings.RunPage(runID))
 			if link == "" {
-				return fault.New(fault.Usage, "Rivet does not know where this cluster's Web UI is. Set RIVET_UI_URL.")
+				return fault.New(fault.Usage, "Rivet does not know where this cluster's Web UI is. Set RIVET_UI_URL, or RIVET_PAGES_URL for the workers' run pages.")
 			}
 			if open {
 				a.openInBrowser(link)

@@ -16,6 +16,7 @@ import (
 	"github.com/rivet/rivet/internal/site"
 	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/temporal/engine"
+	"github.com/rivet/rivet/internal/temporal/localserver"
 	"github.com/rivet/rivet/workflows"
 )
 
@@ -41,6 +42,7 @@ func Connect(ctx context.Context, at *site.Site, dial Dialer, options engine.Opt
 	}
 	c := &Client{Site: at, Logger: logger}
 	options.StateDir, options.ServerIdle, options.UIURL = at.StateDir, at.Settings.ServerIdle, at.Settings.UIURL
+	options.Project = &localserver.Project{Dir: at.Project.Dir, StoreURL: at.Settings.StoreURL, StoreKey: at.Settings.StoreKey}
 	var both errgroup.Group
 	both.Go(func() (err error) {
 		c.Store, err = at.OpenStore(ctx)

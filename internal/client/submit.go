@@ -94,6 +94,7 @@ func (c *Client) Start(ctx context.Context, run record.Run) (execution string, e
 	execution, err = c.Engine.Start(ctx, engine.Launch{
 		WorkflowID: run.WorkflowID, Workflow: run.Origin.Workflow, Queue: run.Origin.Queue, Input: run.Origin.Input,
 		Request: run.Request, Eager: run.Origin.OwnWorker, Summary: run.Origin.Summary,
+		Project: c.Site.Name, Command: run.Command,
 		Details: fmt.Sprintf("Started by %s. For every target's result: `starter run show %s`", markdown.Escape(run.Origin.By), run.ID),
 	})
 	if errors.Is(err, engine.ErrStarted) {

@@ -68,3 +68,8 @@ func TestTextKeepsToOneLine(t *testing.T) {
 func TestPlaceholdersAreNotFilledIn(t *testing.T) {
 	assert.NotContains(t, markdown.Escape("{runId}"), "{runId}")
 }
+
+func TestAPageLinkKeepsItsAddress(t *testing.T) {
+	const address = "http://[::1]:9464/runs/demo-drift-2027-01-05T09:30:00Z_(a)"
+	assert.Contains(t, rendered(markdown.PageLink(address)), `<a href="`+address+`">`)
+}

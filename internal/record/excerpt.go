@@ -23,6 +23,14 @@ type Excerpt struct {
 	Suffix string `json:"suffix,omitempty"`
 }
 
+// Size is the length of the text, less its Suffix.
+func (e Excerpt) Size() (size int) {
+	for _, span := range e.Spans {
+		size += span.Size
+	}
+	return size
+}
+
 // Span is a stretch of one stream.
 type Span struct {
 	Stream journal.Stream `json:"stream"`

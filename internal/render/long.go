@@ -87,11 +87,7 @@ func decodeValue(item record.Item, text json.RawMessage) (value data.Map, err er
 
 func readExcerpt(ctx context.Context, shown *report.Report, excerpt record.Excerpt) (string, error) {
 	var text strings.Builder
-	size := len(excerpt.Suffix)
-	for _, span := range excerpt.Spans {
-		size += span.Size
-	}
-	text.Grow(size)
+	text.Grow(excerpt.Size() + len(excerpt.Suffix))
 	err := record.EachPiece(shown.OpenExcerpt(ctx, excerpt), func(piece []byte) error {
 		if !utf8.Valid(piece) {
 			piece = []byte(string(bytes.Runes(piece))) // As JSON would mend it.

@@ -66,8 +66,8 @@ func TestAFailureLineKeepsWhatItsColonPromises(t *testing.T) {
 
 func TestOutputsReadAsTheyWereWritten(t *testing.T) {
 	var out strings.Builder
-	writeOutputs(&out, terraform.Outputs{"url": {Value: []byte(`"http://a/?b=1\u0026c=\u001b"`)}, "n": {Value: []byte("[12345678901234567890]")}})
-	assert.Equal(t, "Outputs:\n  n = [12345678901234567890]\n  url = \"http://a/?b=1&c=\\u001b\"\n", out.String())
+	Outputs(&out, terraform.Outputs{"url": {Value: []byte(`"http://a/?b=1\u0026c=\u001b"`)}, "n": {Value: []byte("[12345678901234567890]")}})
+	assert.Equal(t, "  n = [12345678901234567890]\n  url = \"http://a/?b=1&c=\\u001b\"\n", out.String())
 }
 
 func TestJSONCannotSteerATerminal(t *testing.T) {

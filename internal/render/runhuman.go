@@ -37,7 +37,8 @@ func RunHuman(ctx context.Context, to io.Writer, shown *report.Report, options R
 		return err
 	}
 	if shown.Outputs != nil {
-		writeOutputs(out, options.outputs(shown))
+		fmt.Fprintln(out, "Outputs:")
+		Outputs(out, options.outputs(shown))
 	}
 	if err := writePlanValue(ctx, out, shown); err != nil {
 		return err
@@ -138,8 +139,8 @@ func onTargets(names []string) string {
 	return fmt.Sprintf("%d targets: %s", len(names), Names(names))
 }
 
-func writeOutputs(out io.Writer, outputs terraform.Outputs) {
-	fmt.Fprintln(out, "Outputs:")
+// Outputs writes Terraform's, one to a line.
+func Outputs(out io.Writer, outputs terraform.Outputs) {
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		// Encoding the value anew undoes Terraform's escapes for <, > and &.
 		var value any

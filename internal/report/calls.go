@@ -20,29 +20,35 @@ type Call struct {
 }
 
 // calls returns the tree below a run, given all the parts of its root.
-func calls(ctx context.Context, records *store.Store, top string, parts []record.Run) ([]Call, error) {
+func calls(top string, parts []record.Run) []Call {
 	below := map[string][]record.Run{}
 	for _, part := range parts {
 		below[part.Parent] = append(below[part.Parent], part)
 	}
-	var grow func(parent string) ([]Call, error)
-	grow = func(parent string) (grown []Call, err error) {
+	var grow func(parent string) []Call
+	grow = func(parent string) (grown []Call) {
 		for _, part := range below[parent] {
-			call := Call{Run: part, Elapsed: elapsed(part)}
-			items, err := records.Items(ctx, part)
-			if err != nil {
-				return nil, err
-			}
-			for _, item := range items {
-				call.Targets = append(call.Targets, item.Target)
-			}
-			call.Counts = record.CountItems(items)
-			if call.Calls, err = grow(part.ID); err != nil {
-				return nil, err
-			}
-			grown = append(grown, call)
+			grown = append(grown, Call{Run: part, Elapsed: elapsed(part), Calls: grow(part.ID)})
 		}
-		return grown, nil
+		return grown
 	}
 	return grow(top)
+}
+
+func countTargets(ctx context.Context, records *store.Store, calls []Call) error {
+	for i := range calls {
+		call := &calls[i]
+		items, err := records.Items(ctx, call.Run)
+		if err != nil {
+			return err
+		}
+		for _, item := range items {
+			call.Targets = append(call.Targets, item.Target)
+		}
+		call.Counts = record.CountItems(items)
+		if err := countTargets(ctx, records, call.Calls); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -15,6 +15,19 @@ import (
 
 // Load reads a run's report. The store must stay open while its results are read.
 func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, error) {
+	report, err := Outline(ctx, records, run)
+	if err != nil {
+		return nil, err
+	}
+	if !report.IsTree() {
+		report.Calls = nil
+	}
+	return report, countTargets(ctx, records, report.Calls)
+}
+
+// Outline is Load without the calls' Targets and Counts, which take a reading of every target of
+// every call. It has a provision's parts as calls.
+func Outline(ctx context.Context, records *store.Store, run record.Run) (*Report, error) {
 	top := run.ID
 	if run.Command == wire.Group {
 		top = run.Root
@@ -28,17 +41,14 @@ func Load(ctx context.Context, records *store.Store, run record.Run) (*Report, e
 		return nil, err
 	}
 	if problem := run.Ending.Error; problem != nil && problem.Kind == fault.RunFailure {
-		report.Subject = subject(ctx, records, report.Source)
+		report.Subject = Subject(ctx, records, report.Source)
 	}
 	report.Warnings = func(ctx context.Context) ([]string, error) { return warnings(ctx, records, run) }
 	if report.Questions, err = records.Questions(ctx, run.ID); err != nil {
 		return nil, err
 	}
-	if report.IsTree() {
-		if report.Calls, err = calls(ctx, records, run.ID, parts); err == nil {
-			err = report.loadPlan(ctx, records)
-		}
-		if err == nil {
+	if report.Calls = calls(run.ID, parts); report.IsTree() {
+		if err = report.loadPlan(ctx, records); err == nil {
 			err = report.loadBatches(ctx, records)
 		}
 		return report, err
@@ -76,7 +86,8 @@ func elapsed(run record.Run) time.Duration {
 	return run.FinishedAt.Sub(run.CreatedAt)
 }
 
-func subject(ctx context.Context, records *store.Store, run record.Run) string {
+// Subject is the command, script, task, plan or file that a run names, if it is known.
+func Subject(ctx context.Context, records *store.Store, run record.Run) string {
 	spec, err := records.Spec(ctx, run.ID)
 	if err != nil || spec.Command != wire.RunCommand {
 		return spec.Object

@@ -38,7 +38,20 @@ func Find(flagDir string, given settings.Settings, warn yamlfile.Warn) (*Site, e
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{Project: found, Name: cmp.Or(found.Name, Unnamed), StateDir: given.StateDir, Settings: given}
+	return of(found, given, warn)
+}
+
+// At is Find for a project that has been found before.
+func At(dir string, given settings.Settings) (*Site, error) {
+	found, err := project.Open(dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	return of(found, given, nil)
+}
+
+func of(found *project.Project, given settings.Settings, warn yamlfile.Warn) (s *Site, err error) {
+	s = &Site{Project: found, Name: cmp.Or(found.Name, Unnamed), StateDir: given.StateDir, Settings: given}
 	if s.StateDir == "" {
 		s.StateDir = defaultStateDir(found, given.StateHome, warn)
 	}

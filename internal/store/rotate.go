@@ -60,11 +60,12 @@ func ChangeKey(ctx context.Context, config Config, key string) error {
 
 func (s *Store) switchKey(ctx context.Context, tx *sql.Tx, next *sealer) error {
 	if s.users == nil {
-		var isAlone bool
-		if err := tx.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock($1)`, usersLock).Scan(&isAlone); err != nil {
+		err := awaitAlone(ctx, s.Location, func() (alone bool, err error) {
+			err = tx.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock($1)`, usersLock).Scan(&alone)
+			return alone, err
+		})
+		if err != nil {
 			return err
-		} else if !isAlone {
-			return errInUse(s.Location)
 		}
 	}
 	changed, err := changedRows(tx.ExecContext(ctx, `UPDATE settings SET value = $2 WHERE name = $1 AND value = $3`,

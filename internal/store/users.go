@@ -28,18 +28,25 @@ func errInUse(location string) error {
 		"`starter server stop` ends those in the background, which serve runs or deliver notifications. Nothing is lost.", location)
 }
 
+// awaitAlone tries for the lock for long enough that a process on its way out, or a page that is
+// being made, lets go of it.
+func awaitAlone(ctx context.Context, location string, try func() (bool, error)) error {
+	const patience = 2 * time.Second
+	for deadline := time.Now().Add(patience); ctx.Err() == nil; time.Sleep(lockPoll) {
+		if alone, err := try(); alone || err != nil {
+			return err
+		} else if time.Now().After(deadline) {
+			return errInUse(location)
+		}
+	}
+	return ctx.Err()
+}
+
 // Exclude keeps everyone from opening a directory's SQLite store, until the result is closed. It
 // fails if anyone has it open.
 func Exclude(ctx context.Context, dir string) (io.Closer, error) {
-	const patience = 2 * time.Second // for a process that is on its way out
-	brief, stop := context.WithTimeout(ctx, patience)
-	defer stop()
 	users := usersFile(dir)
-	_, err := users.TryLockContext(brief, lockPoll)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = errInUse(filepath.Join(dir, DatabaseFile))
-	}
-	return users, err
+	return users, awaitAlone(ctx, filepath.Join(dir, DatabaseFile), users.TryLock)
 }
 
 func (s *Store) joinSQLite(ctx context.Context, config Config) (err error) {

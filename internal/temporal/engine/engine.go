@@ -26,6 +26,8 @@ type Options struct {
 	StateDir string
 	// ServerIdle is how long a local server that this starts stays idle. Zero means the default.
 	ServerIdle time.Duration
+	// Project, if set, is one whose runs a local server's Web UI is to show.
+	Project *localserver.Project
 	// UIURL is a cluster's Web UI.
 	UIURL string
 	// Address and Namespace come from flags. Empty leaves them to the TEMPORAL_* settings.
@@ -104,7 +106,11 @@ func connectLocal(ctx context.Context, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	connection, err := client.DialContext(ctx, options.complete(localOptions(server)))
+	settings := options.complete(localOptions(server))
+	if options.Project != nil {
+		settings.ConnectionOptions.DialOptions = append(settings.ConnectionOptions.DialOptions, localserver.Introduce(*options.Project))
+	}
+	connection, err := client.DialContext(ctx, settings)
 	if err != nil {
 		server.Release()
 		return nil, fault.New(fault.Engine,

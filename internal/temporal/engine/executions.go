@@ -9,6 +9,9 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const requestMemo = "request"
@@ -56,6 +59,9 @@ type Launch struct {
 	// Request is noted with the workflow, so that it can be told from another with its ID.
 	Request          string
 	Summary, Details string
+	// Project and Command label the run from its start, on a local server. A cluster may lack the attributes.
+	Project string
+	Command wire.Command
 	// Eager gives the first task straight to a worker in this process.
 	Eager bool
 }
@@ -68,11 +74,17 @@ type Execution struct {
 
 // Start returns the new execution's ID. It never uses a workflow ID twice.
 func (e *Engine) Start(ctx context.Context, launch Launch) (execution string, err error) {
+	var labels temporal.SearchAttributes
+	if keyword := temporal.NewSearchAttributeKeyKeyword; e.Local && launch.Project != "" {
+		labels = temporal.NewSearchAttributes(keyword(wire.AttributeProject).ValueSet(launch.Project),
+			keyword(wire.AttributeCommand).ValueSet(string(launch.Command)), keyword(wire.AttributeOutcome).ValueSet(string(wire.Running)))
+	}
 	started, err := e.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: launch.WorkflowID, TaskQueue: launch.Queue, EnableEagerStart: launch.Eager,
 		WorkflowIDReusePolicy:                    enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 		Memo:                                     map[string]any{requestMemo: launch.Request},
+		TypedSearchAttributes:                    labels,
 		StaticSummary:                            launch.Summary,
 		StaticDetails:                            launch.Details,
 	}, launch.Workflow, launch.Input)

@@ -17,7 +17,10 @@ import (
 	_ "time/tzdata" // Schedules name time zones, which a small container may not have.
 
 	"github.com/gofrs/flock"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/worker"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 
 	"github.com/rivet/rivet/internal/executable"
 	"github.com/rivet/rivet/internal/temporal/localserver/internal/home"
@@ -112,6 +115,11 @@ func (d *daemon) start() error {
 		// Whoever took the old port may have been sent the old token.
 		d.record.UIToken = rand.Text()
 	}
+	conn, err := grpc.NewClient(home.Address(d.record.Port), grpc.WithTransportCredentials(credentials.NewTLS(d.tls)))
+	if err != nil {
+		return err
+	}
+	d.front.Temporal = workflowservice.NewWorkflowServiceClient(conn)
 	if err := d.startTemporal(); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (d *daemon) startTemporal() error {
 		}
 		return handle(ctx, request)
 	}
-	err := d.startServices(ports, temporal.WithChainedFrontendGrpcInterceptors(noticeSchedules), temporal.ForServices([]string{
+	err := d.startServices(ports, temporal.WithChainedFrontendGrpcInterceptors(noticeSchedules, d.front.Intercept), temporal.ForServices([]string{
 		string(primitives.FrontendService), string(primitives.HistoryService), string(primitives.MatchingService),
 	}))
 	if err == nil {

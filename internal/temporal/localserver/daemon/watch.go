@@ -12,10 +12,9 @@ import (
 
 	"github.com/gofrs/flock"
 	"go.temporal.io/api/workflowservice/v1"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 
 	"github.com/rivet/rivet/internal/temporal/localserver"
+	"github.com/rivet/rivet/internal/temporal/localserver/internal/front"
 	"github.com/rivet/rivet/internal/temporal/localserver/internal/home"
 )
 
@@ -31,6 +30,7 @@ type daemon struct {
 	tls       *tls.Config
 	record    home.Record
 	published io.Closer
+	front     front.Front
 	// failed receives the error of a part that runs in the background.
 	failed   chan error
 	lastBusy atomic.Pointer[time.Time]
@@ -40,11 +40,6 @@ func (d *daemon) markBusy() { d.lastBusy.Store(new(time.Now())) }
 
 // watch returns when the process should exit.
 func (d *daemon) watch() error {
-	conn, err := grpc.NewClient(home.Address(d.record.Port), grpc.WithTransportCredentials(credentials.NewTLS(d.tls)))
-	if err != nil {
-		return err
-	}
-	service := workflowservice.NewWorkflowServiceClient(conn)
 	lease := flock.New(d.dir.Lease())
 	d.markBusy()
 
@@ -59,7 +54,7 @@ func (d *daemon) watch() error {
 			return nil
 		}
 		d.trimLog()
-		if d.idledOut(lease, service) {
+		if d.idledOut(lease, d.front.Temporal) {
 			// The lease stays locked until we exit, so the next client starts a new server.
 			return d.published.Close()
 		}
