@@ -56,4 +56,13 @@ func TestAskingAboutStoredFacts(t *testing.T) {
 	assert.Equal(t, store.Pruned{Runs: 6, FactVersions: 1}, ask[store.Pruned](p, "prune"))
 	assert.Equal(t, installed, p.facts("web"))
 	assert.Empty(t, p.changes("web"))
+
+	p.Run("apply", "-e", "file { '/etc/build': content => 'applied' }", "-t", "web").Expect("completed")
+	assert.Regexp(t, `web +new .*\(before an apply\)`, p.must("facts", "show", "-t", "web", "build").Stdout)
+
+	p.Write("inventory.yaml", "targets: [{name: dead, uri: 'h1:1'}]\n")
+	assert.Equal(t, "web\nWould forget the facts of 1 target.\n", p.must("facts", "forget", "--unlisted", "--dry-run").Stdout)
+	assert.Equal(t, "web\n", p.must("facts", "query", "true").Stdout)
+	p.must("facts", "forget", "-t", "w*")
+	assert.Empty(t, p.must("facts", "query", "true").Stdout)
 }

@@ -53,11 +53,18 @@ func runEveryWorkflow(project *harness.Project) {
 		{"tf-refresh", "completed", "terraform refresh --dir tf"},
 		{"tf-output", "completed", "terraform output --dir tf"},
 		{"tf-retried", "failed", "terraform apply --dir broken --apply-retries 1"},
+		{"lookup", "failed", "lookup absent -t h1"},
+		{"drifted", "failed", "apply site.pp -t h1 --noop --fail-on-changes"},
+		{"nobody", "failed", "command run true -t h1 --exclude h1 --fail-on-no-targets"},
 		{"reboot", "failed", "reboot -t down --retries 0"},
 		{"plan", "completed", "plan run demo::everything"},
 	} {
-		project.Run(append(strings.Fields(run[2]), "--run-id", run[0])...).Expect(run[1])
+		project.Starter(append(strings.Fields(run[2]), "--run-id", run[0])...)
+		project.Run("run", "show", run[0]).Expect(run[1])
 	}
+	previewed := project.Start("starter", "apply", "site.pp", "-t", "h1", "--require-approval", "--run-id", "previewed")
+	previewed.AwaitOutput("starter run approve")
+	project.Run("run", "approve", "previewed").Expect("completed")
 	for _, verb := range []string{"reject", "approve"} {
 		awaitReview(project, verb, "destroy")
 		project.Starter("run", verb, verb)

@@ -34,7 +34,7 @@ func (d desk) tickOf(words ...string) (*client.Order, error) {
 // leastOf is the shortest command line that a command accepts.
 func leastOf(command *cobra.Command) []string {
 	words := append(strings.Fields(pathOf(command)), map[string][]string{
-		"apply": {"site.pp"}, "command run": {"true"}, "script run": {"x.sh"}, "task run": {"t"}, "plan run": {"p"},
+		"apply": {"site.pp"}, "command run": {"true"}, "script run": {"x.sh"}, "task run": {"t"}, "plan run": {"p"}, "lookup": {"k"}, "policy apply": {"demo"},
 		"file upload": {"x", "y"}, "file download": {"x", "y"}, "terraform destroy": {"--yes"},
 	}[pathOf(command)]...)
 	if command.Flags().Lookup("targets") != nil {
@@ -45,6 +45,8 @@ func leastOf(command *cobra.Command) []string {
 
 func TestEveryFlagOfARunReachesItsScheduleOrIsRefused(t *testing.T) {
 	d := newDesk(t)
+	d.Write("bolt-project.yaml", "name: demo\npolicies: [demo]\n")
+	d.Write("manifests/init.pp", "class demo {}")
 	samples := map[string]string{"var": "k=v", "env-var": "k=v", "params": `{"k": 1}`}
 	// These do as little in a run, or fail for another flag that is there or for lack of a terminal.
 	exempt := []string{"ssl", "no-ssl", "ssl-verify", "no-ssl-verify", "yes", "execute", "password-prompt", "sudo-password-prompt"}

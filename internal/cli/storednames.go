@@ -22,7 +22,7 @@ func (f *targetFlags) addStored(a *app, command *cobra.Command, usage string) {
 // amongStored returns those of the stored names that the flags select, in the inventory or not.
 // Of a name that is in neither, it warns with a sentence that begins with lack.
 func (f *targetFlags) amongStored(ctx context.Context, a *app, stored []string, lack string) ([]string, error) {
-	patterns, err := f.patterns(a)
+	patterns, err := f.included(a, nil)
 	if err != nil {
 		return nil, err
 	}

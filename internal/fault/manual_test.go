@@ -18,7 +18,7 @@ const kindPattern = `((?:rivet|terraform|canary|(?:bolt|puppetlabs)(?:\.[a-z]+)?
 
 // declared finds a kind in each language that raises one. Go has paths of the same shape.
 var declared = map[string]*regexp.Regexp{
-	".go": regexp.MustCompile(`Kind += "` + kindPattern + `"`),
+	".go": regexp.MustCompile(`(?:Kind += |fault\.New\()"` + kindPattern + `"`),
 	".rb": regexp.MustCompile(`['"]` + kindPattern + `['"]`),
 	".pp": regexp.MustCompile(`['"]` + kindPattern + `['"]`),
 }

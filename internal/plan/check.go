@@ -40,7 +40,7 @@ func Check(ctx context.Context, at *site.Site, content *site.Content, spec wire.
 		case next.kind == "outcome":
 			var outcome record.PlanOutcome
 			err = data.Decode(next.body, &outcome)
-			return outcome.Error, err
+			return withModuleHint(outcome.Error, content), err
 		default:
 			err = errLost
 		}

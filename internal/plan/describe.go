@@ -7,6 +7,7 @@ import (
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
+	"github.com/rivet/rivet/internal/puppet"
 	"github.com/rivet/rivet/internal/site"
 )
 
@@ -63,7 +64,17 @@ func Describe(ctx context.Context, at *site.Site, content *site.Content, names [
 		if err != nil {
 			return nil, cmp.Or[error](ctx.Err(), fault.New(fault.Engine, "Puppet stopped while it read the plan %s: %v.", name, err))
 		}
-		described[i].Name = name
+		described[i].Name, described[i].Error = name, withModuleHint(described[i].Error, content)
 	}
 	return described, nil
+}
+
+// withModuleHint says how to get a name that Puppet did not find. It takes nil.
+func withModuleHint(problem *fault.Error, content *site.Content) *fault.Error {
+	if problem == nil || (problem.Kind != kindFatal && problem.Kind != kindUnknownPlan) {
+		return problem
+	}
+	hinted := *problem
+	hinted.Msg += puppet.ModuleHint(problem.Msg, content.Modules)
+	return &hinted
 }

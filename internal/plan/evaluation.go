@@ -160,6 +160,8 @@ func (e *evaluation) end(ctx context.Context, outcome record.PlanOutcome) (wire.
 	outcome.Unwanted = slices.Sorted(maps.Keys(started))
 	if e.log.next.Outcome = &outcome; outcome.Error == nil {
 		e.warnOfUnreached()
+	} else if e.content != nil {
+		outcome.Error = withModuleHint(outcome.Error, e.content)
 	}
 	e.log.settle()
 	return ended(&outcome), e.log.commit(ctx)

@@ -27,6 +27,8 @@ const (
 	KindDiverged fault.Kind = "rivet/plan-diverged"
 	// kindFatal is the one kind that a plan cannot catch.
 	kindFatal fault.Kind = "bolt/pal-error"
+
+	kindUnknownPlan fault.Kind = "bolt/unknown-plan"
 )
 
 // Limits bound one run of a plan.

@@ -8,17 +8,19 @@ import (
 	"github.com/rivet/rivet/internal/bolt/modules"
 )
 
-// coreModules has the types that left Puppet in version 6. Its makers' packages and Bolt bundle
+// coreModules has stdlib's types, and those that left Puppet in version 6. Its makers' packages and Bolt bundle
 // their modules, and distributions' packages do not.
 var coreModules = map[string]string{
 	"augeas": "augeas_core", "cron": "cron_core", "host": "host_core", "mount": "mount_core",
 	"scheduled_task": "scheduled_task", "selboolean": "selinux_core", "selmodule": "selinux_core",
 	"ssh_authorized_key": "sshkeys_core", "sshkey": "sshkeys_core", "yumrepo": "yumrepo_core",
 	"zfs": "zfs_core", "zpool": "zfs_core", "zone": "zone_core",
+	"anchor": "stdlib", "file_line": "stdlib",
 }
 
 var unknownName = regexp.MustCompile(`Unknown (?:resource type|function): '([\w:]+)'|Resource type not found: ([\w:]+)|` +
-	`Resource type '([\w:]+)' was not found|Could not find (?:declared )?class ([\w:]+)`)
+	`Resource type '([\w:]+)' was not found|references an unresolved type '([\w:]+)'|` +
+	`(?:Could not find (?:declared )?class |Could not find a plan named ')([\w:]+)`)
 
 // missingModule names the module of what a message of Puppet's does not know, if that can be told.
 func missingModule(message string) string {
@@ -27,7 +29,7 @@ func missingModule(message string) string {
 		return ""
 	}
 	name := strings.TrimPrefix(strings.ToLower(cmp.Or(match[1:]...)), "::")
-	if module, _, qualified := strings.Cut(name, "::"); qualified || match[4] != "" {
+	if module, _, qualified := strings.Cut(name, "::"); qualified || match[5] != "" {
 		return module
 	}
 	return coreModules[name]
@@ -44,16 +46,22 @@ func compileHint(message string, found *modules.Set) string {
 	if match := planFunction.FindStringSubmatch(message); match != nil {
 		return "\nOnly a plan can call " + match[1] + ", and only outside its apply blocks."
 	}
-	module := missingModule(message)
-	if module == "" {
-		return ""
-	}
-	if found != nil {
-		if _, present := found.Installed().Get(module); present {
-			return ""
+	return ModuleHint(message, found)
+}
+
+// ModuleHint continues an error about an unknown name, if a module that is not installed may define it.
+func ModuleHint(message string, found *modules.Set) (hint string) {
+	if module := missingModule(message); module != "" {
+		hint = found.Advice(module)
+	} else if strings.Contains(message, "Unknown function: ") {
+		if hint = found.Advice("stdlib"); hint != "" {
+			hint = "It may be one of stdlib's. " + hint
 		}
 	}
-	return "\n" + modules.Missing(module)
+	if hint == "" {
+		return ""
+	}
+	return "\n" + hint
 }
 
 // applyHint continues a target's refusal of a catalog that compiled, so the worker has the module.

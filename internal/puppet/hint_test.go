@@ -13,6 +13,8 @@ func TestHintsNameOnlyModulesThatAreMissing(t *testing.T) {
 		"Unknown resource type: 'ssh_authorized_key'": "puppetlabs/sshkeys_core",
 		"Resource type not found: Mount":              "puppetlabs/mount_core",
 		"Unknown function: 'vault::secret'.":          "puppetlabs/vault",
+		"Could not find a plan named 'peadm::up'.":    "starter module add OWNER/peadm",
+		"'x' references an unresolved type 'Db::Url'": `"db"`,
 		"Could not find class ::nginx for web1":       `"nginx"`,
 	} {
 		assert.Contains(t, compileHint(message, found), want)
@@ -20,6 +22,12 @@ func TestHintsNameOnlyModulesThatAreMissing(t *testing.T) {
 	for _, message := range []string{"Unknown resource type: 'fiel'", "Could not find class ::here::typo for web1", "boom"} {
 		assert.Empty(t, compileHint(message, found))
 	}
+}
+
+func TestAnUnknownFunctionMayBeStdlibs(t *testing.T) {
+	const message = "Unknown function: 'pick'."
+	assert.Contains(t, compileHint(message, nil), "starter module install")
+	assert.Empty(t, compileHint(message, newProject(t, map[string]string{"modules/stdlib/manifests/init.pp": ""}).mods))
 }
 
 func TestATargetThatLacksATypeNamesItsModule(t *testing.T) {

@@ -3,7 +3,6 @@ package record
 import (
 	"time"
 
-	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/wire"
 )
 

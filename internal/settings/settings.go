@@ -15,7 +15,7 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-// Settings has a field for each variable. docs/cluster.md says what they mean.
+// Settings has a field for each variable. docs/settings.md says what they mean.
 type Settings struct {
 	Project   string
 	Inventory string

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheManualListsEachVariableWithItsDefault(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cluster.md")
+	manual, err := os.ReadFile("../../docs/settings.md")
 	require.NoError(t, err)
 	// A default is a last cell that holds only code. Other cells explain what happens without one.
 	row := regexp.MustCompile("(?m)^\\| `([A-Z_]+)` \\|.*?\\|(?: `([^`]*)` |[^|]*)\\|$")
@@ -29,10 +29,12 @@ func TestTheManualListsEachVariableWithItsDefault(t *testing.T) {
 }
 
 func TestEveryFieldHasAVariable(t *testing.T) {
-	read, err := Read(func(string) string { return "7" })
+	read, err := Read(func(name string) string {
+		return map[bool]string{true: "http://7", false: "7"}[name == "RIVET_PAGES_URL"]
+	})
 	require.NoError(t, err)
 	for field, value := range reflect.ValueOf(read).Fields() {
-		assert.Contains(t, []any{"7", 7, int64(7e9)}, plain(reflect.Indirect(value)), field.Name)
+		assert.Contains(t, []any{"7", "http://7", 7, int64(7e9)}, plain(reflect.Indirect(value)), field.Name)
 	}
 }
 

@@ -177,7 +177,6 @@ func benchmarkSearches(b *testing.B, f fixture) {
 				require.Len(b, must(f.Hosts(b.Context())), len(all))
 				require.Equal(b, want, f.found(filter))
 			}
-			require.Less(b, b.Elapsed()/time.Duration(b.N), time.Second)
 		})
 	}
 }

@@ -207,13 +207,13 @@ func TestAnApplyShowsEachTargetsChangesBeforeAndAfterApproval(t *testing.T) {
 	s := newSite(t, nil)
 	ctx, run := t.Context(), s.record(record.Run{ID: "drift", Command: wire.Apply})
 	report := func(step wire.Step, status, message string) {
-		value := `{"report": {"resource_statuses": {"File[/etc/motd]": {"resource": "File[/etc/motd]",
+		value := `{"report": {"status": "changed", "resource_statuses": {"File[/etc/motd]": {"resource": "File[/etc/motd]",
 			"events": [{"status": "` + status + `", "message": "` + message + `"}]}}}}`
-		require.NoError(t, s.Store.SaveSteps(ctx, run.ID, store.StepResult{Step: step, Result: record.Result{Status: wire.Success, Value: []byte(value)}}))
+		require.NoError(t, s.Store.SaveSteps(ctx, run.ID, store.StepResult{Step: step, Result: record.Result{Status: wire.Success, Changes: 1, Value: []byte(value)}}))
 	}
 	require.NoError(t, s.Store.FixTargets(ctx, run.ID, hostEntries(1)))
 	report(wire.StepPreview, "noop", "should be 0644")
-	require.NoError(t, s.Store.Ask(ctx, run, record.Question{ID: "approve", Review: &record.Review{Run: run.ID, Preview: &wire.Preview{}}}))
+	require.NoError(t, s.Store.Ask(ctx, run, record.Question{ID: "approve", Review: &record.Review{Run: run.ID, Plan: wire.TerraformPlanBrief{Digest: "shown"}, Preview: &wire.Preview{}}}))
 	assert.Regexp(t, `would change host0\. .*File\[/etc/motd\]: should be 0644`, s.read("/runs/drift"))
 	report(wire.StepApply, "success", "changed to 0644")
 	assert.Regexp(t, `succeeded host0\. .*File\[/etc/motd\]: changed to 0644`, s.read("/runs/drift"))

@@ -136,6 +136,9 @@ func Missing(name string) string {
 // Advice says how to get a name that a module was expected to define. It is empty if no other copy
 // of the module would be likelier to.
 func (s *Set) Advice(name string) string {
+	if s == nil {
+		return Missing(name)
+	}
 	switch module, ok := s.byName[name]; {
 	case !ok:
 		return s.Missing(name)

@@ -125,7 +125,7 @@ stream: true`,
 		Dir: root, Name: "fleet", Modulepath: modulepath,
 		HieraConfig: root + "/etc/hiera.yaml", TrustedExternalCommand: root + "/trusted", ApplySettings: data.Map{"show_diff": true},
 		Concurrency: 7, CompileConcurrency: runtime.NumCPU(), Format: "json", RerunFile: root + "/.rerun.json",
-		Tasks: []string{"fleet::*"}, Plans: []string{}, ScriptInterpreter: true, DisabledWarnings: []string{"a", "b"}, PluginCacheTTL: 60,
+		Tasks: []string{"fleet::*"}, Plans: []string{}, Policies: []string{}, ModuleInstall: data.Map{"forge": data.Map{}}, ScriptInterpreter: true, DisabledWarnings: []string{"a", "b"}, PluginCacheTTL: 60,
 		Plugins:     data.Map{"vault": data.Map{"url": "system", "auth": data.Map{"user": "me"}}},
 		PluginHooks: data.Map{"puppet_library": data.Map{"plugin": "project"}},
 		InventoryConfig: data.Map{"ssh": data.Map{

@@ -55,7 +55,7 @@ func Find(set *modules.Set, name string) (*Task, error) {
 		return nil, err
 	}
 	if defined := slices.Contains(dir.bases(), base); !defined && module.Builtin {
-		return nil, unknown(name, "Rivet's built-in module has no such task. "+modules.Missing(moduleName))
+		return nil, unknown(name, strings.TrimSpace("Rivet's built-in module has no such task. "+set.Advice(moduleName)))
 	} else if !defined {
 		return nil, unknown(name, fmt.Sprintf("There is no file %s.* in %s. Run `starter task show` to list the tasks.", base, dir.path))
 	}
