@@ -268,7 +268,7 @@ func (a *Activities) detailDrift(ctx context.Context, drift *fault.Error, run st
 			drifted = append(drifted, item.Target)
 		}
 	}
-	drift.With("targets", drifted).With("changes", changes).With("failed", failed)
+	*drift = *drift.With("targets", drifted).With("changes", changes).With("failed", failed)
 	return nil
 }
 

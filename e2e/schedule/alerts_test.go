@@ -60,7 +60,7 @@ func TestAScheduledDriftReachesAReceiverThatWasDown(t *testing.T) {
 	p.Env = append(p.Env, "CHAT_URL=http://"+chatAddress+"/private", "RIVET_LISTEN="+monitoringAddress)
 	p.must(strings.Fields("schedule create drift --every 8760h -- apply site.pp -t h1 --noop --fail-on-changes")...)
 	first := p.startWorker()
-	drifted := p.tickOnce("drift", 0)
+	drifted := p.tickOnce(0)
 	first.AwaitOutput("A notification will be tried again")
 	assert.Contains(t, scrape(t), `rivet_notifications{project="demo",status="pending"} 1`)
 	p.stop(first)
@@ -85,7 +85,7 @@ func TestAScheduledDriftReachesAReceiverThatWasDown(t *testing.T) {
 	}
 
 	labtest.Run(t, "h1", "printf private >/etc/watched")
-	p.tickOnce("drift", 1)
+	p.tickOnce(1)
 	assert.EqualValues(t, "recovered", next().Event)
 	assert.Contains(t, scrape(t), `rivet_runs_total{command="apply",outcome="completed",project="demo",schedule="drift"} 1`)
 	assert.Greater(t, ask[struct{ Notifications []record.Delivery }](p, "notify", "list", drifted.ID).Notifications[0].Attempts, 1)

@@ -14,8 +14,9 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
-// tickOnce triggers a schedule that has had so many runs, and returns the next.
-func (p project) tickOnce(name string, before int) schedule.Run {
+// tickOnce triggers the schedule "drift", which has had so many runs, and returns the next.
+func (p project) tickOnce(before int) schedule.Run {
+	const name = "drift"
 	p.t.Helper()
 	p.eventually("the schedule is idle", func() bool { return len(p.schedule(name).Running) == 0 })
 	p.must("schedule", "trigger", name)
@@ -40,7 +41,7 @@ func TestEachTickOfADriftCheckReadsTheProjectAnew(t *testing.T) {
 	p.Write("site.pp", manifest("wanted"))
 	p.must(create(check)...)
 	p.startWorker()
-	drifted := p.tickOnce("drift", 0)
+	drifted := p.tickOnce(0)
 	require.Equal(t, wire.Failed, drifted.Status)
 	assert.Equal(t, fault.Drift, drifted.Error.Kind)
 	assert.Equal(t, []any{"one", "two"}, drifted.Error.Details["targets"])
@@ -59,9 +60,9 @@ func TestEachTickOfADriftCheckReadsTheProjectAnew(t *testing.T) {
 
 	p.Write("site.pp", manifest("edited"))
 	p.Write("inventory.yaml", "targets: [h1]\n")
-	assert.Equal(t, wire.Counts{Succeeded: 1}, p.tickOnce("drift", 1).Counts)
+	assert.Equal(t, wire.Counts{Succeeded: 1}, p.tickOnce(1).Counts)
 	assert.Equal(t, wire.Completed, p.schedule("drift").Runs[0].Status)
 
 	p.Write("inventory.yaml", "targets: []\n")
-	assert.Equal(t, fault.NoTargets, p.tickOnce("drift", 2).Error.Kind)
+	assert.Equal(t, fault.NoTargets, p.tickOnce(2).Error.Kind)
 }

@@ -35,7 +35,7 @@ type scheduleFlags struct {
 
 func scheduleCreateCommand(a *app) *cobra.Command {
 	var flags scheduleFlags
-	own := flags.wantedSchedule.flags()
+	own := flags.flags()
 	command := &cobra.Command{
 		Use:   "create NAME (--every TIME | --cron SPEC) -- COMMAND...",
 		Short: "Make a schedule. A `worker` must be running to serve it",

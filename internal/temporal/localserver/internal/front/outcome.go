@@ -32,7 +32,8 @@ func withCutShort(query string) string {
 		byPrefix := strings.Contains(strings.ToLower(strings.TrimSuffix(test, values)), "starts_with")
 		namesFailed := slices.ContainsFunc(quoted.FindAllString(values, -1), func(value string) bool {
 			value = value[1 : len(value)-1]
-			return value == string(wire.Failed) || (byPrefix && strings.HasPrefix(string(wire.Failed), value))
+			outcome := string(wire.Failed)
+			return value == outcome || (byPrefix && strings.HasPrefix(outcome, value))
 		})
 		if namesFailed != negated {
 			return fmt.Sprintf("(%s OR (ExecutionStatus IN %s AND %s IS NOT NULL))", test, cutShort, wire.AttributeOutcome)

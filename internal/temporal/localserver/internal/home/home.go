@@ -24,7 +24,9 @@ const (
 	LockRetry = 2 * time.Millisecond
 
 	// Name is the directory's within a state directory. Database and Format are the files in it that last.
-	Name, Database, Format = "server", "temporal.db", "format"
+	Name     = "server"
+	Database = "temporal.db"
+	Format   = "format"
 
 	// Host is the only address that the server listens on.
 	Host = "127.0.0.1"
