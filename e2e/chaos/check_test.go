@@ -195,10 +195,14 @@ func (o *round) checkProcesses() {
 }
 
 func (o *round) checkShow() {
-	var printed, shown any
+	var printed, shown map[string]any
 	o.printed.Decode(&printed)
 	now := o.rig.show(o.id)
-	if json.Unmarshal([]byte(now.Stdout), &shown) != nil || !assert.ObjectsAreEqual(printed, shown) {
+	err := json.Unmarshal([]byte(now.Stdout), &shown)
+	// A command adds its own warnings to the run's, such as that no worker serves it.
+	delete(printed, "warnings")
+	delete(shown, "warnings")
+	if err != nil || !assert.ObjectsAreEqual(printed, shown) {
 		o.violate(storeIsWhole, "the starter printed\n%s\nbut `run show` gives\n%s%s", o.printed.Stdout, now.Stdout, now.Stderr)
 	}
 }

@@ -43,8 +43,8 @@ func TestChaosCatchesABuildWithoutTheJournal(t *testing.T) {
 func buildMutant(t *testing.T) string {
 	scratch, replacements := t.TempDir(), map[string]string{}
 	for from, to := range map[string]string{
-		"Execution, position, try)":  "Execution+mutant.Text(), position, try)",
-		"case token != found.token:": `case mutant.Text() == token:`,
+		"Execution(), position, try)": "Execution()+mutant.Text(), position, try)",
+		"case token != found.token:":  `case mutant.Text() == token:`,
 	} {
 		original, source := sourceWith(t, from)
 		source = strings.Replace(strings.Replace(source, from, to, 1), "\nimport (", "\nimport (\nmutant \"crypto/rand\"", 1)

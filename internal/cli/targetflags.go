@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rivet/rivet/internal/bolt/schema"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/facts"
 	"github.com/rivet/rivet/internal/fault"
@@ -199,15 +197,16 @@ func (f *targetFlags) reading(ctx context.Context, a *app) (site.Reading, error)
 	return reading, nil
 }
 
-// overrides gives each connection flag to every transport that has such an option.
+// overrides is part of the fingerprint of a schedule and of a --run-id, so its shape must stay.
 func (f *targetFlags) overrides() data.Map {
-	overrides, config := data.Map{}, schema.Config().Fields
-	for _, transport := range []string{"ssh", "local", "docker", "podman"} {
-		options := maps.Clone(f.ssh)
-		maps.DeleteFunc(options, func(name string, _ any) bool { return config[transport].Fields[name] == nil })
-		if len(options) > 0 {
-			overrides[transport] = options
+	overrides, local := data.Map{}, data.Map{}
+	for name, value := range f.ssh {
+		if slices.Contains([]string{"run-as", "sudo-password", "sudo-executable", "tmpdir", "cleanup"}, name) {
+			local[name] = value
 		}
+	}
+	if len(f.ssh) > 0 {
+		overrides["ssh"], overrides["local"] = f.ssh, local
 	}
 	if f.transport != "" {
 		overrides["transport"] = f.transport

@@ -2,6 +2,7 @@ package site
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/rivet/rivet/internal/bolt/modules"
 	"github.com/rivet/rivet/internal/bolt/plugin"
 	"github.com/rivet/rivet/internal/bolt/project"
+	"github.com/rivet/rivet/internal/bolt/schema"
 	"github.com/rivet/rivet/internal/bolt/yamlfile"
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -87,7 +89,7 @@ func (c *Content) resolver(fresh bool, answers plugin.Answers) *plugin.Resolver 
 func (c *Content) Inventory(ctx context.Context) (*inventory.Inventory, error) {
 	source := inventory.Source{
 		Project: c.Project, Plugins: c.Plugins, Text: c.reading.InventoryText,
-		Overrides: c.reading.Overrides, Warn: c.reading.Warn, Read: c.reading.ReadInventory,
+		Overrides: withContainers(c.reading.Overrides), Warn: c.reading.Warn, Read: c.reading.ReadInventory,
 	}
 	if c.reading.InventoryFile != "" {
 		source.File = c.Project.Path(c.reading.InventoryFile)
@@ -133,4 +135,16 @@ func (c *Content) FindFile(reference string) (string, error) {
 	}
 	return "", fault.New(fault.File, "There is no file %q, neither as a path nor as MODULE/PATH on the modulepath.", reference).
 		With("path", reference)
+}
+
+// withContainers gives each connection flag to the container transports too, if they have that option.
+func withContainers(overrides data.Map) data.Map {
+	containers := data.Map{}
+	for _, transport := range []string{"docker", "podman"} {
+		options, known := maps.Clone(schema.Get[data.Map](overrides, "ssh")), schema.Config().Fields[transport].Fields
+		if maps.DeleteFunc(options, func(name string, _ any) bool { return known[name] == nil }); len(options) > 0 {
+			containers[transport] = options
+		}
+	}
+	return data.DeepMerge(containers, overrides)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rivet/rivet/internal/bolt/project"
 	"github.com/rivet/rivet/internal/client"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/settings"
@@ -38,7 +39,7 @@ func TestMain(m *testing.M) {
 // connect starts a real Temporal server.
 func connect(t *testing.T) Schedules {
 	built.NeedServer(t)
-	at := &site.Site{Name: "demo", StateDir: filepath.Join(t.TempDir(), "state"), Settings: settings.Defaults()}
+	at := &site.Site{Project: &project.Project{Dir: t.TempDir()}, Name: "demo", StateDir: filepath.Join(t.TempDir(), "state"), Settings: settings.Defaults()}
 	c, err := client.Connect(t.Context(), at, client.Dial, engine.Options{}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() {

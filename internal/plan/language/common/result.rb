@@ -32,10 +32,10 @@ module Bolt
       to_data.to_json(*options)
     end
 
-    def to_s
-      to_json
+    # On the class itself, since Puppet's own module is included later and has a to_s.
+    def self.included(result)
+      %i[to_s inspect].each { |name| result.define_method(name) { to_json } }
     end
-    alias inspect to_s
   end
 
   # What an action did on one target. One from the store knows its status, and loads the rest on need.
