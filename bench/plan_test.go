@@ -22,7 +22,7 @@ const (
 
 // The plan returns how many results were ok, and reads nothing else of them.
 const loopPlan = `plan bench::loop(TargetSpec $targets, Integer $calls) {
-  return Integer[1, $calls].reduce(0) |$ok, $number| { $ok + run_command("step ${number}", $targets).ok_set.count }
+  return Integer[1, $calls].reduce(0) |$ok, $number| { $ok + run_command("true ${number}", $targets).ok_set.count }
 }
 `
 

@@ -77,6 +77,7 @@ func BenchmarkRoundTrips(b *testing.B) {
 	go link.serve(listener)
 
 	project, _ := labProject(b, 1)
+	project.Write("plans/loop.pp", loopPlan)
 	port := listener.Addr().(*net.TCPAddr).Port
 	useSSHConfig(project, fmt.Sprintf("Host h1\n  HostName 127.0.0.1\n  Port %d\n  HostKeyAlias h1\n", port))
 	labtest.Run(b, "h1", "rm -rf /root/.rivet-state")
@@ -88,6 +89,8 @@ func BenchmarkRoundTrips(b *testing.B) {
 		for _, work := range [][2]string{
 			{"ssh true", "ssh -F .ssh/config -i " + labtest.Key() + " -o UserKnownHostsFile=" + labtest.KnownHosts() + " h1 true"},
 			{"command run true", "starter command run true -t h1"},
+			{"a plan of 1 command", "starter plan run bench::loop -t h1 calls=1"},
+			{"a plan of 11", "starter plan run bench::loop -t h1 calls=11"},
 			{"apply-prep, first", "starter apply-prep -t h1"},
 			{"apply-prep, repeat", "starter apply-prep -t h1"},
 			{"apply, first", "starter apply site.pp -t h1"},

@@ -102,6 +102,8 @@ func BenchmarkPuppet(b *testing.B) {
 	require.NoError(b, err)
 	project.Write("plain_facts.rb", string(plainFacts))
 	project.Write("plans/prep.pp", "plan bench::prep(TargetSpec $targets) { apply_prep($targets) }\n")
+	block := "apply($targets) {\n" + project.Read("site.pp") + "}\n"
+	project.Write("plans/blocks.pp", "plan bench::blocks(TargetSpec $targets) {\napply_prep($targets)\n"+strings.Repeat(block, 3)+"}\n")
 
 	startAfresh := func() {
 		succeed(b, project, "starter", "server", "stop")
@@ -118,11 +120,29 @@ func BenchmarkPuppet(b *testing.B) {
 		&contender{name: "rivet apply-prep, first", command: prep, limit: boltPrep, prepare: startAfresh},
 		&contender{name: "rivet apply-prep, repeat", command: prep, limit: 0.5},
 		&contender{name: "rivet apply, first", command: apply, limit: 0.9},
-		&contender{name: "rivet apply, repeat", command: apply, limit: 0.9},
+		&contender{name: "rivet apply, repeat", command: apply, limit: 0.34},
+		&contender{name: "rivet plan, three blocks", command: []string{"starter", "plan", "run", "bench::blocks", "-t", "all"}, limit: 0.6},
 		&contender{name: "bolt apply_prep", command: []string{"bolt", "plan", "run", "bench::prep", "-t", "all"}},
 		&contender{name: "bolt apply", command: []string{"bolt", "apply", "site.pp", "-t", "all"}},
 		&contender{name: "ansible setup", command: ansible("ansible", "all", "-m", "setup"), once: true},
 		&contender{name: "ansible playbook", command: ansible("ansible-playbook", "site.yaml"), once: true},
+	)
+}
+
+func BenchmarkCalls(b *testing.B) {
+	const calls = 50
+	project, hosts := labProject(b, *puppetHosts)
+	project.Write("rounds.sh", fmt.Sprintf(`set -e
+		everywhere() { xargs -a hosts.txt -P 0 -I HOST ssh -o ControlMaster=auto -o ControlPersist=60 -o ControlPath=%s/run/%%h HOST "$@" >/dev/null 2>&1; }
+		for round in $(seq %d); do everywhere true; done
+		everywhere -O exit`, labtest.Dir(), calls))
+	project.Write("plans/loop.pp", loopPlan)
+	startServer(b, project)
+	words := []string{"plan", "run", "bench::loop", "-t", "all", fmt.Sprint("calls=", calls)}
+	compare(b, project, fmt.Sprintf("a plan of %d commands, %d hosts", calls, len(hosts)), *rounds,
+		&contender{name: "ssh over ControlMaster", command: []string{"sh", "rounds.sh"}},
+		&contender{name: "rivet", command: append([]string{"starter"}, words...), limit: 1.75},
+		&contender{name: "bolt", command: append([]string{"bolt"}, words...)},
 	)
 }
 
