@@ -67,6 +67,7 @@ func (a *app) query(ctx context.Context, flags *targetFlags, filter *facts.Filte
 	}
 	if countBy != "" {
 		result.Counts = map[string]int{}
+		filter.Keep(countBy)
 	}
 	sieve, err := fleet.Select(ctx, names, filter, func(known facts.Known) error {
 		result.Targets = append(result.Targets, known.Target)

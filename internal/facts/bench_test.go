@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -41,26 +42,41 @@ func peakMegabytes(b *testing.B) float64 {
 	return float64(usage.Maxrss) * 1024 / 1e6
 }
 
-// BenchmarkQuery filters 10,000 targets with 50 KB of facts each. The peak covers storing them too.
+// BenchmarkQuery filters 10,000 targets with 50 KB of facts each. Its baseline parses each
+// target's facts whole, one after another. The peak covers storing them too.
 func BenchmarkQuery(b *testing.B) {
 	const targets, size, batch, allowedMegabytes = 10_000, 50 << 10, 100, 200
 	f, names := newFleet(b), make([]string, targets)
 	for i := range names {
 		names[i] = "host" + strconv.Itoa(i)
 	}
-	model := f.gathering("", time.Now(), largeFacts(b, size))
-	for some := range slices.Chunk(names, batch) {
-		var steps []store.StepResult
-		for _, name := range some {
-			gathering := *model.Facts
-			gathering.Target = name
-			model.Position++
-			steps = append(steps, store.StepResult{Position: model.Position, Step: model.Step, Facts: &gathering})
+	text := largeFacts(b, size)
+	// The second collection is kept as its difference from the first, which is the slower to read.
+	position := 0
+	for _, collected := range []string{text, strings.Replace(text, `"uptime_seconds":`, `"uptime_seconds":1`, 1)} {
+		model := f.gathering("", time.Now(), collected)
+		for some := range slices.Chunk(names, batch) {
+			var steps []store.StepResult
+			for _, name := range some {
+				gathering := *model.Facts
+				gathering.Target = name
+				position++
+				steps = append(steps, store.StepResult{Position: position, Step: model.Step, Facts: &gathering})
+			}
+			require.NoError(b, f.Store.SaveSteps(b.Context(), "run", steps...))
 		}
-		require.NoError(b, f.Store.SaveSteps(b.Context(), "run", steps...))
 	}
 	filter, err := facts.ParseFilter(`.os.family == "Debian" and .processors.count > 1`)
 	require.NoError(b, err)
+
+	began := time.Now()
+	for _, name := range names {
+		known, err := f.Read(b.Context(), name)
+		require.NoError(b, err)
+		_, err = filter.Matches(b.Context(), known.Merged)
+		require.NoError(b, err)
+	}
+	whole := time.Since(began)
 
 	for b.Loop() {
 		matched := 0
@@ -71,6 +87,8 @@ func BenchmarkQuery(b *testing.B) {
 		require.NoError(b, err)
 		require.Equal(b, targets, matched)
 	}
+	b.ReportMetric(whole.Seconds(), "baseline-s")
+	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/whole.Seconds(), "ratio")
 	b.ReportMetric(peakMegabytes(b), "peak-MB")
 	require.Less(b, peakMegabytes(b), float64(allowedMegabytes))
 }

@@ -1,6 +1,7 @@
 package facts_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"os"
@@ -27,17 +28,16 @@ func collection(t testing.TB, name string) string {
 	return string(text)
 }
 
-func canonical(t testing.TB, text string) string {
-	stable, err := facts.Canonical(json.RawMessage(text))
-	require.NoError(t, err)
-	return string(stable)
-}
-
 func TestAnUnchangedHostDiffersOnlyInVolatileFacts(t *testing.T) {
-	first, second := collection(t, "first"), collection(t, "second")
-	assert.NotEmpty(t, facts.Diff(parse(t, first), parse(t, second)))
-	assert.Equal(t, canonical(t, first), canonical(t, second))
-	assert.NotEqual(t, canonical(t, first), canonical(t, strings.ReplaceAll(second, `"23.54 GiB"`, `"47.08 GiB"`)), "total memory is not volatile")
+	first, second := json.RawMessage(collection(t, "first")), json.RawMessage(collection(t, "second"))
+	assert.NotEmpty(t, facts.Diff(parse(t, string(first)), parse(t, string(second))))
+	assert.True(t, facts.Alike(first, second))
+	assert.Equal(t, string(facts.Outline(first)), string(facts.Outline(second)))
+
+	larger := bytes.ReplaceAll(second, []byte(`"23.54 GiB"`), []byte(`"47.08 GiB"`))
+	assert.False(t, facts.Alike(first, larger), "total memory is not volatile")
+	assert.NotEqual(t, facts.Outline(first), facts.Outline(larger))
+	assert.True(t, facts.Alike([]byte(`{"a": 1, "b": 2}`), []byte(`{"b":2,"a":1}`)))
 }
 
 func TestStableKeepsSizesAndLeavesItsArgument(t *testing.T) {

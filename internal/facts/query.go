@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/itchyny/gojq"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -17,7 +20,10 @@ import (
 const filterTimeout = 5 * time.Second
 
 // Filter is a jq expression over one target's facts.
-type Filter struct{ code *gojq.Code }
+type Filter struct {
+	code  *gojq.Code
+	needs needs
+}
 
 // ParseFilter compiles a jq expression. It can read neither files nor the environment.
 func ParseFilter(text string) (*Filter, error) {
@@ -33,8 +39,13 @@ func ParseFilter(text string) (*Filter, error) {
 		}
 		return nil, fault.New(fault.Usage, `The jq filter is not valid%s: %v. Write it like '.os.family == "Debian"'.`, where, err)
 	}
-	return &Filter{code: code}, nil
+	filter := &Filter{code: code}
+	filter.needs.addQuery(query)
+	return filter, nil
 }
+
+// Keep has Select read a fact that the filter itself may not need.
+func (f *Filter) Keep(fact string) { f.needs.addFact(fact) }
 
 // Matches reports whether the filter yields anything but false and null.
 func (f *Filter) Matches(ctx context.Context, values data.Map) (bool, error) {
@@ -72,13 +83,17 @@ type Known struct {
 }
 
 // Read returns what is known of one target.
-func (f Fleet) Read(ctx context.Context, name string) (known Known, err error) {
+func (f Fleet) Read(ctx context.Context, name string) (Known, error) {
+	return f.read(ctx, name, &needs{all: true})
+}
+
+func (f Fleet) read(ctx context.Context, name string, wanted *needs) (known Known, err error) {
 	if known.Facts, err = f.Store.Facts(ctx, store.FactKey{Inventory: f.Key, Target: name}); err != nil {
 		return Known{}, err
 	}
 	declared, err := f.Inventory.Facts(ctx, name)
 	if err == nil {
-		known.Merged, err = Merge(declared, known.Values)
+		known.Merged, err = wanted.merge(declared, known.Values)
 	}
 	return known, err
 }
@@ -108,14 +123,15 @@ func (s Sieve) Warnings() (warnings []string) {
 	return warnings
 }
 
-// Select calls match for each of the named targets whose facts satisfy the filter.
+// Select calls match for each of the named targets whose facts satisfy the filter. Merged may lack
+// the facts that the filter neither needs nor keeps.
 func (f Fleet) Select(ctx context.Context, names []string, filter *Filter, match func(Known) error) (Sieve, error) {
 	var sieve Sieve
-	for _, name := range names {
-		known, err := f.Read(ctx, name)
+	for known, err := range f.readAll(ctx, names, &filter.needs) {
 		if err != nil {
 			return sieve, err
 		}
+		name := known.Target
 		if known.Values == nil {
 			sieve.WithoutFacts++
 			continue
@@ -140,6 +156,32 @@ func (f Fleet) Select(ctx context.Context, names []string, filter *Filter, match
 		}
 	}
 	return sieve, nil
+}
+
+// readAll reads a few targets side by side, and yields them in order.
+func (f Fleet) readAll(ctx context.Context, names []string, wanted *needs) iter.Seq2[Known, error] {
+	const readers, each = 4, 8
+	return func(yield func(Known, error) bool) {
+		for some := range slices.Chunk(names, readers*each) {
+			all := make([]Known, len(some))
+			var reading errgroup.Group
+			for first := range readers {
+				reading.Go(func() (err error) {
+					for i := first; i < len(some) && err == nil; i += readers {
+						all[i], err = f.read(ctx, some[i], wanted)
+					}
+					return err
+				})
+			}
+			if err := reading.Wait(); err != nil {
+				yield(Known{}, err)
+				return
+			}
+			if slices.ContainsFunc(all, func(known Known) bool { return !yield(known, nil) }) {
+				return
+			}
+		}
+	}
 }
 
 // Narrow keeps the named targets whose facts satisfy a jq filter, and warns of those unjudged.

@@ -3,6 +3,8 @@ package facts_test
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -42,7 +44,7 @@ func (f *fleet) gathering(name string, at time.Time, text string) store.StepResu
 	f.steps++
 	return store.StepResult{Position: f.steps, Step: wire.StepFacts, Facts: &store.Gathering{
 		FactKey: store.FactKey{Inventory: f.Key, Target: name}, At: at,
-		Facts: json.RawMessage(text), Version: f.Store.Fingerprint([]byte(canonical(f.t, text))),
+		Facts: json.RawMessage(text), Version: f.Store.Fingerprint(facts.Outline([]byte(text))),
 	}}
 }
 
@@ -69,6 +71,35 @@ func TestFiltersMatch(t *testing.T) {
 		require.NoError(t, err, text)
 		assert.Equal(t, want, got, text)
 	}
+}
+
+// A query reads only the facts that it needs.
+func TestAQueryJudgesAsItsFilterDoesOnAllTheFacts(t *testing.T) {
+	const text = `{"os": {"family": "Debian", "site": 1}, "key": "family", "at": 1, "list": [4, 5, 6], "role": {"a": 1}, "a\u0062": true}`
+	f := newFleet(t)
+	f.gather("web", time.Now(), text)
+	for _, filter := range []string{
+		`.os.family == "Debian"`, `.site == "paris"`, `.role.a`, `.ab`, `."os".family`, `.["os"]`, `.os[.key] == "Debian"`, `.os."\(.key)"`,
+		`.list[.at] == 5`, `.list[.at:] == [5, 6]`, `.list[:.at] == [4]`, `"\(.key)" == "family"`, `[.at, .key] == [1, "family"]`,
+		`.missing // .at`, `(.at + .list[0]) == 5`, `. | .os`, `(., .at) | .os?`, `has("os")`, `length == 7`, `[..] | length > 12`, `[.[]] | length == 7`,
+		`.at as $at | .list[$at] == 5`, `def f: .os; f`, `if .at then .os else false end`, `{os} | .os`, `try .os`, `-.at == -1`,
+		`(.x = .at) | .x and .os`, `.os | .site == 1`, `@json "\(.at)" == "1"`, `reduce .list[] as $n (0; . + $n) == 15`,
+	} {
+		kept, err := f.Narrow(t.Context(), []string{"web"}, filter, func(warning string) { t.Error(filter, warning) })
+		require.NoError(t, err)
+		assert.Len(t, kept, 1, filter)
+	}
+
+	filter, err := facts.ParseFilter(".at")
+	require.NoError(t, err)
+	filter.Keep("os.family")
+	var seen []string
+	_, err = f.Select(t.Context(), []string{"web"}, filter, func(known facts.Known) error {
+		seen = slices.Sorted(maps.Keys(known.Merged))
+		return nil
+	})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"at", "os", "role", "site"}, seen)
 }
 
 func TestBadFiltersAreExplained(t *testing.T) {

@@ -4,7 +4,10 @@ package facts
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/rivet/rivet/internal/data"
 )
@@ -58,13 +61,42 @@ func remove(values data.Map, path []string) {
 	}
 }
 
-// Canonical returns text that is the same for facts that differ only in order and in volatile values.
-func Canonical(gathered json.RawMessage) ([]byte, error) {
-	values, err := Merge(nil, gathered)
-	if err != nil {
-		return nil, err
+// Outline is the text of the facts less the volatile ones. It costs no parsing, so facts that are
+// Alike but for their order have different ones.
+func Outline(gathered json.RawMessage) []byte {
+	var paths [][]string
+	for _, path := range volatile() {
+		paths = append(paths, strings.Split(path, "."))
 	}
-	return data.Encode(Stable(values))
+	return appendOutline(make([]byte, 0, len(gathered)), gjson.ParseBytes(gathered), paths)
+}
+
+func appendOutline(text []byte, object gjson.Result, paths [][]string) []byte {
+	if len(paths) == 0 || !object.IsObject() {
+		return append(text, object.Raw...)
+	}
+	text = append(text, '{')
+	object.ForEach(func(key, value gjson.Result) bool {
+		var below [][]string
+		for _, path := range paths {
+			if prefix, isPattern := strings.CutSuffix(path[0], "*"); key.Str != prefix && (!isPattern || !strings.HasPrefix(key.Str, prefix)) {
+				continue
+			} else if len(path) == 1 {
+				return true
+			}
+			below = append(below, path[1:])
+		}
+		text = append(appendOutline(append(text, key.Raw...), value, below), ',')
+		return true
+	})
+	return append(text, '}')
+}
+
+// Alike reports whether two sets of facts differ only in order and in volatile values.
+func Alike(a, b json.RawMessage) bool {
+	first, unreadable := Merge(nil, a)
+	second, err := Merge(nil, b)
+	return unreadable == nil && err == nil && reflect.DeepEqual(Stable(first), Stable(second))
 }
 
 // Merge lays gathered facts, which may be nil, over the inventory's.

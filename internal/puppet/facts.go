@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/remote/job"
@@ -40,15 +42,13 @@ func ParseFacts(outcome job.Outcome) (Facts, *fault.Error) {
 	if err := data.CheckCount(found.Facts); err != nil {
 		return Facts{}, fault.New(fault.Limit, "Puppet's answer cannot be read: %v. Have the host's facts report less.", err)
 	}
-	var facts map[string]json.RawMessage
-	if err := json.Unmarshal(found.Facts, &facts); err != nil || facts == nil {
+	if !isObject(found.Facts) {
 		return Facts{}, fault.New(fault.Task, "Puppet's answer holds no facts.").WithCode(fault.CodeTask)
 	}
-	return Facts{JSON: found.Facts, Warnings: append(found.Warnings, versionWarnings(facts["clientversion"])...)}, nil
+	return Facts{JSON: found.Facts, Warnings: append(found.Warnings, versionWarnings(gjson.GetBytes(found.Facts, "clientversion").String())...)}, nil
 }
 
-func versionWarnings(clientVersion json.RawMessage) []string {
-	version := strings.Trim(string(clientVersion), `"`)
+func versionWarnings(version string) []string {
 	first, _, _ := strings.Cut(version, ".")
 	if major, err := strconv.Atoi(first); err != nil || major >= oldestPuppet {
 		return nil

@@ -3,6 +3,7 @@ package step
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -36,7 +37,7 @@ func runFactsTask(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	op := v.operation(gather)
+	op := v.puppetOperation(gather)
 	op.ReadOnly, op.Timeout = true, timeout
 	op.Keep = func(ended journal.Result) error { return v.keep(ctx, v.factsResult(ended)) }
 	return v.runner.Journal.Run(ctx, op)
@@ -96,12 +97,12 @@ func (v *visit) factsResult(ended journal.Result) record.Result {
 }
 
 // gathering is what a step's result means for the target's stored facts, if anything.
-func (v *visit) gathering(result record.Result) (*store.Gathering, error) {
+func (v *visit) gathering(result record.Result) *store.Gathering {
 	gathered := v.stage.Step == wire.StepFacts && result.Status == wire.Success
 	prevented := (v.stage.Step == wire.StepFacts || v.stage.Step == wire.StepInstall) && result.Status == wire.Failure
 	// A collection from only some modules would pass for the loss of the others' facts.
 	if (!gathered && !prevented) || len(v.part.Spec.RequiredModules) > 0 || planArguments(v.part).NoModules || v.entry.ProxyOnly {
-		return nil, nil
+		return nil
 	}
 	g := &store.Gathering{
 		FactKey: store.FactKey{Inventory: v.part.Root.InventoryKey(), Target: v.entry.Name},
@@ -109,11 +110,8 @@ func (v *visit) gathering(result record.Result) (*store.Gathering, error) {
 		Error:   result.Error,
 	}
 	if gathered {
-		canonical, err := facts.Canonical(result.Value)
-		if err != nil {
-			return nil, fault.From(err)
-		}
-		g.Facts, g.Version = result.Value, v.store.Fingerprint(canonical)
+		g.Facts, g.Version = result.Value, v.store.Fingerprint(facts.Outline(result.Value))
+		g.IsLike = func(earlier json.RawMessage) bool { return facts.Alike(earlier, result.Value) }
 	}
-	return g, nil
+	return g
 }

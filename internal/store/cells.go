@@ -28,6 +28,7 @@ var (
 	factsContent    = sealedIn("facts", "content", "project", "inventory", "target")
 	factsFailure    = sealedIn("facts", "failure", "project", "inventory", "target")
 	pastFacts       = sealedIn("fact_history", "content", "project", "inventory", "target", "gathered_at")
+	baseContent     = sealedIn("fact_bases", "content", "id")
 	pieceContent    = sealedIn("pieces", "content", "id", "number")
 	outputContent   = sealedIn("output_pieces", "content", "run", "operation", "stream", "starts_at")
 	questionContent = sealedIn("questions", "content", "root", "id")

@@ -22,8 +22,10 @@ type Gathering struct {
 	// At is when the attempt began. An earlier one never overwrites a later one.
 	At    time.Time
 	Facts json.RawMessage
-	// Version stays the same while only volatile facts change. A new one makes history.
+	// Version stays the same while only volatile facts change. A new one makes history, unless
+	// IsLike is set and finds that the earlier facts only had another form.
 	Version string
+	IsLike  func(earlier json.RawMessage) bool
 	Error   *fault.Error
 }
 
@@ -48,36 +50,62 @@ type Applied struct {
 
 const factKeyIs = `project = $1 AND inventory = $2 AND target = $3`
 
-func (s *Store) recordGathering(ctx context.Context, tx *sql.Tx, g Gathering) error {
-	var previous string
-	var gatheredAt int64
+// storedFacts is a row of the facts table, as a change finds it.
+type storedFacts struct {
+	version    string
+	gatheredAt int64
+	sealed     []byte
+	base       base
+}
+
+// recordGathering returns the facts as it has kept them. Without a base it has not.
+func (s *Store) recordGathering(ctx context.Context, tx *sql.Tx, g Gathering) (baseID string, held []byte, err error) {
+	var was storedFacts
 	// The update changes nothing, but locks the row and returns it.
 	if err := tx.QueryRowContext(ctx, `
 		INSERT INTO facts (project, inventory, target) VALUES ($1, $2, $3)
 		ON CONFLICT (project, inventory, target) DO UPDATE SET version = facts.version
-		RETURNING version, gathered_at`, s.project, g.Inventory, g.Target).Scan(&previous, &gatheredAt); err != nil {
-		return err
+		RETURNING version, gathered_at, content, base, (SELECT content FROM fact_bases WHERE id = base)`,
+		s.project, g.Inventory, g.Target).Scan(&was.version, &was.gatheredAt, &was.sealed, &was.base.id, &was.base.sealed); err != nil {
+		return "", nil, err
 	}
-	at := g.At.UnixMicro()
-	if at <= gatheredAt {
-		return nil
-	}
-	if g.Error != nil {
+	switch at := g.At.UnixMicro(); {
+	case at <= was.gatheredAt:
+		return "", nil, nil
+	case g.Error != nil:
 		sealed, err := sealJSON(s.sealer, factsFailure.at(s.project, g.Inventory, g.Target), g.Error)
 		if err == nil {
 			_, err = tx.ExecContext(ctx, `UPDATE facts SET failure = $4, failed_at = $5 WHERE `+factKeyIs+` AND failed_at < $5`,
 				s.project, g.Inventory, g.Target, sealed, at)
 		}
-		return err
+		return "", nil, err
 	}
-	sealed := s.sealer.seal(factsContent.at(s.project, g.Inventory, g.Target), g.Facts)
-	if _, err := tx.ExecContext(ctx, `UPDATE facts SET content = $4, gathered_at = $5, version = $6 WHERE `+factKeyIs,
-		s.project, g.Inventory, g.Target, sealed, at, g.Version); err != nil || g.Version == previous {
-		return err
+	return s.replaceFacts(ctx, tx, g, was)
+}
+
+// replaceFacts takes earlier facts that are damaged for none.
+func (s *Store) replaceFacts(ctx context.Context, tx *sql.Tx, g Gathering, was storedFacts) (baseID string, held []byte, err error) {
+	place, at := factsContent.at(s.project, g.Inventory, g.Target), g.At.UnixMicro()
+	changed := g.Version != was.version
+	if changed && g.IsLike != nil {
+		earlier, err := s.openFacts(place, was.sealed, was.base)
+		changed = err != nil || !g.IsLike(earlier)
 	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO fact_history (project, inventory, target, gathered_at, content) VALUES ($1, $2, $3, $4, $5)`,
-		s.project, g.Inventory, g.Target, at, s.sealer.seal(pastFacts.at(s.project, g.Inventory, g.Target, at), g.Facts))
-	return err
+	if whole, damaged := s.openBase(was.base); changed || damaged != nil {
+		baseID, err = s.addBase(ctx, tx, g.Facts)
+	} else {
+		baseID = was.base.id
+		held, err = difference(whole, g.Facts)
+	}
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `UPDATE facts SET content = $4, gathered_at = $5, version = $6, base = $7 WHERE `+factKeyIs,
+			s.project, g.Inventory, g.Target, s.sealer.seal(place, held), at, g.Version, baseID)
+	}
+	if err == nil && changed {
+		_, err = tx.ExecContext(ctx, `INSERT INTO fact_history (project, inventory, target, gathered_at, content, base) VALUES ($1, $2, $3, $4, $5, $6)`,
+			s.project, g.Inventory, g.Target, at, s.sealer.seal(pastFacts.at(s.project, g.Inventory, g.Target, at), held), baseID)
+	}
+	return baseID, held, err
 }
 
 func (s *Store) outdateFacts(ctx context.Context, tx *sql.Tx, key FactKey, root string) error {
@@ -92,14 +120,16 @@ func (s *Store) Facts(ctx context.Context, key FactKey) (Facts, error) {
 	var gatheredAt, failedAt, appliedAt int64
 	var appliedBy string
 	var content, failure []byte
-	err := s.reader.QueryRowContext(ctx, `SELECT gathered_at, failed_at, failure, content, applied_at, applied_by FROM facts WHERE `+factKeyIs,
-		s.project, key.Inventory, key.Target).Scan(&gatheredAt, &failedAt, &failure, &content, &appliedAt, &appliedBy)
+	var from base
+	err := s.reader.QueryRowContext(ctx,
+		`SELECT gathered_at, failed_at, failure, applied_at, applied_by, facts.content, `+baseColumns+` FROM facts`+withBase+` WHERE `+factKeyIs,
+		s.project, key.Inventory, key.Target).Scan(&gatheredAt, &failedAt, &failure, &appliedAt, &appliedBy, &content, &from.id, &from.sealed)
 	if errors.Is(err, sql.ErrNoRows) {
 		return facts, nil
 	}
 	if err == nil && content != nil {
 		facts.GatheredAt = timeOf(gatheredAt)
-		facts.Values, err = s.sealer.open(factsContent.at(s.project, key.Inventory, key.Target), content)
+		facts.Values, err = s.openFacts(factsContent.at(s.project, key.Inventory, key.Target), content, from)
 		if appliedAt > gatheredAt {
 			facts.BeforeApply = &Applied{Run: appliedBy, At: timeOf(appliedAt)}
 		}
@@ -133,7 +163,7 @@ func (s *Store) FactTargets(ctx context.Context, inventory string, withFailures 
 
 // ForgetFacts removes all that is known of the targets, or nothing. Their runs keep their results.
 func (s *Store) ForgetFacts(ctx context.Context, inventory string, targets []string) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
+	err := s.transact(ctx, func(tx *sql.Tx) error {
 		for _, target := range targets {
 			for _, table := range []string{"facts", "fact_history"} {
 				if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE `+factKeyIs, s.project, inventory, target); err != nil {
@@ -143,6 +173,10 @@ func (s *Store) ForgetFacts(ctx context.Context, inventory string, targets []str
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return s.pruneBases(ctx)
 }
 
 // FactVersions returns the times at which a target's facts changed, oldest first.
@@ -158,7 +192,12 @@ func (s *Store) FactVersions(ctx context.Context, key FactKey) (times []time.Tim
 
 // FactsAt returns the version from one of the times that FactVersions gave.
 func (s *Store) FactsAt(ctx context.Context, key FactKey, at time.Time) (json.RawMessage, error) {
-	return oneSealed[json.RawMessage](ctx, s, pastFacts.at(s.project, key.Inventory, key.Target, at.UnixMicro()),
-		`SELECT content FROM fact_history WHERE `+factKeyIs+` AND gathered_at = $4`,
-		s.project, key.Inventory, key.Target, at.UnixMicro())
+	var sealed []byte
+	var from base
+	if err := s.reader.QueryRowContext(ctx,
+		`SELECT fact_history.content, `+baseColumns+` FROM fact_history`+withBase+` WHERE `+factKeyIs+` AND gathered_at = $4`,
+		s.project, key.Inventory, key.Target, at.UnixMicro()).Scan(&sealed, &from.id, &from.sealed); err != nil {
+		return nil, classify(err)
+	}
+	return s.openFacts(pastFacts.at(s.project, key.Inventory, key.Target, at.UnixMicro()), sealed, from)
 }

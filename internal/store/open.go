@@ -17,7 +17,6 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
-	_ "modernc.org/sqlite" // The "sqlite" driver.
 
 	"github.com/rivet/rivet/internal/fault"
 )
@@ -104,12 +103,7 @@ func (s *Store) connectSQLite(ctx context.Context, config Config) (keys []string
 	source := sqliteSource(s.Location, "_txlock=immediate&_pragma=busy_timeout(30000)"+
 		"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(on)&_pragma=journal_size_limit(16777216)")
 	s.writer.door = setup.Path()
-	if s.writer.DB, err = sql.Open("sqlite", source); err != nil {
-		return nil, err
-	}
-	if s.reader, err = sql.Open("sqlite", source); err != nil {
-		return nil, err
-	}
+	s.writer.DB, s.reader = openSQLite(source), openSQLite(source)
 	// SQLite takes one writer at a time, and a queue in this process beats its busy loop.
 	limitConnections(s.writer.DB, 1)
 	limitConnections(s.reader, 6)

@@ -43,6 +43,9 @@ func (s *Store) Prune(ctx context.Context, keep Retention) (Pruned, error) {
 	versions, err := result.RowsAffected()
 	pruned := Pruned{Runs: runs, FactVersions: int(versions)}
 	if err == nil {
+		err = s.pruneBases(ctx)
+	}
+	if err == nil {
 		pruned.Postponed, err = s.shrink(ctx, freed || pruned != Pruned{})
 	}
 	return pruned, err

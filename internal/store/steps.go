@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"time"
@@ -53,18 +54,13 @@ func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult)
 					return nil, err
 				}
 			}
-			first, err := s.insertStep(ctx, tx, run, result)
+			first, err := s.insertWithFacts(ctx, tx, run, result)
 			if err != nil {
 				return nil, err
 			} else if !first {
 				continue
 			}
 			saved++
-			if result.Facts != nil {
-				if err := s.recordGathering(ctx, tx, *result.Facts); err != nil {
-					return nil, err
-				}
-			}
 			if err := s.indexEffect(ctx, tx, run, result); err != nil {
 				return nil, err
 			}
@@ -82,6 +78,38 @@ func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult)
 	return saved, err
 }
 
+// storedResult has a Difference in place of its value, if its row names a base.
+type storedResult struct {
+	record.Result
+	Difference []byte `json:"difference,omitempty"`
+}
+
+// insertWithFacts lets a result whose value is the target's facts share their base.
+func (s *Store) insertWithFacts(ctx context.Context, tx *sql.Tx, run string, step StepResult) (first bool, err error) {
+	whole := step.Result
+	shares := step.Facts != nil && whole.Value != nil && bytes.Equal(whole.Value, step.Facts.Facts)
+	if shares {
+		step.Result.Value = nil
+	}
+	if first, err = s.insertStep(ctx, tx, run, step); err != nil || !first || step.Facts == nil {
+		return first, err
+	}
+	baseID, held, err := s.recordGathering(ctx, tx, *step.Facts)
+	if err != nil || !shares {
+		return true, err
+	}
+	stored := storedResult{step.Result, held}
+	if baseID == "" {
+		stored.Result = whole
+	}
+	sealed, err := sealJSON(s.sealer, stepResult.at(run, step.Position, step.Step), stored)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `UPDATE steps SET result = $4, base = $5 WHERE run = $1 AND position = $2 AND step = $3`,
+			run, step.Position, step.Step, sealed, baseID)
+	}
+	return true, err
+}
+
 func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step StepResult) (bool, error) {
 	sealed, err := sealJSON(s.sealer, stepResult.at(run, step.Position, step.Step), step.Result)
 	if err != nil {
@@ -94,13 +122,23 @@ func (s *Store) insertStep(ctx context.Context, tx *sql.Tx, run string, step Ste
 	return changedRows(tx.ExecContext(ctx, `
 		INSERT INTO steps (run, position, step, try, status, finished_at, result) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (run, position, step) DO UPDATE
-		SET try = excluded.try, status = excluded.status, finished_at = excluded.finished_at, result = excluded.result
+		SET try = excluded.try, status = excluded.status, finished_at = excluded.finished_at, result = excluded.result, base = ''
 		WHERE excluded.try > steps.try`,
 		run, step.Position, step.Step, step.Try, status, time.Now().UnixMicro(), sealed))
 }
 
 // LeanResult is StepResult with the value's long texts left in the store, as Excerpts.
 func (s *Store) LeanResult(ctx context.Context, run string, position int, step wire.Step, try int) (record.Result, error) {
-	return oneSealed[record.Result](ctx, s, stepResult.at(run, position, step),
-		`SELECT result FROM steps WHERE run = $1 AND position = $2 AND step = $3 AND try >= $4`, run, position, step, try)
+	var sealed []byte
+	var from base
+	if err := s.reader.QueryRowContext(ctx,
+		`SELECT result, `+baseColumns+` FROM steps`+withBase+` WHERE run = $1 AND position = $2 AND step = $3 AND try >= $4`,
+		run, position, step, try).Scan(&sealed, &from.id, &from.sealed); err != nil {
+		return record.Result{}, classify(err)
+	}
+	stored, err := openJSON[storedResult](s.sealer, stepResult.at(run, position, step), sealed)
+	if err == nil && from.id != "" {
+		stored.Value, err = s.expand(from, stored.Difference)
+	}
+	return stored.Result, err
 }

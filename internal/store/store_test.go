@@ -49,7 +49,7 @@ func use(t *testing.T, config store.Config) {
 		"runs": runs, "steps": steps, "inheritance": inheritance, "claims": claims, "events": events,
 		"output": output, "blobs": blobs, "turns": turns, "facts": facts, "pruning": pruning, "sharing": sharing, "keys": keys,
 		"outcomes": outcomes, "notices": notices, "deliveries": deliveries,
-		"searching": searching, "indexing": indexing, "outdating": outdating, "forgetting": forgetting,
+		"searching": searching, "indexing": indexing, "outdating": outdating, "forgetting": forgetting, "bases": bases,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel() // They also race to create the schema.

@@ -71,8 +71,8 @@ func (s *Store) inherit(ctx context.Context, tx *sql.Tx, run string, entry recor
 		copied[step] = sealed
 		return err
 	}, `
-		INSERT INTO steps (run, position, step, try, status, finished_at, result)
-		SELECT $1, $2, step, try, status, finished_at, result FROM steps
+		INSERT INTO steps (run, position, step, try, status, finished_at, result, base)
+		SELECT $1, $2, step, try, status, finished_at, result, base FROM steps
 		WHERE run = $3 AND position = $4
 		AND ((status = $5 AND step = $6 AND finished_at > $7) OR ($8 AND (status <> $5 OR step = $9)))
 		RETURNING step, result`,
