@@ -34,7 +34,7 @@ func compilerProgram() job.File {
 // program makes one file of some Ruby, so that a target caches and checks only that.
 func program(own ...[]byte) job.File {
 	text := append(join(
-		"header", "text", "channel", "runtime",
+		"header", "text", "channel", "standby", "runtime",
 		"tuning/collector", "tuning/bytecode", "tuning/autoload", "tuning/augeas", "tuning/blocklist", "tuning/order",
 	), slices.Concat(own...)...)
 	return job.File{Path: digest(text) + ".rb", Content: text}

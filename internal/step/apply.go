@@ -157,7 +157,7 @@ func applyCatalog(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	op := v.operation(apply)
+	op := v.puppetOperation(apply)
 	// The report is on stdout. Stderr says such things as whose apply this one waits for.
 	op.Output = func(stream journal.Stream, offset int, chunk []byte) {
 		if stream == journal.Stderr {

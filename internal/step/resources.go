@@ -20,7 +20,7 @@ func queryResources(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	op := v.operation(query)
+	op := v.puppetOperation(query)
 	op.ReadOnly = true
 	op.Keep = func(ended journal.Result) error {
 		if result, abnormal := v.abnormalResult(ended); abnormal {

@@ -215,7 +215,25 @@ func (v *visit) operation(process job.Job) journal.Operation {
 	return journal.Operation{
 		ID: v.part.OperationID(v.stage.Step, v.entry.Position, v.try), Host: v.host, RunAs: v.part.Spec.RunAs, Job: process, Ledger: guardedLedger{v.ledger(), v.part.Root},
 		Retries: v.part.Spec.RetriesOrDefault(), Timeout: v.part.Spec.Timeout, Cancel: v.part.Cancelled, Warn: v.part.Root.Warn,
+		Shells: v.shells(),
 	}
+}
+
+// shells is nil unless another step may follow on this host before its shell would have to give way.
+func (v *visit) shells() *journal.Shells {
+	root := v.part.Root
+	if !root.Run.Command.Revisits() || v.entry.Position >= journal.MaxKept() || v.entry.Target.IsDevice() {
+		return nil
+	}
+	shells, _ := scope.Shared(root, "", func() (*journal.Shells, error) { return &journal.Shells{}, nil })
+	return shells
+}
+
+// puppetOperation lets Puppet stay loaded on the host, if a later step may want it.
+func (v *visit) puppetOperation(process job.Job) journal.Operation {
+	op := v.operation(process)
+	op.MayHandOver = v.part.Root.Run.Command.FinalStep() != wire.StepFacts
+	return op
 }
 
 // interpreter turns a finished job into Bolt's value, and its failure if it has one.
@@ -300,10 +318,7 @@ func (v *visit) keep(ctx context.Context, result record.Result) error {
 	if v.output != nil {
 		step.Spent = v.output.spent(result)
 	}
-	var err error
-	if step.Facts, err = v.gathering(result); err != nil {
-		return err
-	}
+	step.Facts = v.gathering(result)
 	v.runner.Count(ctx, step.Step, v.outcome(result))
 	step.FreesSlot = v.part.SharesWindow()
 	defer v.part.SlotFreed()

@@ -86,6 +86,11 @@ func (c Command) UsesCode() bool { return !commandKinds[c].plain }
 // IsBrief reports whether the command is one step that needs nothing done first.
 func (c Command) IsBrief() bool { return commandKinds[c].brief }
 
+// Revisits reports whether a run may take several steps on one host.
+func (c Command) Revisits() bool {
+	return c == ApplyPrep || c == Apply || c == Provision || c == RunPlan
+}
+
 // Branches reports whether a run's parts may be many, and side by side.
 func (c Command) Branches() bool { return c == RunPlan }
 

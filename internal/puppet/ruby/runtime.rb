@@ -7,7 +7,9 @@ module Rivet
       # Yields the real stdin and the channel, answers with the block's value, and ends the process.
       def main
         begin
+          Standby.hand_over
           load_puppet
+          Standby.leave
         rescue StandardError, ScriptError => e
           Channel.new(STDOUT).answer { raise e }
           exit!(1)
@@ -65,8 +67,14 @@ module Rivet
       rescue LoadError => e
         # The first of ARGV that exists is this one.
         others = ARGV.select { |ruby| File.executable?(ruby) }.uniq { |ruby| File.realpath(ruby) }.drop(1)
-        exec({ 'RIVET_CACHE' => CACHE }, [others.first, others.first], $PROGRAM_NAME, *others) if others.any?
+        try_ruby(*others) if others.any?
         raise NoPuppet, "#{RbConfig.ruby} cannot load Puppet (#{e.message})"
+      end
+
+      def try_ruby(ruby, *others)
+        # As in find_ruby.
+        ENV.delete_if { |name, _| name =~ /\A(GEM_(HOME|PATH)|RUBY(LIB|OPT)|BUNDLER_SETUP)\z/ } if ruby.start_with?('/opt/puppetlabs/')
+        exec(Standby.variables.merge('RIVET_CACHE' => CACHE), [ruby, ruby], $PROGRAM_NAME, ruby, *others)
       end
     end
   end

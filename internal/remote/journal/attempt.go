@@ -17,21 +17,59 @@ const recordGone = "its record in the journal there is gone."
 func (e *execution) attempt(ctx context.Context) error {
 	approach, release := e.untilStopped(ctx)
 	defer release()
-	remote, err := e.connect(approach)
+	remote, found, err := e.claim(approach)
 	if err != nil {
 		return fault.CauseOr(approach, err)
 	}
-	defer remote.Close()
+	result, err := e.advance(ctx, approach, remote, found)
+	if err == nil {
+		if err = e.Keep(result); err == nil {
+			e.leave(ctx, remote)
+			return nil
+		}
+		err = controllerError{err}
+	}
+	remote.Close()
+	return err
+}
 
-	result, err := e.advance(ctx, approach, remote)
+// claim asks a kept shell first. If that has gone, or a new login would differ, it costs no retry.
+func (e *execution) claim(ctx context.Context) (*remote, status, error) {
+	if kept := e.Shells.take(e.shellKey()); kept != nil {
+		brief, stop := context.WithTimeout(ctx, keptPatience)
+		defer stop()
+		kept.opening = "rv_again && " + e.opening()
+		if found, err := kept.claim(brief, e.Job.Cached); err == nil {
+			return kept, found, nil
+		}
+		kept.Close()
+	}
+	opened, err := e.connect(ctx)
 	if err != nil {
-		return err
+		return nil, status{}, err
 	}
-	if err := e.Keep(result); err != nil {
-		return controllerError{err}
+	found, err := opened.claim(ctx, e.Job.Cached)
+	if err != nil {
+		opened.Close()
 	}
-	remote.release(ctx, e.ReadOnly)
-	return nil
+	return opened, found, err
+}
+
+// leave keeps only a shell that has heard its job end, as a late wake would be taken for the next job's.
+func (e *execution) leave(ctx context.Context, remote *remote) {
+	key := e.shellKey()
+	if key == "" || !remote.heardEnd {
+		remote.release(ctx, e.ReadOnly)
+		remote.Close()
+		return
+	}
+	remote.heardEnd = false
+	if remote.Post(releasing(e.ReadOnly)); !e.Shells.keep(key, remote, e.runner) {
+		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
+		defer stop()
+		remote.Settle(ctx)
+		remote.Close()
+	}
 }
 
 // untilStopped bounds the steps before the launch, which a cancel or timeout can simply cut off.
@@ -57,11 +95,7 @@ func (e *execution) untilStopped(ctx context.Context) (context.Context, context.
 	return approach, func() { stop(nil) }
 }
 
-func (e *execution) advance(ctx, approach context.Context, remote *remote) (Result, error) {
-	found, err := remote.claim(approach, e.Job.Cached)
-	if err != nil {
-		return Result{}, fault.CauseOr(approach, err)
-	}
+func (e *execution) advance(ctx, approach context.Context, remote *remote, found status) (Result, error) {
 	if e.token = found.token; found.state == collected {
 		return Result{}, ErrCollected
 	}

@@ -56,6 +56,9 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 			continue
 		}
 		if !now.state.hasProcesses() && (now.state != claimed || woken || now.token != e.token) {
+			if launchedHere && !woken && now.state == exited && remote.name != "" {
+				_, _ = e.wait(ctx, remote, lingerGrace, true) // The wake is on its way, and lets the shell be kept.
+			}
 			return e.conclude(ctx, remote, now)
 		}
 		reason := e.stopReason()
@@ -81,6 +84,7 @@ func (e *execution) wait(ctx context.Context, remote *remote, pause time.Duratio
 	}
 	select {
 	case <-remote.Woken():
+		remote.heardEnd = true
 		return true, nil
 	case <-ctx.Done():
 		return false, context.Cause(ctx)
@@ -114,5 +118,5 @@ func (e *execution) conclude(ctx context.Context, remote *remote, now status) (R
 	case now.token != e.token:
 		return e.unknown(recordGone), nil
 	}
-	return e.unknown("its process is gone and left no exit status, as after a reboot."), nil
+	return e.unknown("its process is gone and left no exit status, as after a reboot, or a logout under systemd's KillUserProcesses=yes."), nil
 }

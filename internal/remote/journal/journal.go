@@ -89,6 +89,11 @@ type Operation struct {
 	Graceful bool
 	// Home replaces the user's private directory on the host.
 	Home string
+	// Shells, if set, may supply the shell, and keep it afterwards.
+	Shells *Shells
+	// MayHandOver tells a job of its shell and its journal, if the shell may be kept. The job can then
+	// leave a process behind, and have it do a later job's work: see "helper" in journal.sh.
+	MayHandOver bool
 
 	// Retries bounds the extra attempts to reach the host before the job has started.
 	Retries int
@@ -129,8 +134,8 @@ type Runner struct {
 	// ReconnectFor replaces DefaultReconnectFor.
 	ReconnectFor time.Duration
 
-	// sinks counts the operations under way that have a Sink.
-	sinks atomic.Int64
+	// sinks counts the operations under way that have a Sink, and kept the shells that wait for one.
+	sinks, kept atomic.Int64
 }
 
 // Run takes the operation to its end and passes the result to Keep. An error means that no

@@ -8,6 +8,7 @@
 #   start ATTEMPT PID IDENTITY   runs only if no start or stop comes before it
 #   files DIRECTORY              to be removed if the runner cannot do it
 #   pump PID                     copies one of the job's two pipes to its spool
+#   helper PID                   works for the job, in a session of its own; it looks for a stop after this
 #   stop REASON
 #   full                         a spool took no more, so output is missing
 #   ended CODE                   the job has, but its pipes may hold more
@@ -58,15 +59,27 @@ rv_search() {
 
 rv_holds() { [ -s "$rv_op" ] && rv_trusted "$rv_home" && rv_trusted "$rv_home/journal"; }
 
+# kern.boottime moves when the clock is set. macOS names each boot, and the BSDs write a file once in each.
+rv_other_boot() { sysctl -n kern.bootsessionuuid || stat -f %m /var/run/dmesg.boot || sysctl -n kern.boottime; }
+
 # rv_open ID HOME TMPDIR: find the operation, wherever there was room when it was claimed.
 rv_open() {
-  rv_umask=$(umask)
+  [ -n "$rv_umask" ] || rv_umask=$(umask)
   umask 077
   rv_id=$1 rv_given=$2 rv_tmpdir=$3 rv_uid=''
   rv_search rv_holds >/dev/null
-  read -r rv_boot </proc/sys/kernel/random/boot_id || rv_boot=$(sysctl -n kern.boottime | tr -cd 0-9)
+  read -r rv_boot </proc/sys/kernel/random/boot_id || rv_boot=$(rv_other_boot | tr -cd 0-9A-F)
   must EXEC_ERROR rv_can_detach
 }
+
+# What a login, sudo and a login shell read. A kept shell serves only while that is as it was.
+rv_settings() {
+  cat /etc/passwd /etc/group /etc/environment /etc/default/locale /etc/security/limits.conf /etc/security/limits.d/* \
+    /etc/sudoers /etc/sudoers.d/* /etc/bashrc /etc/bash.bashrc /etc/profile.d/* /etc/zshenv /etc/zsh/zshenv \
+    ~/.bashrc ~/.zshenv ~/.cshrc ~/.tcshrc ~/.config/fish/config.fish ~/.ssh/environment ~/.ssh/rc
+}
+
+rv_again() { [ . -ef "$PWD" ] && [ "$(rv_settings)" = "$rv_login" ] || exit; }
 
 rv_append() {
   if [ -L "$rv_op" ] || { [ -e "$rv_op" ] && [ ! -O "$rv_op" ]; }; then
@@ -78,7 +91,7 @@ rv_append() {
 
 rv_read() {
   rv_token='' rv_owner='' rv_pid='' rv_identity='' rv_files='' rv_stop='' rv_exit='' rv_collected='' rv_full=''
-  rv_pumps='' rv_whole=''
+  rv_pumps='' rv_whole='' rv_helper=''
   [ -O "$rv_op" ] && [ ! -L "$rv_op" ] || return 0
   while read -r rv_kind rv_rest; do
     case $rv_kind in
@@ -91,7 +104,8 @@ rv_read() {
     files) rv_files=$rv_rest ;;
     stop) [ -n "$rv_exit" ] || rv_stop=${rv_stop:-$rv_rest} ;;
     pump) rv_pumps="$rv_pumps $rv_rest" ;;
-    ended) rv_exit=${rv_exit:-$rv_rest} rv_files='' ;;
+    helper) rv_helper=$rv_rest ;;
+    ended) rv_exit=${rv_exit:-$rv_rest} rv_files='' rv_helper='' ;;
     exit) rv_exit=${rv_exit:-$rv_rest} rv_files='' rv_whole=yes ;;
     killed) rv_exit=${rv_exit:-137} rv_whole=yes ;;
     collected) rv_collected=yes ;;
@@ -120,7 +134,10 @@ rv_identify() {
   rv_found=$rv_boot/$rv_started
 }
 
-rv_running() { rv_identify "$rv_pid" && [ "$rv_found" = "$rv_identity" ]; }
+# The start time that ps gives is a date, which tells boots apart by itself.
+rv_running() {
+  rv_identify "$rv_pid" && { [ "$rv_found" = "$rv_identity" ] || { [ ! -r /proc/self/stat ] && [ "$rv_started" = "${rv_identity#*/}" ]; }; }
+}
 
 # A pump sleeps only when its pipe is empty.
 rv_drained() {
@@ -157,6 +174,7 @@ rv_status() {
     rv_state=claimed
   fi
   [ -z "$rv_collected" ] || rv_state=collected
+  [ -z "$rv_helper" ] || say helper "$rv_helper"
   say status "$rv_state,$rv_token,$rv_boot,$rv_pid,$rv_exit,$rv_stop,$rv_full"
 }
 
@@ -215,9 +233,9 @@ rv_handover() {
 # whose children could never hear SIGINT. The second setsid finds itself a leader, and so forks.
 rv_detach() {
   if command -v setsid >/dev/null; then
-    setsid setsid /bin/sh
+    exec setsid setsid /bin/sh
   else
-    perl -MPOSIX -e 'fork and exit; setsid; exec "/bin/sh"'
+    exec perl -MPOSIX -e 'fork and exit; setsid; exec "/bin/sh"'
   fi
 }
 
@@ -259,16 +277,20 @@ rv_run() {
 
 # rv_work DIRECTORY: run the job, with descriptor 4 as its stdout and 1 as its stderr.
 rv_work() {
-  rv_input | (
-    trap - HUP INT TERM
-    # A signal that came before this point went unheard.
-    rv_read
-    [ -z "$rv_stop" ] || exit 143
-    umask "$rv_umask" && rv_job
-  ) 2>&1 >&4 4>&-
+  rv_fed
   rv_code=$?
   [ -z "$1" ] || rm -rf "$1"
   rv_append ended "$rv_code" >/dev/null
+}
+
+# The runner's script defines rv_fed to call this in a subshell, with the job's input.
+rv_begin() {
+  exec 2>&1 >&4 4>&-
+  trap - HUP INT TERM
+  # A signal that came before this point went unheard.
+  rv_read
+  [ -z "$rv_stop" ] || exit 143
+  umask "$rv_umask" && rv_job
 }
 
 # rv_copy STREAM BLOCKS: spool stdin up to a size, and discard the rest, so that a writer neither

@@ -47,7 +47,11 @@ func checkLaunchable(work job.Job) error {
 func tooLong(argument string) bool { return len(argument) >= job.MaxArgument }
 
 func (r *remote) launch(ctx context.Context, op Operation, claim string) error {
-	_, err := r.Do(ctx, "rv_launch "+shellquote.Word(runnerScript(op, r.Login, r.Escalated, claim)))
+	var exports string
+	if op.MayHandOver && r.name != "" {
+		exports = `"export RIVET_SHELL=$$-` + r.name + ` RIVET_JOURNAL=\"\$rv_op\"; "`
+	}
+	_, err := r.Do(ctx, "rv_launch "+exports+shellquote.Word(runnerScript(op, r.Login, r.Escalated, claim)))
 	return err
 }
 
@@ -56,7 +60,11 @@ func (r *remote) launch(ctx context.Context, op Operation, claim string) error {
 func runnerScript(op Operation, login transport.Login, escalated bool, claim string) string {
 	work := op.Job
 	var script strings.Builder
-	fmt.Fprintf(&script, "rv_input() { printf %%s %s; }\nrv_job() {\n", shellquote.Word(string(work.Stdin)))
+	feed := "" // Without input, the job has the pipe of this script, which is at its end.
+	if len(work.Stdin) > 0 {
+		feed = "printf %s " + shellquote.Word(string(work.Stdin)) + " | "
+	}
+	script.WriteString("rv_fed() { " + feed + "(rv_begin); }\nrv_job() {\n")
 
 	// As with ssh, a command is written for the login shell. Under sudo or locally it gets sh.
 	if login.AtHome && !escalated {

@@ -45,7 +45,9 @@ type status struct {
 	state         state
 	token, boot   string
 	pid, exitCode int
-	stop          Reason
+	// helper leads a session that does the job's work, and does not descend from it.
+	helper int
+	stop   Reason
 	// lostOutput says that the spools took no more, or are gone.
 	lostOutput bool
 	// volatile names the journal's directory, if a reboot may empty it.
@@ -77,6 +79,8 @@ func parseStatus(reply shell.Reply) (status, error) {
 		switch part.Tag {
 		case "missing":
 			found.missing[part.Args] = true
+		case "helper":
+			found.helper, _ = strconv.Atoi(part.Args)
 		case "unspooled":
 			found.lostOutput = true
 		case "volatile":
@@ -91,6 +95,9 @@ type remote struct {
 	*shell.Shell
 	// opening is the call of rv_open, until an exchange has carried it.
 	opening string
+	// name is set for a shell that may be kept.
+	name     string
+	heardEnd bool
 }
 
 func (e *execution) connect(ctx context.Context) (*remote, error) {
@@ -102,11 +109,21 @@ func (e *execution) connect(ctx context.Context) (*remote, error) {
 		return nil, err
 	}
 	opened.Define(library())
+	r := &remote{Shell: opened, opening: e.opening()}
+	if e.shellKey() != "" {
+		const enough = 8
+		r.name = newToken()[:enough]
+		opened.Define("rv_login=$(rv_settings)")
+	}
+	return r, nil
+}
+
+func (e *execution) opening() string {
 	tmpdir := e.Host.Options.Tmpdir
 	if !path.IsAbs(tmpdir) || strings.Contains(tmpdir, "\n") {
 		tmpdir = ""
 	}
-	return &remote{Shell: opened, opening: shellquote.Join("rv_open", e.ID, e.Home, tmpdir) + " && "}, nil
+	return shellquote.Join("rv_open", e.ID, e.Home, tmpdir) + " && "
 }
 
 // ask runs a script that reports the status.
@@ -134,12 +151,18 @@ func (r *remote) requestStop(ctx context.Context, reason Reason) (status, error)
 	return r.ask(ctx, "rv_append stop "+string(reason)+"; rv_status")
 }
 
+const releasePatience = 15 * time.Second
+
 // release removes the spool. The result is already kept, so a failure only leaves work for the
 // pruning that some later operation does.
 func (r *remote) release(ctx context.Context, withClaim bool) {
-	const patience, pruneOneIn = 15 * time.Second, 16
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
 	defer cancel()
+	_, _ = r.Do(ctx, releasing(withClaim))
+}
+
+func releasing(withClaim bool) string {
+	const pruneOneIn = 16
 	script := "rv_collect"
 	if withClaim {
 		script = "rv_forget"
@@ -147,5 +170,5 @@ func (r *remote) release(ctx context.Context, withClaim bool) {
 	if rand.N(pruneOneIn) == 0 {
 		script += "; rv_prune"
 	}
-	_, _ = r.Do(ctx, script)
+	return script
 }

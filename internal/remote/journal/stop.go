@@ -22,6 +22,9 @@ func (e *execution) stop(ctx context.Context, remote *remote, reason Reason) (bo
 		return true, err
 	}
 	family := sessions{now.pid: true}
+	if now.helper > 1 {
+		family[now.helper] = true
+	}
 	for _, signal := range []string{"TERM", "KILL"} {
 		if gone, err := remote.signal(ctx, family, signal); err != nil {
 			return false, err

@@ -40,6 +40,9 @@ type Shell struct {
 	stderr   *transcript
 	unsent   string
 	answered bool
+	// posted counts the replies that nobody waits for, and written closes once the last request has left.
+	posted  int
+	written chan struct{}
 
 	replies chan Reply
 	woken   chan struct{}
@@ -97,9 +100,26 @@ func (s *Shell) Define(script string) { s.unsent += script + "\n" }
 
 // Do runs a script and returns what it printed.
 func (s *Shell) Do(ctx context.Context, script string) (Reply, error) {
-	// The braces make the shell read all of the script before it runs any, so a connection that
-	// is cut midway runs nothing.
-	return s.exchange(ctx, answerTimeout, s.text("{\n"+script+"\n} </dev/null; say end\n"))
+	return s.exchange(ctx, answerTimeout, s.whole(script))
+}
+
+// Post runs a script, and does not wait for it. What it prints is dropped.
+func (s *Shell) Post(script string) {
+	s.posted++
+	s.write(s.whole(script))
+}
+
+// Settle waits until what was posted has run, or the shell is lost.
+func (s *Shell) Settle(ctx context.Context) {
+	if s.posted > 0 {
+		s.posted--
+		_, _ = s.exchange(ctx, answerTimeout, strings.NewReader(""))
+	}
+}
+
+// whole has the shell read all of a script before it runs any, so a connection that is cut midway runs nothing.
+func (s *Shell) whole(script string) io.Reader {
+	return s.text("{\n" + script + "\n} </dev/null; say end\n")
 }
 
 // Send stores size bytes of content in a file. The path is a shell word, quoted by the caller.
@@ -127,30 +147,45 @@ func (s *Shell) text(script string) io.Reader {
 	return strings.NewReader(script)
 }
 
-func (s *Shell) exchange(ctx context.Context, patience time.Duration, request io.Reader) (Reply, error) {
-	unreadable := make(chan error, 1)
+// write sends a request after the earlier ones, and reports a fault in its source.
+func (s *Shell) write(request io.Reader) <-chan error {
+	unreadable, earlier, written := make(chan error, 1), s.written, make(chan struct{})
+	s.written = written
 	go func() {
+		defer close(written)
+		if earlier != nil {
+			<-earlier
+		}
 		// A failed write needs no report: the reader finds the session ended, and knows why.
 		if _, err := io.Copy(s.session.Stdin, request); fault.Is(err, fault.File) {
 			unreadable <- err
 		}
 	}()
+	return unreadable
+}
+
+func (s *Shell) exchange(ctx context.Context, patience time.Duration, request io.Reader) (Reply, error) {
+	unreadable := s.write(request)
 	timeout := time.NewTimer(patience)
 	defer timeout.Stop()
 
 	var err error
-	select {
-	case reply := <-s.replies:
-		s.answered = true
-		return reply, s.failureIn(reply)
-	case <-s.ended:
-		err = s.whyEnded()
-	case err = <-unreadable:
-	case <-timeout.C:
-		err = fault.New(fault.Connect, "The shell on %s gave no answer for %s. Check its load, disks and login scripts.",
-			s.name, patience).WithCode(fault.CodeExec).Retryable()
-	case <-ctx.Done():
-		err = context.Cause(ctx)
+	for err == nil {
+		select {
+		case reply := <-s.replies:
+			if s.answered = true; s.posted == 0 {
+				return reply, s.failureIn(reply)
+			}
+			s.posted--
+		case <-s.ended:
+			err = s.whyEnded()
+		case err = <-unreadable:
+		case <-timeout.C:
+			err = fault.New(fault.Connect, "The shell on %s gave no answer for %s. Check its load, disks and login scripts.",
+				s.name, patience).WithCode(fault.CodeExec).Retryable()
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
 	}
 	s.Close()
 	return nil, err

@@ -18,11 +18,25 @@ module Rivet
         def save
           @cache.save if @cache
         end
+
+        def refresh
+          @cache.refresh if @cache
+        end
       end
 
       def initialize
         @build = [RUBY_DESCRIPTION, RubyVM::InstructionSequence.compile_option].inspect
         @path = File.join(CACHE, "bytecode-#{Zlib.crc32(@build)}")
+        @entries = {}
+        refresh
+      end
+
+      # Takes up what another process has saved.
+      def refresh
+        version = stamp(@path).to_a.first(2)
+        return if version == @version
+
+        @version = version
         @entries = read
         @changed = false
       end
