@@ -11,7 +11,9 @@ FROM ghcr.io/opentofu/opentofu:1.11.5-minimal AS opentofu
 FROM debian:bookworm-20261005-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        ca-certificates curl git openssh-client procps puppet-agent ruby-puppet-resource-api \
+        ca-certificates curl git openssh-client procps puppet-agent ruby-puppet-resource-api hiera-eyaml \
+        puppet-module-puppetlabs-augeas-core puppet-module-puppetlabs-cron-core puppet-module-puppetlabs-host-core \
+        puppet-module-puppetlabs-mount-core puppet-module-puppetlabs-selinux-core puppet-module-puppetlabs-sshkeys-core \
     && rm -rf /var/lib/apt/lists/*
 
 # The owner of the mounted project, in which Terraform writes.

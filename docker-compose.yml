@@ -11,6 +11,8 @@ x-temporal-job: &temporal-job
 services:
   postgres:
     image: postgres:16.10-bookworm
+    # Each of Temporal's four services has pools of its own, and each worker and starter opens up to 10.
+    command: [postgres, -c, max_connections=300]
     restart: unless-stopped
     environment:
       POSTGRES_USER: temporal
@@ -71,7 +73,7 @@ services:
       temporal: {condition: service_healthy}
 
   ui:
-    image: temporalio/ui:2.34.0
+    image: temporalio/ui:2.55.0
     restart: unless-stopped
     environment:
       TEMPORAL_ADDRESS: temporal:7233

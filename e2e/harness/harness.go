@@ -17,9 +17,14 @@ const Patience = 3 * time.Minute
 // Main builds the programs, and runs a package's tests in a lab. The last hosts are the bare ones.
 // Anything else to prepare is done first, outside the lab.
 func Main(m *testing.M, hosts, bare int, prepare ...func() error) {
+	MainWith(m, hosts, bare, nil, prepare...)
+}
+
+// MainWith is Main, with more hosts that run other systems.
+func MainWith(m *testing.M, hosts, bare int, added []labtest.System, prepare ...func() error) {
 	remove := func() {}
 	labtest.Main(m, labtest.Options{
-		Hosts: hosts, Bare: bare,
+		Hosts: hosts, Bare: bare, Added: added,
 		Prepare: func() (err error) {
 			for _, step := range prepare {
 				if err := step(); err != nil {

@@ -3,6 +3,7 @@ package puppet
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -38,18 +39,41 @@ func steadyFacts(t *testing.T, text []byte) data.Map {
 }
 
 func TestTunedFactsArePuppetsOwn(t *testing.T) {
-	r := runner{login: "root@h1", cache: "/root/tuned"}
-	want := steadyFacts(t, plainFacts(t, r).Stdout)
-	require.Equal(t, "apt", want["package_provider"])
 	site := newProject(t, nil, debianModules)
+	// Debian 13's own stdlib has other facts than the one that is sent.
+	onH3 := runner{login: "root@h3"}
+	stdlib, err := exec.Command("tar", "-chC", debianModules, "stdlib").Output()
+	require.NoError(t, err)
+	require.Zero(t, onH3.ssh(t, "cd "+debianModules+" && rm -r ./* && tar -x", stdlib).ExitCode)
 
-	cold, warm := site.gather(t, r, host("h1")).JSON, site.gather(t, r, host("h1")).JSON
-	assert.Equal(t, want, steadyFacts(t, cold), "cold cache")
-	assert.Equal(t, want, steadyFacts(t, warm), "warm cache")
-	keys := regexp.MustCompile(`"[^"]+":`)
-	assert.Equal(t, keys.FindAllString(string(cold), -1), keys.FindAllString(string(warm), -1), "order")
-	labtest.Run(t, "h1", `set -- /root/tuned/bytecode-*; test -s "$1" && dd if=/dev/zero of="$1" bs=4k seek=100 count=200 conv=notrunc`)
-	assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host("h1")).JSON), "damaged cache")
+	for name, version := range map[string]string{"h1": "7.", "h3": "8."} {
+		r := runner{login: "root@" + name, cache: "/root/tuned"}
+		want := steadyFacts(t, plainFacts(t, r).Stdout)
+		require.Equal(t, "apt", want["package_provider"])
+		require.Regexp(t, "^"+version, want["clientversion"])
+
+		cold, warm := site.gather(t, r, host(name)).JSON, site.gather(t, r, host(name)).JSON
+		assert.Equal(t, want, steadyFacts(t, cold), "cold cache")
+		assert.Equal(t, want, steadyFacts(t, warm), "warm cache")
+		keys := regexp.MustCompile(`"[^"]+":`)
+		assert.Equal(t, keys.FindAllString(string(cold), -1), keys.FindAllString(string(warm), -1), "order")
+		labtest.Run(t, name, `set -- /root/tuned/bytecode-*; test -s "$1" && dd if=/dev/zero of="$1" bs=4k seek=100 count=200 conv=notrunc`)
+		assert.Equal(t, want, steadyFacts(t, site.gather(t, r, host(name)).JSON), "damaged cache")
+	}
+}
+
+func TestAHomeThatRunsNoScriptsIsNamed(t *testing.T) {
+	labtest.Run(t, "h1", "mkdir -p /root/noexec && mount -t tmpfs -o noexec tmpfs /root/noexec")
+	site := newProject(t, map[string]string{"modules/m/facts.d/who.sh": "#!/bin/sh\necho who=me\n"})
+	facts := site.gather(t, runner{login: "root@h1", cache: "/root/noexec/cache"}, host("h1"))
+	assert.Contains(t, strings.Join(facts.Warnings, "\n"), "/root/noexec/cache is mounted noexec")
+}
+
+func TestThePackagedRubyIsSparedAnothersSettings(t *testing.T) {
+	labtest.Run(t, "h3", "mkdir -p /opt/puppetlabs/puppet/bin && ln -s /usr/bin/ruby /opt/puppetlabs/puppet/bin/ruby")
+	defer labtest.Run(t, "h3", "rm -r /opt/puppetlabs")
+	_, failure := ParseProbe(runner{login: "root@h3", cache: sharedCache, prefix: "RUBYOPT=-rno_bundler_here"}.run(t, ProbeJob(host("h3").Host)))
+	assert.Nil(t, failure)
 }
 
 func TestOddFactsSpoilNothing(t *testing.T) {

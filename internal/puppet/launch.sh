@@ -9,7 +9,7 @@ if [ $# -gt 0 ]; then
   exit 127
 fi
 # shellcheck disable=SC2317 # find_ruby calls it.
-start() { exec "$1" "$program" "$@"; }
+start() { exec "$1" --disable-gems "$program" "$@"; }
 find_ruby start
 echo rivet-no-ruby: >&2
 exit 127

@@ -29,8 +29,10 @@ const (
 	sharedCache   = "/root/cache"
 )
 
-// h1 has Puppet; h2 has no Ruby.
-func TestMain(m *testing.M) { labtest.Main(m, labtest.Options{Hosts: 2, Bare: 1}) }
+// h1 has Puppet 7, h2 has no Ruby, and h3 has Puppet 8.
+func TestMain(m *testing.M) {
+	labtest.Main(m, labtest.Options{Hosts: 2, Bare: 1, Added: []labtest.System{labtest.Debian13}})
+}
 
 // runner runs jobs over plain ssh, in place of the journal.
 type runner struct {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # scripts/lab sets dir, self and cache
-# Hosts' disks: layers of overlay over this machine's /usr, /etc and /var.
+# Hosts' disks: layers of overlay over this machine's /usr, /etc and /var, or over another system's.
 
 # enter DISK LAYER...: inside a new mount namespace, make DISK over LAYERs the root directory.
 enter() {
@@ -13,8 +13,9 @@ enter() {
   for tree in usr etc var; do
     lower=
     for layer in "$@"; do lower+=$dir/disks/$layer/upper/$tree:; done
+    [[ $* == *system-* ]] || lower+=/$tree
     mkdir -p "$root/$tree" "$disk"/{upper,work}/"$tree"
-    mount -t overlay overlay -o "lowerdir=$lower/$tree,upperdir=$disk/upper/$tree,workdir=$disk/work/$tree" "$root/$tree"
+    mount -t overlay overlay -o "lowerdir=${lower%:},upperdir=$disk/upper/$tree,workdir=$disk/work/$tree" "$root/$tree"
   done
   for link in bin sbin lib lib64; do ln -sfn "usr/$link" "$root/$link"; done
   [[ ! -e $dir/repo ]] || mount --bind -o ro "$dir/repo" "$root/srv/debs"
@@ -53,12 +54,14 @@ block_cloud_facts() {
   done
 }
 
-make_base() {
-  in_layer base <<END
-id deploy >/dev/null 2>&1 || useradd -M -s /bin/bash deploy
-usermod -p '*' deploy
-usermod -p '*' root
-echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
+make_base() { # DISK [SYSTEM]
+  in_layer "$@" <<END
+if [[ -x /usr/sbin/useradd ]]; then # BusyBox's accounts are ready
+  id deploy >/dev/null 2>&1 || useradd -M -s /bin/bash deploy
+  usermod -p '*' deploy
+  usermod -p '*' root
+  echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
+fi
 echo '$(cat "$dir/id_ed25519.pub")' >/etc/ssh/lab_authorized_keys
 rm -rf /etc/ssh/ssh_host_* /etc/profile.d/* /etc/resolv.conf
 touch /etc/resolv.conf

@@ -86,7 +86,8 @@ run_host() { # HOST CONTROLLER_PID LAYER...
     (umask 077 && echo "$key" >/etc/ssh/ssh_host_ed25519_key)
     echo "$hosts" >/etc/hosts
     echo "$name" >/etc/hostname
-    install -d -o deploy -g deploy /home/deploy
+    mkdir -m 755 /home/deploy
+    chown deploy:deploy /home/deploy
   fi
   /usr/sbin/sshd -D -e &
   while :; do sleep infinity & wait; done # stay as init, so sshd can be restarted

@@ -159,10 +159,10 @@ func TestFailuresNameTheWayOut(t *testing.T) {
 	assert.Contains(t, attempt{host: failureHost, user: "deploy", config: config}.fails(t), "--run-as root")
 
 	labtest.Run(t, failureHost, `printf '%s\n' ID=debian VERSION_CODENAME=zurg 'PRETTY_NAME="Debian \"99\" \\ z"' >/etc/os-release`)
-	for _, then := range []string{"rm /usr/bin/curl", "rm /usr/bin/wget"} {
+	for _, then := range []string{"rm /usr/bin/curl", "rm /usr/bin/wget", "rm /usr/lib/apt/apt-helper"} {
 		message := run.fails(t)
-		assert.Contains(t, message, `Debian "99" \ z: `+repo.url+"/puppet-release-zurg.deb was not found (404)")
-		assert.Contains(t, message, "plugin: package")
+		assert.Contains(t, message, `Debian "99" \ z: after `+repo.url+"/puppet-release-zurg.deb, "+repo.url+"/puppet8-release-zurg.deb was not found (404)")
+		assert.Regexp(t, "plugin: openvox_bootstrap.*plugin: package", message)
 		labtest.Run(t, failureHost, then)
 	}
 	assert.Contains(t, run.fails(t), "neither curl nor wget")
@@ -170,5 +170,5 @@ func TestFailuresNameTheWayOut(t *testing.T) {
 	labtest.Run(t, failureHost, `printf '%s\n' ID=plan9 VERSION_ID=4 >/etc/os-release`)
 	message := run.fails(t)
 	assert.Contains(t, message, repo.url+"/yum has puppet-agent for plan9 4")
-	assert.Equal(t, "/puppet-release-zurg.deb /puppet-release-zurg.deb", strings.Join(repo.requested(), " "), "nothing is retried")
+	assert.Equal(t, strings.Repeat("/puppet-release-zurg.deb/puppet8-release-zurg.deb", 3), strings.Join(repo.requested(), ""), "nothing is retried")
 }

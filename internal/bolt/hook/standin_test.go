@@ -89,5 +89,7 @@ func TestOtherPackageManagers(t *testing.T) {
 		made := calls(t)
 		assert.Equal(t, test.last, made[len(made)-1])
 	}
+	disguise(t, suse, "zypper", `{"plugin": "puppet_agent"}`).succeeds(t)
+	assert.Equal(t, []string{"GET https://yum.puppet.com/RPM-GPG-KEY-puppet-20250406", "rpm --import"}, calls(t)[1:3], "the key comes before the release package")
 	assert.Contains(t, disguise(t, "ID=arch VERSION_ID=1", "pacman", `{"plugin": "package"}`).fails(t), "arch 1 has none of")
 }

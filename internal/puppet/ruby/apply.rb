@@ -35,8 +35,8 @@ module Rivet
       catalog.environment = @environment.name.to_s
       catalog.environment_instance = @environment
       # All at once, whatever preprocess_deferred says: a value that is resolved lazily, as is the
-      # default since Puppet 8, loses its Sensitive mark.
-      Puppet::Pops::Evaluator::DeferredResolver.resolve_and_replace(facts, catalog)
+      # default since Puppet 8, loses its Sensitive mark. Puppet 5 has no such class.
+      Puppet::Pops::Evaluator::DeferredResolver.resolve_and_replace(facts, catalog) if facts
       catalog.to_ral
     end
 

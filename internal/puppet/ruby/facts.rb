@@ -30,7 +30,7 @@ module Rivet
       values = Facts.find(@environment, @name, @device).values
       warnings = []
       facts = values.map { |name, value| clean(name, value, warnings) }.to_h
-      { 'facts' => facts, 'warnings' => (warnings + complaints(logs)).uniq.first(MAX_WARNINGS) }
+      { 'facts' => facts, 'warnings' => (unrunnable + warnings + complaints(logs)).uniq.first(MAX_WARNINGS) }
     rescue StandardError, ScriptError, SystemExit => e
       raise Failure, "Could not gather facts: #{Text.sentence(e)}"
     end
@@ -41,6 +41,16 @@ module Rivet
       Text.clean([name, value]) do
         warnings << "The fact #{name.to_s.inspect} holds bytes that are not UTF-8, or a number that is not finite; they were replaced."
       end
+    end
+
+    # Facter passes over these in silence.
+    def unrunnable
+      directories = @environment.modules.select(&:has_external_facts?).map(&:plugin_fact_directory)
+      files = directories.flat_map { |directory| Dir.entries(directory).map { |name| File.join(directory, name) } }
+      scripts = files.select { |file| File.file?(file) && File.stat(file).executable? && file !~ /\.(txt|json|ya?ml)\z/ }
+      return [] if scripts.all? { |file| File.executable?(file) }
+
+      ["The scripts in facts.d gave no facts, as #{CACHE} is mounted noexec. Use a user whose home lets programs run."]
     end
 
     # Facter leaves out a fact that raises or is not text, and only its log says so.

@@ -5,7 +5,7 @@
 # each other. They need Ruby 2.5, which Puppet 6 ships. Those that go to targets also parse on
 # Ruby 2.0, so that an old system Ruby can say that it has no Puppet.
 #
-# RubyGems is loaded later, through the bytecode cache.
+# RubyGems is loaded later, through the bytecode cache. Ruby 3.4 heeds that flag only from launch.sh.
 module Rivet
   # A directory of the running user's alone, which outlasts this process.
   CACHE = ENV.delete('RIVET_CACHE')
@@ -23,11 +23,12 @@ module Rivet
     end
 
     def self.puppet?
-      (6..8).cover?(Puppet.version.to_i)
+      (6..9).cover?(Puppet.version.to_i)
     end
 
+    # Versions 5 and 6 are OpenFact.
     def self.facter?
-      defined?(::Facter::VERSION) && ::Facter::VERSION.to_i == 4
+      defined?(::Facter::VERSION) && (4..6).cover?(::Facter::VERSION.to_i)
     end
   end
 end

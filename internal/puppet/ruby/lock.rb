@@ -3,6 +3,7 @@ module Rivet
   # plant it, and the kernel frees it however its holder ends.
   class Lock
     def initialize(name, holder)
+      require 'socket'
       @path = File.join(CACHE, name)
       @holder = holder
     end
@@ -13,7 +14,7 @@ module Rivet
         ahead = wait(file, channel) unless file.flock(File::LOCK_EX | File::LOCK_NB)
         file.truncate(0)
         file.rewind
-        file.syswrite(@holder)
+        file.syswrite("#{@holder}\n#{Socket.gethostname}")
         yield ahead
       end
     end
@@ -21,8 +22,9 @@ module Rivet
     private
 
     def wait(file, channel)
-      run = file.read
-      ahead = run.empty? ? 'another apply' : "the apply of run #{run}"
+      run, host = file.read.split("\n")
+      ahead = run.to_s.empty? ? 'another apply' : "the apply of run #{run}"
+      ahead += " on #{host}, which shares #{CACHE} with this host," if host && host != Socket.gethostname
       channel.progress("Waiting for #{ahead} to finish")
       file.flock(File::LOCK_EX)
       ahead

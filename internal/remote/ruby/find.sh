@@ -10,9 +10,13 @@ find_ruby() {
     rv_ruby=${rv_ruby:-${rv_rest%% *}}
     case $rv_ruby in /*/ruby*) set -- "$@" "$rv_ruby" ;; esac
   done
-  set -- "$@" "$(command -v ruby)" /usr/local/bin/ruby /usr/bin/ruby
+  set -- "$@" "$(command -v ruby)" /usr/local/bin/ruby /usr/bin/ruby /opt/puppetlabs/bolt/bin/ruby
   while [ $# -gt 0 ]; do
-    [ -x "$1" ] && "$rv_then" "$@"
+    if [ -x "$1" ]; then
+      # RVM and Bundler set these for another Ruby, whose gems would crash the packaged one.
+      case $1 in /opt/puppetlabs/*) unset GEM_HOME GEM_PATH RUBYLIB RUBYOPT BUNDLER_SETUP ;; esac
+      "$rv_then" "$@"
+    fi
     shift
   done
 }

@@ -25,12 +25,27 @@ const ControllerAddress = "10.77.0.1"
 // dirVariable is set only inside a lab.
 const dirVariable = "RIVET_LAB_DIR"
 
+// System is what a host runs in place of this machine's own system.
+type System string
+
+// The systems that a lab can add.
+const (
+	// Debian13 has Puppet 8, the Resource API, eyaml and stdlib.
+	Debian13 System = "debian13"
+	// Debian13Bare has no Ruby, curl or wget. Its apt offers Puppet.
+	Debian13Bare System = "debian13-bare"
+	// BusyBox has no other program but sshd. StopSSH does not work on it.
+	BusyBox System = "busybox"
+)
+
 // Options describe a lab.
 type Options struct {
-	// Hosts counts all hosts, h1..hN. Zero gives just the controller.
+	// Hosts counts those with this machine's system, h1..hN. Zero gives just the controller.
 	Hosts int
 	// Bare says how many of them, at the end, have no Ruby or Puppet.
 	Bare int
+	// Added are more hosts, numbered after those.
+	Added []System
 	// Prepare runs once, outside the lab and before it starts. The environment it sets is inherited.
 	Prepare func() error
 	// Cleanup runs once, outside the lab, at the end, even if Prepare failed.
@@ -88,6 +103,10 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
+// OnDebian13 is a command line that runs the rest of itself on the controller, among Debian 13's
+// programs. The lab must have a Debian13 host.
+func OnDebian13() []string { return lab("exec13", Dir()).Args }
+
 func lab(args ...string) *exec.Cmd {
 	return exec.Command(filepath.Join(Root(), "scripts", "lab"), args...)
 }
@@ -111,9 +130,11 @@ func supervise(options Options) (status int, err error) {
 	// Not TMPDIR, which may be under /var: a host's disk cannot lie inside a tree that it overlays.
 	dir := "/tmp/rivet-lab-" + strings.ToLower(rand.Text()[:12])
 	// --owner takes the lab down even if this process is killed.
-	err = runLab("up", strconv.Itoa(options.Hosts), dir,
-		"--bare", strconv.Itoa(options.Bare), "--owner", strconv.Itoa(os.Getpid()))
-	if err != nil {
+	up := []string{"up", strconv.Itoa(options.Hosts), dir, "--bare", strconv.Itoa(options.Bare), "--owner", strconv.Itoa(os.Getpid())}
+	for _, system := range options.Added {
+		up = append(up, "--add", string(system))
+	}
+	if err := runLab(up...); err != nil {
 		return 1, err
 	}
 	status, err = runInside(dir)

@@ -12,7 +12,7 @@ vendor=${HOOK_VENDOR:?} package=${HOOK_PACKAGE:?} collection=${HOOK_COLLECTION:?
 # shellcheck source=internal/bolt/builtin/shared/common.sh
 . "${0%/*}/common.sh"
 
-way_out="Set the hook's apt_source, yum_source or absolute_source to a mirror that has it, or use 'plugin: package' for the distribution's own agent."
+way_out="Set the hook's apt_source, yum_source or absolute_source to a mirror that has it, or choose another hook. For OpenVox, write 'plugin-hooks: {puppet_library: {plugin: openvox_bootstrap}}' in bolt-project.yaml. 'plugin: package' takes the distribution's own agent."
 vendor_urls='https?://((apt|yum)(-puppetcore)?[.](puppet[.]com|puppetlabs[.]com|voxpupuli[.]org)|nightlies[.]puppet(labs)?[.]com/(apt|yum))'
 
 # URLs may hold a login, so they travel through pipes and are shown without it.
@@ -22,10 +22,16 @@ download() { # URL FILE
   if has curl; then
     printf 'url = "%s"\n' "$1" |
       curl -q -fsSL -g --connect-timeout 20 --speed-limit 1 --speed-time 60 -o "$2" -K -
-  else
+  elif has wget; then
     printf '%s\n' "$1" | wget -nv --tries=1 --timeout=60 -O "$2" -i -
+  else
+    apt_can_download "$1" && "$apt_helper" -o APT::Sandbox::User=root download-file "$1" "$2"
   fi
 }
+
+# Minimal images have only apt. It takes the URL on its command line, where a secret would show.
+apt_helper=/usr/lib/apt/apt-helper
+apt_can_download() { [ -x "$apt_helper" ] && [ "$1" = "$(without_login "${1%%\?*}")" ]; }
 
 # Sets format (deb, rpm, or empty if unsupported) and the vendor's name for the platform.
 name_platform() {
@@ -39,7 +45,9 @@ name_platform() {
   " fedora "*) platform=fedora-$major ;;
   *" rhel "* | *" centos "* | " ol "*)
     platform=el-$major
-    [ "$vendor $(cat /proc/sys/crypto/fips_enabled 2>/dev/null)" != "openvox 1" ] || platform=redhatfips-$major
+    case "$vendor $major $(cat /proc/sys/crypto/fips_enabled 2>/dev/null)" in
+    "openvox "[89]" 1") platform=redhatfips-$major ;;
+    esac
     ;;
   " sles"* | " sled "* | " opensuse-leap "*) platform=sles-$major ;;
   *" debian "* | *" ubuntu "*) name_deb_platform ;;
@@ -74,14 +82,17 @@ locate_release() {
 fetch_release() {
   release=$work/release.$format
   shown=$(without_login "${url%%\?*}")
-  has curl || has wget ||
+  has curl || has wget || apt_can_download "$url" ||
     fail "$os_name has neither curl nor wget to download $shown. Install one, or use 'plugin: package'."
   say "Downloading $shown"
   ! persist download "$url" "$release" || return 0
-  if grep -Eq '(ERROR|error:) 404' "$log"; then
-    fail "There is no $collection release package for $os_name: $shown was not found (404). $way_out"
-  fi
-  fail_with_log "Could not download $shown for $os_name. $way_out"
+  grep -Eq '(ERROR|error:) 404|404  Not Found' "$log" || fail_with_log "Could not download $shown for $os_name. $way_out"
+  # The collection without a number ended at Puppet 7, and so lacks the newer systems.
+  [ "$collection$absolute_source" = puppet ] ||
+    fail "There is no $collection release package for $os_name: ${also_tried:-}$shown was not found (404). $way_out"
+  collection=puppet8 also_tried="after $shown, "
+  locate_release
+  fetch_release
 }
 
 # rewrite FILE AWK_PROGRAM, keeping the file's mode.
@@ -162,7 +173,13 @@ install_deb() {
   apt_install --allow-downgrades "$package=$wanted"
 }
 
+# zypper refuses a package whose signature it cannot check, and says so if a mirror lacks this key.
+import_puppet_key() {
+  ! download "${url%/*}/RPM-GPG-KEY-puppet-20250406" "$work/key" 2>/dev/null || rpm --import "$work/key"
+}
+
 add_rpm_repository() {
+  if has zypper && [ "$vendor" = puppet ]; then import_puppet_key; fi
   if has zypper; then zypper_install --allow-unsigned-rpm "$release"; else rpm_manager install "$release"; fi ||
     grep -q 'Nothing to do' "$log" || return 1 # yum's answer when it is there already
   repo_files=$(rpm -qpl "$release" 2>/dev/null | grep '[.]repo$' || true)

@@ -10,7 +10,7 @@ curl)
   exit
   ;;
 uname) echo x86_64 && exit ;;
-rpm) [ "$1" = -qpl ] && echo "$repo"; exit ;;
+rpm) [ "$1" = --import ] && echo "rpm $1" >>/tmp/calls && exit; [ "$1" = -qpl ] && echo "$repo"; exit ;;
 esac
 
 echo "$name $*" | sed 's|/tmp/rivet-[a-z0-9]*/||' >>/tmp/calls
