@@ -6,7 +6,7 @@ export CGO_ENABLED := 0
 export CHECKPOINT_DISABLE := 1
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo lint check test chaos bench dist clean
+.PHONY: build demo lint check test chaos bench bench-100k dist clean
 
 build:
 	VERSION="$(VERSION)" scripts/build bin
@@ -30,11 +30,15 @@ test:
 
 chaos:
 	scripts/install-deps test
-	go test ./e2e/chaos -timeout 0 -v -args -faults=500
+	go test ./e2e/chaos -timeout 0 -v -args -faults=2000
 
 bench:
 	scripts/install-deps bench
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 0
+
+bench-100k:
+	scripts/install-deps test
+	go test ./bench -run '^$$' -bench Cluster -benchtime 1x -timeout 0 -many-hosts 0 -puppet-hosts 0 -cluster-targets 100000
 
 dist:
 	packaging/dist

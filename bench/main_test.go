@@ -17,6 +17,7 @@ var (
 	rounds      = flag.Int("rounds", 3, "runs to take the median of; three times as many for short work")
 	loudFleet   = flag.Int("loud-targets", 100, "simulated targets that print 16 MiB each")
 	bigFleet    = flag.Int("targets", 10_000, "simulated targets in the big runs")
+	hugeFleet   = flag.Int("cluster-targets", 2_000, "simulated targets in the run on a cluster")
 )
 
 func TestMain(m *testing.M) {

@@ -35,10 +35,10 @@ func BenchmarkOutput(b *testing.B) {
 			r.project.Write("tasks/loud.sh", "#!/bin/sh\n")
 			r.row = func(command string, taken cost, printed int64) {
 				fmt.Fprintf(table, "%s: %s\t%.0f s\t%d MB\t%d MB\t%d MB\n",
-					name, command, taken.cpu.Seconds(), taken.memory/megabyte, printed/megabyte, r.diskUsed("store.db")/megabyte)
+					name, command, taken.cpu.Seconds(), taken.memory/megabyte, printed/megabyte, diskUsed(r.B, r.stateDir(), "store.db")/megabyte)
 			}
 			work(r)
-			assert.Less(b, r.diskUsed("store.db"), int64(options.Targets+4)*job.MaxOutput*11/10, "output is stored once")
+			assert.Less(b, diskUsed(r.B, r.stateDir(), "store.db"), int64(options.Targets+4)*job.MaxOutput*11/10, "output is stored once")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
@@ -52,7 +52,7 @@ func BenchmarkOutput(b *testing.B) {
 		r.print("run logs", once, "run", "logs", runID)
 	})
 	perform("killed", simulated.Options{Output: noise(job.MaxOutput)}, func(r loudRun) {
-		r.killWhen(func() bool { return r.diskUsed("store.db") > once/4 }, command...)
+		r.killWhen(func() bool { return diskUsed(r.B, r.stateDir(), "store.db") > once/4 }, command...)
 		r.print("run attach, JSON", 2*once, "run", "attach", runID, "--format", "json")
 	})
 	perform("cancelled", simulated.Options{Output: noise(job.MaxOutput)}, func(r loudRun) {

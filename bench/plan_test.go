@@ -95,7 +95,7 @@ func BenchmarkLongPlan(b *testing.B) {
 	table := newTable(fmt.Sprintf("a plan of %d calls", *planCalls), "wall", "CPU", "memory", "to resume", "longest history", "store")
 	defer table.Flush()
 	fmt.Fprintf(table, "killed\t%.0f s\t%.0f s\t%d MB\t%.1f s\t%d\t%d MB\n",
-		r.wall.Seconds(), r.cpu.Seconds(), r.memory/megabyte, resumed.Seconds(), r.longest, r.diskUsed("store.db")/megabyte)
+		r.wall.Seconds(), r.cpu.Seconds(), r.memory/megabyte, resumed.Seconds(), r.longest, diskUsed(r.B, r.stateDir(), "store.db")/megabyte)
 }
 
 // BenchmarkWidePlan makes one call on many targets that print 50 KB each, and reads only statuses.

@@ -66,7 +66,7 @@ func BenchmarkScale(b *testing.B) {
 			perTarget = r.cpu / time.Duration(options.Targets)
 			fmt.Fprintf(table, "%d, %s\t%.0f s\t%.0f s\t%.0f s\t%.1f ms\t%d MB\t%d\t%d\t%d\t%d KB\t%d MB\t%d MB\n", options.Targets, name,
 				r.wall.Seconds(), r.cpu.Seconds(), server, 1000*perTarget.Seconds(), r.memory/megabyte, r.workflows, r.events, r.longest,
-				r.largestEvent/1000, r.diskUsed("store.db")/megabyte, r.diskUsed("temporal.db")/megabyte)
+				r.largestEvent/1000, diskUsed(b, r.stateDir(), "store.db")/megabyte, diskUsed(b, r.stateDir(), "temporal.db")/megabyte)
 			b.ReportMetric(0, "ns/op")
 		})
 		return perTarget
@@ -96,7 +96,7 @@ func prepareJumpHost(b *testing.B) {
 
 func newScaleRun(b *testing.B, options simulated.Options) *scaleRun {
 	r := &scaleRun{B: b, options: options}
-	r.project, r.fleet = simulate(b, options, "Host 10.78.*\n  ProxyJump h1\n")
+	r.project, r.fleet = simulate(b, options, "Host 10.78.* 10.79.*\n  ProxyJump h1\n")
 	// Starting the server would weigh more on a small run, and so flatter the big one.
 	require.Zero(b, r.start("server", "env").Wait().Exit)
 	time.Sleep(serverSettles)
@@ -200,9 +200,9 @@ func (r *scaleRun) readHistory(temporal client.Client, workflowID, execution str
 	r.workflows, r.events, r.longest = r.workflows+1, r.events+length, max(r.longest, length)
 }
 
-// diskUsed is the size of one of the project's databases, with its journal.
-func (r *scaleRun) diskUsed(database string) (size int64) {
-	require.NoError(r, filepath.Walk(r.stateDir(), func(_ string, info fs.FileInfo, err error) error {
+// diskUsed is the size of a database, with its journal.
+func diskUsed(b *testing.B, dir, database string) (size int64) {
+	require.NoError(b, filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil && strings.HasPrefix(info.Name(), database) {
 			size += info.Size()
 		}

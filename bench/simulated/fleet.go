@@ -18,9 +18,9 @@ import (
 )
 
 // Network holds the targets' addresses. The caller must route it to the loopback device.
-const Network = "10.78.0.0/16"
+const Network = "10.78.0.0/15"
 
-const perSubnet = 250
+const perSubnet, subnets, firstBlock = 250, 256, 78
 
 // Options describe a fleet. Targets are numbered from zero.
 type Options struct {
@@ -99,12 +99,13 @@ func (f *Fleet) Release() { close(f.released) }
 func Name(target int) string { return fmt.Sprintf("node%05d.sim.test", target) }
 
 func (f *Fleet) address(target int) string {
-	return fmt.Sprintf("10.78.%d.%d:%d", target/perSubnet, target%perSubnet+1, f.listener.Addr().(*net.TCPAddr).Port)
+	subnet := target / perSubnet
+	return fmt.Sprintf("10.%d.%d.%d:%d", firstBlock+subnet/subnets, subnet%subnets, target%perSubnet+1, f.listener.Addr().(*net.TCPAddr).Port)
 }
 
 func targetAt(address net.Addr) int {
 	octets := netip.MustParseAddrPort(address.String()).Addr().As4()
-	return int(octets[2])*perSubnet + int(octets[3]) - 1
+	return (int(octets[1]-firstBlock)*subnets+int(octets[2]))*perSubnet + int(octets[3]) - 1
 }
 
 // Inventory is the `targets` key of an inventory file.
@@ -124,6 +125,11 @@ func (f *Fleet) KnownHosts() string {
 		fmt.Fprintln(&text, knownhosts.Line([]string{f.address(target)}, f.hostKey))
 	}
 	return text.String()
+}
+
+// KnownHost is one line that serves for all targets, as a certificate authority's would.
+func (f *Fleet) KnownHost() string {
+	return fmt.Sprintf("[10.*]:%d %s", f.listener.Addr().(*net.TCPAddr).Port, ssh.MarshalAuthorizedKey(f.hostKey))
 }
 
 // Launches lists the jobs that have started, in order.

@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"crypto/rand"
+	"fmt"
+	"log"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rivet/rivet/bench/simulated"
+	"github.com/rivet/rivet/e2e/harness"
+	"github.com/rivet/rivet/internal/testing/pgtest"
+)
+
+const (
+	maxClusterMemory   = 2000 * megabyte
+	clusterConcurrency = "200"
+)
+
+// BenchmarkCluster prepares simulated targets with PostgreSQL and two workers, and kills one halfway.
+func BenchmarkCluster(b *testing.B) {
+	options := simulated.Options{Targets: *hugeFleet, Fails: onePercent, Message: "No space left on device"}
+	project, fleet := simulate(b, options, "")
+	project.Write(".ssh/known_hosts", fleet.KnownHost())
+	postgres, port, history := pgtest.Start(b), strconv.Itoa(pgtest.FreePort(b)), filepath.Join(b.TempDir(), "temporal.db")
+	project.Env = append(project.Env, "TEMPORAL_ADDRESS=127.0.0.1:"+port, "TEMPORAL_VERSION_CHECK_DISABLED=1",
+		"RIVET_STORE_URL="+postgres.URL, "RIVET_STORE_KEY="+rand.Text())
+	temporal := project.Start("temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port,
+		"--db-filename", history, "--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off")
+	harness.Eventually(b, "Temporal answers", func() bool { return project.Start("temporal", "workflow", "count").Wait().Exit == 0 })
+	victim, survivor := project.Start("worker"), project.Start("worker")
+	victim.AwaitOutput(`"msg":"serving"`)
+	survivor.AwaitOutput(`"msg":"serving"`)
+
+	var starter *harness.Process
+	all := measure(b, true, func() {
+		starter = project.Start("starter", "apply-prep", "-t", "all", "--catch-errors", "-c", clusterConcurrency)
+		for told := time.Now(); !starter.HasEnded(); time.Sleep(50 * time.Millisecond) {
+			launched := len(fleet.Launches())
+			if launched >= options.Targets && !victim.HasEnded() {
+				victim.Kill()
+			}
+			if time.Since(told) > time.Minute {
+				told = time.Now()
+				log.Printf("%d of about %d steps have begun", launched, 2*options.Targets)
+			}
+		}
+	})
+	outcome := starter.Wait()
+	require.Equal(b, 2, outcome.Exit, "%.4000s", outcome.Stderr)
+	require.True(b, victim.HasEnded())
+	checkPrepared(b, project, fleet, options)
+
+	table := newTable(fmt.Sprint("apply-prep, ", options.Targets, " simulated"), "CPU a target", "peak memory")
+	defer table.Flush()
+	var rivetMemory int64
+	rest := all.cpu
+	for i, name := range []string{"starter", "the killed worker", "the other worker", "Temporal"} {
+		process := []*harness.Process{starter, victim, survivor, temporal}[i]
+		process.Kill()
+		cpu, memory := process.ProcessState.UserTime()+process.ProcessState.SystemTime(), process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss*1024
+		if rest -= cpu; process != temporal {
+			rivetMemory += memory
+		}
+		fmt.Fprintf(table, "%s\t%.1f ms\t%d MB\n", name, 1000*cpu.Seconds()/float64(options.Targets), memory/megabyte)
+	}
+	fmt.Fprintf(table, "the rest: PostgreSQL\t%.1f ms\t\n", 1000*rest.Seconds()/float64(options.Targets))
+	fmt.Fprintf(table, "all, in %.0f s\t%.1f ms\t%d MB\n", all.wall.Seconds(), 1000*all.cpu.Seconds()/float64(options.Targets), all.memory/megabyte)
+	size, err := exec.Command("psql", "-XAtc", "SELECT pg_database_size(current_database()) / 1000000", postgres.URL).Output()
+	require.NoError(b, err)
+	fmt.Fprintf(table, "on disk: the store %s MB, Temporal %d MB\t\t\n", strings.TrimSpace(string(size)), diskUsed(b, filepath.Dir(history), "temporal.db")/megabyte)
+	assert.Less(b, rivetMemory, int64(maxClusterMemory), "the peaks of Rivet's processes, added up")
+	b.ReportMetric(0, "ns/op")
+}
+
+// checkPrepared wants each step taken exactly once, and facts stored for just the targets that gave any.
+func checkPrepared(b *testing.B, project *harness.Project, fleet *simulated.Fleet, options simulated.Options) {
+	times := timesLaunched(fleet)
+	var prepared []string
+	for target := range options.Targets {
+		gatherings := 1
+		if options.Fails(target, "install") {
+			gatherings = 0
+		} else if !options.Fails(target, "facts") {
+			prepared = append(prepared, simulated.Name(target))
+		}
+		require.Equal(b, 1, times[simulated.Launch{Target: target, Step: "install"}], "installs on %d", target)
+		require.Equal(b, gatherings, times[simulated.Launch{Target: target, Step: "facts"}], "gatherings on %d", target)
+	}
+	var found struct{ Targets []string }
+	project.Starter("facts", "query", `.kernel == "Linux"`, "--format", "json").Decode(&found)
+	require.Len(b, found.Targets, len(prepared))
+	for i, name := range prepared {
+		require.Equal(b, name, found.Targets[i])
+	}
+}
