@@ -6,7 +6,6 @@ import (
 	"log"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,29 +19,28 @@ import (
 	"github.com/rivet/rivet/internal/testing/pgtest"
 )
 
-const (
-	maxClusterMemory   = 2000 * megabyte
-	clusterConcurrency = "200"
-)
+const maxClusterMemory = 2000 * megabyte
 
 // BenchmarkCluster prepares simulated targets with PostgreSQL and two workers, and kills one halfway.
 func BenchmarkCluster(b *testing.B) {
 	options := simulated.Options{Targets: *hugeFleet, Fails: onePercent, Message: "No space left on device"}
 	project, fleet := simulate(b, options, "")
 	project.Write(".ssh/known_hosts", fleet.KnownHost())
-	postgres, port, history := pgtest.Start(b), strconv.Itoa(pgtest.FreePort(b)), filepath.Join(b.TempDir(), "temporal.db")
-	project.Env = append(project.Env, "TEMPORAL_ADDRESS=127.0.0.1:"+port, "TEMPORAL_VERSION_CHECK_DISABLED=1",
-		"RIVET_STORE_URL="+postgres.URL, "RIVET_STORE_KEY="+rand.Text())
-	temporal := project.Start("temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port,
-		"--db-filename", history, "--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off")
-	harness.Eventually(b, "Temporal answers", func() bool { return project.Start("temporal", "workflow", "count").Wait().Exit == 0 })
+	// Another project's local server stands in for the cluster's Temporal.
+	temporal, postgres := harness.NewProject(b, nil), pgtest.Start(b)
+	var settings map[string]string
+	temporal.Starter("server", "env", "--format", "json").Decode(&settings)
+	for name, value := range settings {
+		project.Env = append(project.Env, name+"="+value)
+	}
+	project.Env = append(project.Env, "RIVET_STORE_URL="+postgres.URL, "RIVET_STORE_KEY="+rand.Text())
 	victim, survivor := project.Start("worker"), project.Start("worker")
 	victim.AwaitOutput(`"msg":"serving"`)
 	survivor.AwaitOutput(`"msg":"serving"`)
 
 	var starter *harness.Process
 	all := measure(b, true, func() {
-		starter = project.Start("starter", "apply-prep", "-t", "all", "--catch-errors", "-c", clusterConcurrency)
+		starter = project.Start("starter", "apply-prep", "-t", "all", "--catch-errors")
 		for told := time.Now(); !starter.HasEnded(); time.Sleep(50 * time.Millisecond) {
 			launched := len(fleet.Launches())
 			if launched >= options.Targets && !victim.HasEnded() {
@@ -61,23 +59,29 @@ func BenchmarkCluster(b *testing.B) {
 
 	table := newTable(fmt.Sprint("apply-prep, ", options.Targets, " simulated"), "CPU a target", "peak memory")
 	defer table.Flush()
-	var rivetMemory int64
+	var rivetMemory uint64
 	rest := all.cpu
-	for i, name := range []string{"starter", "the killed worker", "the other worker", "Temporal"} {
-		process := []*harness.Process{starter, victim, survivor, temporal}[i]
-		process.Kill()
-		cpu, memory := process.ProcessState.UserTime()+process.ProcessState.SystemTime(), process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss*1024
-		if rest -= cpu; process != temporal {
-			rivetMemory += memory
-		}
+	row := func(name string, cpu time.Duration, memory uint64) {
+		rest -= cpu
 		fmt.Fprintf(table, "%s\t%.1f ms\t%d MB\n", name, 1000*cpu.Seconds()/float64(options.Targets), memory/megabyte)
 	}
+	for i, name := range []string{"starter", "the killed worker", "the other worker"} {
+		process := []*harness.Process{starter, victim, survivor}[i]
+		process.Kill()
+		memory := uint64(process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024
+		rivetMemory += memory
+		row(name, process.ProcessState.UserTime()+process.ProcessState.SystemTime(), memory)
+	}
+	stateDir := filepath.Join(temporal.Dir, ".rivet")
+	serverStatus, err := serverProcess(b, stateDir).NewStatus()
+	require.NoError(b, err)
+	row("Temporal", time.Duration(serverCPU(b, stateDir)*float64(time.Second)), serverStatus.VmHWM)
 	fmt.Fprintf(table, "the rest: PostgreSQL\t%.1f ms\t\n", 1000*rest.Seconds()/float64(options.Targets))
 	fmt.Fprintf(table, "all, in %.0f s\t%.1f ms\t%d MB\n", all.wall.Seconds(), 1000*all.cpu.Seconds()/float64(options.Targets), all.memory/megabyte)
 	size, err := exec.Command("psql", "-XAtc", "SELECT pg_database_size(current_database()) / 1000000", postgres.URL).Output()
 	require.NoError(b, err)
-	fmt.Fprintf(table, "on disk: the store %s MB, Temporal %d MB\t\t\n", strings.TrimSpace(string(size)), diskUsed(b, filepath.Dir(history), "temporal.db")/megabyte)
-	assert.Less(b, rivetMemory, int64(maxClusterMemory), "the peaks of Rivet's processes, added up")
+	fmt.Fprintf(table, "on disk: the store %s MB, Temporal %d MB\t\t\n", strings.TrimSpace(string(size)), diskUsed(b, stateDir, "temporal.db")/megabyte)
+	assert.Less(b, rivetMemory, uint64(maxClusterMemory), "the peaks of Rivet's processes, added up")
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -59,9 +59,9 @@ func BenchmarkScale(b *testing.B) {
 	perform := func(name string, options simulated.Options, work func(*scaleRun)) (perTarget time.Duration) {
 		b.Run(fmt.Sprint(options.Targets, "-", name), func(b *testing.B) {
 			r := newScaleRun(b, options)
-			idle := r.serverCPU()
+			idle := serverCPU(r.B, r.stateDir())
 			r.cost = measure(b, true, func() { work(r) })
-			server := r.serverCPU() - idle
+			server := serverCPU(r.B, r.stateDir()) - idle
 			r.check()
 			perTarget = r.cpu / time.Duration(options.Targets)
 			fmt.Fprintf(table, "%d, %s\t%.0f s\t%.0f s\t%.0f s\t%.1f ms\t%d MB\t%d\t%d\t%d\t%d KB\t%d MB\t%d MB\n", options.Targets, name,
@@ -105,15 +105,19 @@ func newScaleRun(b *testing.B, options simulated.Options) *scaleRun {
 
 func (r *scaleRun) stateDir() string { return filepath.Join(r.project.Dir, ".rivet") }
 
-// serverCPU is in seconds.
-func (r *scaleRun) serverCPU() float64 {
-	server, running, err := localserver.Find(r.stateDir())
-	require.NoError(r, err)
-	require.True(r, running)
+func serverProcess(b *testing.B, stateDir string) procfs.Proc {
+	server, running, err := localserver.Find(stateDir)
+	require.NoError(b, err)
+	require.True(b, running)
 	process, err := procfs.NewProc(server.PID)
-	require.NoError(r, err)
-	stat, err := process.Stat()
-	require.NoError(r, err)
+	require.NoError(b, err)
+	return process
+}
+
+// serverCPU is in seconds.
+func serverCPU(b *testing.B, stateDir string) float64 {
+	stat, err := serverProcess(b, stateDir).Stat()
+	require.NoError(b, err)
 	return stat.CPUTime()
 }
 

@@ -9,6 +9,7 @@ import (
 	"embed"
 	"encoding/hex"
 	"slices"
+	"sync"
 
 	"github.com/rivet/rivet/internal/plan/language"
 	"github.com/rivet/rivet/internal/remote/job"
@@ -22,9 +23,9 @@ var launcher string
 var sources embed.FS
 
 // agentProgram runs on targets.
-func agentProgram() job.File {
+var agentProgram = sync.OnceValue(func() job.File {
 	return program(join("archive", "shelf", "bundle", "device", "facts", "resources", "lock", "apply", "agent"))
-}
+})
 
 // compilerProgram runs on this machine.
 func compilerProgram() job.File {
