@@ -94,6 +94,13 @@ func TestWhatACompileSees(t *testing.T) {
 	}
 }
 
+func TestTheCompilerHasRehearsed(t *testing.T) {
+	labtest.Need()
+	_, err := start(t, newProject(t, nil).config()).Compile(t.Context(),
+		sitePP(`unless inline_template('<%= Rivet::Tuning::Preload.rehearsed? %>') == 'true' { fail('no') }`), host("h1").Target, []byte("{}"))
+	require.NoError(t, err)
+}
+
 func TestTargetsShareNoState(t *testing.T) {
 	config, manifest := newProject(t, nil).config(), sitePP(`notify { seen: message => inline_template('<%= ($seen ||= []) << @who %>') }`)
 	config.Concurrency = 3

@@ -9,11 +9,16 @@ module Rivet
         include rehearsal
       PUPPET
 
+      # For a test, since a failure here shows only as slowness.
+      def self.rehearsed?
+        !@rehearsed.nil?
+      end
+
       def self.run
         return unless Tuning.puppet?
 
         USUAL_TYPES.each { |name| Puppet::Type.type(name) }
-        rehearse
+        @rehearsed = rehearse
       rescue StandardError, ScriptError
         nil # a catalog that needs the broken part will say so
       end
@@ -26,7 +31,7 @@ module Rivet
         Puppet.override(environments: Puppet::Environments::Static.new(environment), current_environment: environment) do
           manifest = Puppet::Pops::Parser::EvaluatingParser.new.parse_string(REHEARSAL)
           request = { 'name' => 'rehearsal', 'facts' => { 'kernel' => 'none' }, 'vars' => {} }
-          Compilation.new(request, environment, manifest).catalog({})
+          Compilation.new(request, environment, manifest).answer({})
         end
       ensure
         Puppet[:hiera_config] = hiera_config
