@@ -24,6 +24,10 @@ var (
 		decoder, _ := zstd.NewReader(nil)
 		return decoder
 	})
+	differenceDecoders = sync.Pool{New: func() any {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		return decoder
+	}}
 )
 
 const baseDictionary = 1
@@ -84,12 +88,12 @@ func (s *Store) expand(from base, held []byte) ([]byte, error) {
 	if err != nil || len(held) == 0 {
 		return whole, err
 	}
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderDictRaw(baseDictionary, whole), zstd.WithDecoderConcurrency(1))
-	if err != nil {
+	decoder := differenceDecoders.Get().(*zstd.Decoder) //nolint:forcetypeassert // The pool makes nothing else.
+	defer differenceDecoders.Put(decoder)
+	if err := decoder.ResetWithOptions(nil, zstd.WithDecoderDictRaw(baseDictionary, whole)); err != nil {
 		return nil, err
 	}
-	defer decoder.Close()
-	return damagedUnless(decoder.DecodeAll(held, nil))
+	return damagedUnless(decoder.DecodeAll(held, make([]byte, 0, len(whole)+len(whole)/8)))
 }
 
 func (s *Store) openFacts(at cell, sealed []byte, from base) ([]byte, error) {

@@ -161,6 +161,9 @@ func BenchmarkRuns(b *testing.B) {
 
 func benchmarkSearches(b *testing.B, f fixture) {
 	history, all := f.fill(100_000, 200, 5), must(f.Hosts(b.Context()))
+	if f.config.URL != "" {
+		require.NoError(b, f.Tamper(b.Context(), "ANALYZE")) // As autovacuum would have, long before.
+	}
 	for name, filter := range map[string]store.RunFilter{
 		"latest":                {},
 		"one host changed":      {Hosts: []string{"h2"}, Since: time.Now().AddDate(0, 0, -7), Changed: true},
