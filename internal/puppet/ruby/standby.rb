@@ -113,7 +113,7 @@ module Rivet
 
     def accept(server)
       MAX_POLLS.times do
-        return server.accept if IO.select([server], nil, nil, POLL)
+        return server.accept if server.wait_readable(POLL)
 
         Process.kill(0, SHELL.to_i)
       end

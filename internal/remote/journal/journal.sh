@@ -79,6 +79,7 @@ rv_settings() {
     ~/.bashrc ~/.zshenv ~/.cshrc ~/.tcshrc ~/.config/fish/config.fish ~/.ssh/environment ~/.ssh/rc
 }
 
+# shellcheck disable=SC3013 # Every sh has -ef.
 rv_again() { [ . -ef "$PWD" ] && [ "$(rv_settings)" = "$rv_login" ] || exit; }
 
 rv_append() {
