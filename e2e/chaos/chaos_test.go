@@ -124,7 +124,8 @@ func torment(t *testing.T, r *rig, total *tally) {
 		require.Less(t, idle, mostIdleRounds, "no fault lands while a run is open")
 	}
 	for _, earlier := range r.history {
-		require.JSONEq(t, earlier.printed.Stdout, r.show(earlier.id).Stdout, "run %s has changed since it was printed", earlier.id)
+		earlier.checkShow()
+		require.Empty(t, earlier.violations, "run %s has changed since it was printed", earlier.id)
 	}
 	if isLong() {
 		r.checkEvaluators()
