@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -29,64 +30,62 @@ func volatile() []string {
 	}
 }
 
-// Stable returns the facts without the volatile ones. It does not change its argument.
-func Stable(values data.Map) data.Map {
-	values = maps.Clone(values)
+// keyPaths are dotted names, split.
+type keyPaths [][]string
+
+var volatilePaths = sync.OnceValue(func() (paths keyPaths) {
 	for _, path := range volatile() {
-		remove(values, strings.Split(path, "."))
+		paths = append(paths, strings.Split(path, "."))
 	}
-	return values
+	return paths
+})
+
+// follow returns what is left of the paths below a key, or reports that one ends at it.
+func (paths keyPaths) follow(key string) (below keyPaths, ends bool) {
+	for _, path := range paths {
+		prefix, isPattern := strings.CutSuffix(path[0], "*")
+		if key != prefix && (!isPattern || !strings.HasPrefix(key, prefix)) {
+			continue
+		}
+		if len(path) == 1 {
+			return nil, true
+		}
+		below = append(below, path[1:])
+	}
+	return below, false
 }
 
-// remove changes values itself, but copies each map below it before changing that.
-func remove(values data.Map, path []string) {
-	visit := func(key string) {
-		if len(path) == 1 {
-			delete(values, key)
-		} else if inner, isMap := values[key].(data.Map); isMap {
-			inner = maps.Clone(inner)
-			remove(inner, path[1:])
-			values[key] = inner
+// Stable returns the facts without the volatile ones. It does not change its argument.
+func Stable(values data.Map) data.Map { return without(values, volatilePaths()) }
+
+func without(values data.Map, paths keyPaths) data.Map {
+	kept := maps.Clone(values)
+	for key, value := range values {
+		below, ends := paths.follow(key)
+		if inner, isMap := value.(data.Map); ends {
+			delete(kept, key)
+		} else if isMap && len(below) > 0 {
+			kept[key] = without(inner, below)
 		}
 	}
-	prefix, isPattern := strings.CutSuffix(path[0], "*")
-	if !isPattern {
-		visit(path[0])
-		return
-	}
-	for key := range values {
-		if strings.HasPrefix(key, prefix) {
-			visit(key)
-		}
-	}
+	return kept
 }
 
 // Outline is the text of the facts less the volatile ones. It costs no parsing, so facts that are
 // Alike but for their order have different ones.
 func Outline(gathered json.RawMessage) []byte {
-	var paths [][]string
-	for _, path := range volatile() {
-		paths = append(paths, strings.Split(path, "."))
-	}
-	return appendOutline(make([]byte, 0, len(gathered)), gjson.ParseBytes(gathered), paths)
+	return appendOutline(make([]byte, 0, len(gathered)), gjson.ParseBytes(gathered), volatilePaths())
 }
 
-func appendOutline(text []byte, object gjson.Result, paths [][]string) []byte {
+func appendOutline(text []byte, object gjson.Result, paths keyPaths) []byte {
 	if len(paths) == 0 || !object.IsObject() {
 		return append(text, object.Raw...)
 	}
 	text = append(text, '{')
 	object.ForEach(func(key, value gjson.Result) bool {
-		var below [][]string
-		for _, path := range paths {
-			if prefix, isPattern := strings.CutSuffix(path[0], "*"); key.Str != prefix && (!isPattern || !strings.HasPrefix(key.Str, prefix)) {
-				continue
-			} else if len(path) == 1 {
-				return true
-			}
-			below = append(below, path[1:])
+		if below, ends := paths.follow(key.Str); !ends {
+			text = append(appendOutline(append(text, key.Raw...), value, below), ',')
 		}
-		text = append(appendOutline(append(text, key.Raw...), value, below), ',')
 		return true
 	})
 	return append(text, '}')

@@ -108,17 +108,17 @@ func (s *Store) openFacts(at cell, sealed []byte, from base) ([]byte, error) {
 func (s *Store) pruneBases(ctx context.Context) error {
 	unused, err := s.column(ctx, `SELECT id FROM fact_bases
 		EXCEPT SELECT base FROM fact_history EXCEPT SELECT base FROM facts EXCEPT SELECT base FROM steps WHERE base <> ''`)
-	writes := &writeQueue{store: s}
-	for _, id := range unused {
-		if err == nil {
-			err = writes.push(ctx, func(ctx context.Context, tx *sql.Tx) error {
-				_, err := tx.ExecContext(ctx, `DELETE FROM fact_bases WHERE id = $1`, id)
-				return err
-			})
-		}
-	}
 	if err != nil {
 		return err
+	}
+	writes := &writeQueue{store: s}
+	for _, id := range unused {
+		if err := writes.push(ctx, func(ctx context.Context, tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, `DELETE FROM fact_bases WHERE id = $1`, id)
+			return err
+		}); err != nil {
+			return err
+		}
 	}
 	return writes.commit(ctx)
 }
