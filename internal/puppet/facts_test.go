@@ -62,6 +62,48 @@ func TestTunedFactsArePuppetsOwn(t *testing.T) {
 	}
 }
 
+func TestFactsStartProgramsAsRubyWould(t *testing.T) {
+	site := newProject(t, map[string]string{"lib/facter/programs.rb": `
+		require 'open3'
+		File.write('/root/no-shebang', "echo plain $1\n", perm: 0o755)
+		commands = [
+			"printf  %s,\ta é", 'echo "$0" $LC_ALL >&2; exit 3', 'env', 'pwd', 'umask', 'A=b printenv A', '/root/no-shebang x', 'false',
+			'ls /proc/self/fd', 'grep -h flags /proc/self/fdinfo/0 /proc/self/fdinfo/1', 'yes | head -c 200000', 'no-such-program', '/root', ''
+		]
+		outcome = ->(&run) { [*run.call.first(2).map(&:strip), $?.exitstatus] rescue 'failed' }
+		forks = 0
+		counter = TracePoint.new(:c_call) { |call| forks += 1 if call.method_id == :spawn }
+		tuned = commands.map { |command| outcome.call { counter.enable { Facter::Core::Execution.impl.execute_command(command, :raise) } } }
+		plain = commands.map do |command|
+			out, err, status = Open3.capture3({ 'LC_ALL' => 'C', 'LANG' => 'C' }, command)
+			[out.strip, err.strip, status.exitstatus]
+		rescue SystemCallError
+			'failed'
+		end
+		Facter.add(:programs) { setcode { { 'tuned' => tuned, 'plain' => plain, 'forks' => forks } } }`})
+	for _, name := range []string{"h1", "h3"} {
+		found := decode(t, site.gather(t, runner{login: "root@" + name, cache: sharedCache}, host(name)).JSON)["programs"].(data.Map)
+		assert.Equal(t, found["plain"], found["tuned"], name)
+		assert.Equal(t, json.Number("6"), found["forks"], "only those that are no program are left to Ruby")
+	}
+}
+
+func TestAGemThatAFactInstallsIsFound(t *testing.T) {
+	site := newProject(t, map[string]string{"lib/facter/gem.rb": `
+		home = Gem.default_dir
+		spec, code = "#{home}/specifications/late-1.gemspec", "#{home}/gems/late-1/lib/late.rb"
+		Puppet.features.add(:early, libs: ['late'])
+		Puppet.features.add(:late, libs: ['late'])
+		found = [Puppet.features.early? == true]
+		FileUtils.mkdir_p([spec, code].map { |file| File.dirname(file) })
+		File.write(code, '')
+		File.write(spec, Gem::Specification.new('late', '1').to_ruby)
+		found << Puppet.features.late?
+		File.delete(spec)
+		Facter.add(:found) { setcode { found } }`})
+	assert.Equal(t, []any{false, true}, decode(t, site.gather(t, onH1(), host("h1")).JSON)["found"])
+}
+
 func TestAHomeThatRunsNoScriptsIsNamed(t *testing.T) {
 	labtest.Run(t, "h1", "mkdir -p /root/noexec && mount -t tmpfs -o noexec tmpfs /root/noexec")
 	site := newProject(t, map[string]string{"modules/m/facts.d/who.sh": "#!/bin/sh\necho who=me\n"})

@@ -59,7 +59,7 @@ module Rivet
         require 'json'
         require 'tmpdir'
         require 'facter'
-        [Tuning::Autoload, Tuning::Augeas, Tuning::Blocklist, Tuning::Order].each(&:install)
+        [Tuning::Autoload, Tuning::Augeas, Tuning::Blocklist, Tuning::Order, Tuning::Spawn, Tuning::Gems].each(&:install)
       end
 
       def require_puppet
