@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/itchyny/gojq"
 	"github.com/tidwall/gjson"
@@ -86,7 +87,8 @@ func (n *needs) merge(declared data.Map, gathered json.RawMessage) (data.Map, er
 		return Merge(declared, gathered)
 	}
 	kept := []byte("{")
-	gjson.ParseBytes(gathered).ForEach(func(name, value gjson.Result) bool {
+	// ParseBytes would copy them all, and nothing here keeps or changes the text.
+	gjson.Parse(unsafe.String(unsafe.SliceData(gathered), len(gathered))).ForEach(func(name, value gjson.Result) bool {
 		if slices.Contains(n.names, name.Str) {
 			kept = append(kept, name.Raw+":"+value.Raw+","...)
 		}

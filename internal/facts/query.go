@@ -160,7 +160,7 @@ func (f Fleet) Select(ctx context.Context, names []string, filter *Filter, match
 
 // readAll reads a few targets side by side, and yields them in order.
 func (f Fleet) readAll(ctx context.Context, names []string, wanted *needs) iter.Seq2[Known, error] {
-	const readers, each = 4, 8
+	const readers, each = 4, 16
 	return func(yield func(Known, error) bool) {
 		for some := range slices.Chunk(names, readers*each) {
 			all := make([]Known, len(some))

@@ -26,9 +26,15 @@ var (
 	})
 	differenceDecoders = sync.Pool{New: func() any {
 		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
-		return decoder
+		return &differenceDecoder{Decoder: decoder}
 	}}
 )
+
+// differenceDecoder keeps the room for a base, which a query would otherwise allocate for each target.
+type differenceDecoder struct {
+	*zstd.Decoder
+	whole []byte
+}
 
 const baseDictionary = 1
 
@@ -52,12 +58,12 @@ func (s *Store) addBase(ctx context.Context, tx *sql.Tx, facts []byte) (id strin
 	return id, err
 }
 
-func (s *Store) openBase(from base) ([]byte, error) {
+func (s *Store) openBase(from base, room []byte) ([]byte, error) {
 	packed, err := s.sealer.open(baseContent.at(from.id), from.sealed)
 	if err != nil {
 		return nil, err
 	}
-	return damagedUnless(baseDecoder().DecodeAll(packed, nil))
+	return damagedUnless(baseDecoder().DecodeAll(packed, room[:0]))
 }
 
 func damagedUnless(facts []byte, err error) ([]byte, error) {
@@ -84,16 +90,20 @@ func (s *Store) expand(from base, held []byte) ([]byte, error) {
 	if from.id == "" {
 		return held, nil
 	}
-	whole, err := s.openBase(from)
-	if err != nil || len(held) == 0 {
-		return whole, err
+	if len(held) == 0 {
+		return s.openBase(from, nil)
 	}
-	decoder := differenceDecoders.Get().(*zstd.Decoder) //nolint:forcetypeassert // The pool makes nothing else.
+	decoder := differenceDecoders.Get().(*differenceDecoder) //nolint:forcetypeassert // The pool makes nothing else.
 	defer differenceDecoders.Put(decoder)
+	whole, err := s.openBase(from, decoder.whole)
+	if err != nil {
+		return nil, err
+	}
+	decoder.whole = whole
 	if err := decoder.ResetWithOptions(nil, zstd.WithDecoderDictRaw(baseDictionary, whole)); err != nil {
 		return nil, err
 	}
-	return damagedUnless(decoder.DecodeAll(held, make([]byte, 0, len(whole)+len(whole)/8)))
+	return damagedUnless(decoder.DecodeAll(held, nil))
 }
 
 func (s *Store) openFacts(at cell, sealed []byte, from base) ([]byte, error) {

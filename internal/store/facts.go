@@ -91,7 +91,11 @@ func (s *Store) replaceFacts(ctx context.Context, tx *sql.Tx, g Gathering, was s
 		earlier, err := s.openFacts(place, was.sealed, was.base)
 		changed = err != nil || !g.IsLike(earlier)
 	}
-	if whole, damaged := s.openBase(was.base); changed || damaged != nil {
+	var whole []byte
+	if !changed {
+		whole, _ = s.openBase(was.base, nil)
+	}
+	if whole == nil {
 		baseID, err = s.addBase(ctx, tx, g.Facts)
 	} else {
 		baseID = was.base.id
