@@ -35,7 +35,7 @@ func (e *execution) attempt(ctx context.Context) error {
 
 // claim asks a kept shell first. If that has gone, or a new login would differ, it costs no retry.
 func (e *execution) claim(ctx context.Context) (*remote, status, error) {
-	if kept := e.Shells.take(e.shellKey()); kept != nil {
+	if kept := e.Shells.take(e.shellKey); kept != nil {
 		brief, stop := context.WithTimeout(ctx, keptPatience)
 		defer stop()
 		kept.opening = "rv_again && " + e.opening()
@@ -57,19 +57,14 @@ func (e *execution) claim(ctx context.Context) (*remote, status, error) {
 
 // leave keeps only a shell that has heard its job end, as a late wake would be taken for the next job's.
 func (e *execution) leave(ctx context.Context, remote *remote) {
-	key := e.shellKey()
-	if key == "" || !remote.heardEnd {
-		remote.release(ctx, e.ReadOnly)
-		remote.Close()
-		return
+	remote.Post(releasing(e.ReadOnly))
+	if e.shellKey != "" && remote.heardEnd {
+		if remote.heardEnd = false; e.Shells.keep(e.shellKey, remote, e.runner) {
+			return
+		}
 	}
-	remote.heardEnd = false
-	if remote.Post(releasing(e.ReadOnly)); !e.Shells.keep(key, remote, e.runner) {
-		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
-		defer stop()
-		remote.Settle(ctx)
-		remote.Close()
-	}
+	remote.settle(ctx)
+	remote.Close()
 }
 
 // untilStopped bounds the steps before the launch, which a cancel or timeout can simply cut off.

@@ -141,7 +141,7 @@ type Runner struct {
 // Run takes the operation to its end and passes the result to Keep. An error means that no
 // result was kept and the job may still be running: call Run again.
 func (r *Runner) Run(ctx context.Context, op Operation) error {
-	e := &execution{Operation: op, runner: r, since: time.Now()}
+	e := &execution{Operation: op, runner: r, since: time.Now(), shellKey: shellKey(op)}
 	if op.Sink != nil {
 		r.sinks.Add(1)
 		defer r.sinks.Add(-1)
@@ -199,6 +199,8 @@ type execution struct {
 	Operation
 	runner *Runner
 	spool  spool
+	// shellKey is empty if the shell is not to be kept.
+	shellKey string
 	// token is the claim as this connection found it. Any other means that the journal was lost.
 	token string
 

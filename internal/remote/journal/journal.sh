@@ -18,6 +18,9 @@
 # Short appends are atomic, so the first line of a kind wins without any lock. They also land in
 # a block that is already allocated, so a full disk does not lose the exit status.
 
+# A shell finds these once.
+rv_uid='' rv_boot=''
+
 rv_trusted() {
   if [ -L "$1" ] || [ ! -O "$1" ]; then
     echo "$1 is a link or belongs to another user, so Rivet will not use it. Remove it."
@@ -66,15 +69,16 @@ rv_other_boot() { sysctl -n kern.bootsessionuuid || stat -f %m /var/run/dmesg.bo
 rv_open() {
   [ -n "$rv_umask" ] || rv_umask=$(umask)
   umask 077
-  rv_id=$1 rv_given=$2 rv_tmpdir=$3 rv_uid=''
+  rv_id=$1 rv_given=$2 rv_tmpdir=$3
   rv_search rv_holds >/dev/null
-  read -r rv_boot </proc/sys/kernel/random/boot_id || rv_boot=$(rv_other_boot | tr -cd 0-9A-F)
+  [ -n "$rv_boot" ] || read -r rv_boot </proc/sys/kernel/random/boot_id || rv_boot=$(rv_other_boot | tr -cd 0-9A-F)
   must EXEC_ERROR rv_can_detach
 }
 
-# What a login, sudo and a login shell read. A kept shell serves only while that is as it was.
+# What a login, sudo and a login shell read, for a subshell to print. A kept shell serves only while
+# that is as it was.
 rv_settings() {
-  cat /etc/passwd /etc/group /etc/environment /etc/default/locale /etc/security/limits.conf /etc/security/limits.d/* \
+  exec cat /etc/passwd /etc/group /etc/environment /etc/default/locale /etc/security/limits.conf /etc/security/limits.d/* \
     /etc/sudoers /etc/sudoers.d/* /etc/bashrc /etc/bash.bashrc /etc/profile.d/* /etc/zshenv /etc/zsh/zshenv \
     ~/.bashrc ~/.zshenv ~/.cshrc ~/.tcshrc ~/.config/fish/config.fish ~/.ssh/environment ~/.ssh/rc
 }

@@ -36,13 +36,13 @@ type keptShell struct {
 	expiry *time.Timer
 }
 
-// shellKey is empty for an operation whose shell is not to be kept. Only Rivet's own SSH client has
-// sessions that cost much to open, and no process to hold.
-func (e *execution) shellKey() string {
-	if e.Shells == nil || e.Host.Transport != target.SSH || e.Host.Options.NativeSSH {
+// shellKey tells apart the shells that are worth keeping. Only Rivet's own SSH client has sessions
+// that cost much to open, and no process to hold.
+func shellKey(op Operation) string {
+	if op.Shells == nil || op.Host.Transport != target.SSH || op.Host.Options.NativeSSH {
 		return ""
 	}
-	key, _ := data.Encode([]any{e.Host.Name, e.Host.Options, e.RunAs, e.Home}) // A target's options are stored as JSON.
+	key, _ := data.Encode([]any{op.Host.Name, op.Host.Options, op.RunAs, op.Home}) // A target's options are stored as JSON.
 	return string(key)
 }
 

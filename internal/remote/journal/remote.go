@@ -110,7 +110,7 @@ func (e *execution) connect(ctx context.Context) (*remote, error) {
 	}
 	opened.Define(library())
 	r := &remote{Shell: opened, opening: e.opening()}
-	if e.shellKey() != "" {
+	if e.shellKey != "" {
 		const enough = 8
 		r.name = newToken()[:enough]
 		opened.Define("rv_login=$(rv_settings)")
@@ -156,9 +156,14 @@ const releasePatience = 15 * time.Second
 // release removes the spool. The result is already kept, so a failure only leaves work for the
 // pruning that some later operation does.
 func (r *remote) release(ctx context.Context, withClaim bool) {
+	r.Post(releasing(withClaim))
+	r.settle(ctx)
+}
+
+func (r *remote) settle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
 	defer cancel()
-	_, _ = r.Do(ctx, releasing(withClaim))
+	r.Settle(ctx)
 }
 
 func releasing(withClaim bool) string {

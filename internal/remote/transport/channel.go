@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -152,7 +153,7 @@ func (c *connection) openInBackground(request channelRequest, abandoned <-chan s
 func pipeFrom(source io.Reader) *io.PipeReader {
 	reader, writer := io.Pipe()
 	go func() {
-		_, _ = io.Copy(writer, source) // A lost connection reads as the end; the session's Wait tells.
+		copyPooled(writer, source) // A lost connection reads as the end; the session's Wait tells.
 		closeAll(writer)
 	}()
 	return reader
@@ -161,9 +162,20 @@ func pipeFrom(source io.Reader) *io.PipeReader {
 func pipeTo(destination ssh.Channel) *io.PipeWriter {
 	reader, writer := io.Pipe()
 	go func() {
-		_, _ = io.Copy(destination, reader)
+		copyPooled(destination, reader)
 		closeAll(reader)
 		_ = destination.CloseWrite()
 	}()
 	return writer
+}
+
+type copyBuffer [32 << 10]byte
+
+// copyBuffers are shared, as a short session would otherwise allocate more for them than for its work.
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
+
+func copyPooled(destination io.Writer, source io.Reader) {
+	buffer := copyBuffers.Get().(*copyBuffer) //nolint:forcetypeassert // The pool makes nothing else.
+	defer copyBuffers.Put(buffer)
+	_, _ = io.CopyBuffer(destination, source, buffer[:])
 }
