@@ -16,6 +16,8 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
+  disable:
+    - govet # scripts/lint runs go vet itself.
   exclusions:
     presets:
       - comments

@@ -23,7 +23,7 @@ check:
 	scripts/test fast
 
 test:
-	scripts/install-deps test
+	go mod download & scripts/install-deps test && wait $$!
 	scripts/lint
 	scripts/test fast
 	scripts/test slow

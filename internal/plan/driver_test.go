@@ -3,6 +3,9 @@ package plan_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +51,9 @@ func newDriver(t testing.TB, source string, files rig.Files) *driver {
 	labtest.Need()
 	d := &driver{Rig: rig.New(t, files), t: t, turn: wire.Advance{Run: root, Room: 250, Now: time.Now()}}
 	d.Write("plans/init.pp", source)
+	// With a cache of its own, each test would compile Puppet again.
+	cache := filepath.Join(labtest.Dir(), "compiler-cache")
+	require.NoError(t, errors.Join(os.MkdirAll(cache, 0o700), os.MkdirAll(d.Site.StateDir, 0o700), os.Symlink(cache, d.Site.CompilerCache())))
 	d.runner = &plan.Runner{Steps: &step.Runner{Store: d.Store}, Limits: plan.DefaultLimits()}
 	d.scopes = &scope.Scopes{Site: d.Site, Store: d.Store}
 	t.Cleanup(d.crash)
