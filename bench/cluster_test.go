@@ -87,17 +87,12 @@ func BenchmarkCluster(b *testing.B) {
 
 // checkPrepared wants each step taken exactly once, and facts stored for just the targets that gave any.
 func checkPrepared(b *testing.B, project *harness.Project, fleet *simulated.Fleet, options simulated.Options) {
-	times := timesLaunched(fleet)
+	checkLaunches(b, fleet, options)
 	var prepared []string
 	for target := range options.Targets {
-		gatherings := 1
-		if options.Fails(target, "install") {
-			gatherings = 0
-		} else if !options.Fails(target, "facts") {
+		if isPrepared(options, target) {
 			prepared = append(prepared, simulated.Name(target))
 		}
-		require.Equal(b, 1, times[simulated.Launch{Target: target, Step: "install"}], "installs on %d", target)
-		require.Equal(b, gatherings, times[simulated.Launch{Target: target, Step: "facts"}], "gatherings on %d", target)
 	}
 	var found struct{ Targets []string }
 	project.Starter("facts", "query", `.kernel == "Linux"`, "--format", "json").Decode(&found)

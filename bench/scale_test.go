@@ -172,19 +172,31 @@ func (r *scaleRun) checkTargets() {
 	require.NoError(r, json.NewDecoder(file).Decode(&run))
 	require.Len(r, run.Items, r.options.Targets)
 
-	times := timesLaunched(r.fleet)
+	checkLaunches(r, r.fleet, r.options)
 	for target, item := range run.Items {
-		status, clientcert, gatherings := "success", simulated.Name(target), 1
-		if r.options.Fails(target, "install") {
-			gatherings = 0
-		}
-		if gatherings == 0 || r.options.Fails(target, "facts") {
-			status, clientcert = "failure", ""
+		status, clientcert := "failure", ""
+		if isPrepared(r.options, target) {
+			status, clientcert = "success", simulated.Name(target)
 		}
 		require.Equal(r, status, item.Status, item.Target)
 		require.Equal(r, clientcert, item.Value.Clientcert, item.Target)
-		require.Equal(r, 1, times[simulated.Launch{Target: target, Step: "install"}], "installs on %s", item.Target)
-		require.Equal(r, gatherings, times[simulated.Launch{Target: target, Step: "facts"}], "gatherings on %s", item.Target)
+	}
+}
+
+func isPrepared(options simulated.Options, target int) bool {
+	return !options.Fails(target, "install") && !options.Fails(target, "facts")
+}
+
+// checkLaunches wants one install on each target, and one gathering on each where that worked.
+func checkLaunches(t testing.TB, fleet *simulated.Fleet, options simulated.Options) {
+	times := timesLaunched(fleet)
+	for target := range options.Targets {
+		gatherings := 1
+		if options.Fails(target, "install") {
+			gatherings = 0
+		}
+		require.Equal(t, 1, times[simulated.Launch{Target: target, Step: "install"}], "installs on %d", target)
+		require.Equal(t, gatherings, times[simulated.Launch{Target: target, Step: "facts"}], "gatherings on %d", target)
 	}
 }
 

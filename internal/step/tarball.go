@@ -1,6 +1,7 @@
 package step
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +72,30 @@ func (v *visit) tarball(ctx context.Context) (puppet.Bundle, error) {
 	bundle, err := scope.Shared(v.part.Root, v.stage.Tarball, func() (puppet.Bundle, error) {
 		return loadBundle(ctx, v.store, v.part.Run, v.stage.Tarball)
 	})
-	return readingFrom(ctx, v.store, bundle), err
+	bundle = readingFrom(ctx, v.store, bundle)
+	readOnce(v.part.Root, bundle)
+	return bundle, err
+}
+
+// readOnce has the targets that lack a bundle's first archives share one reading of them.
+func readOnce(root *scope.Root, bundle puppet.Bundle) {
+	room := int64(4 << 20)
+	for i, archive := range bundle {
+		if room -= archive.Size; room < 0 {
+			return
+		}
+		bundle[i].Open = func() (io.ReadCloser, error) {
+			content, err := scope.Shared(root, "archive/"+archive.Digest, func() ([]byte, error) {
+				source, err := archive.Open()
+				if err != nil {
+					return nil, err
+				}
+				defer source.Close()
+				return io.ReadAll(source)
+			})
+			return io.NopCloser(bytes.NewReader(content)), err
+		}
+	}
 }
 
 func loadBundle(ctx context.Context, kept *store.Store, run record.Run, digest string) (bundle puppet.Bundle, err error) {

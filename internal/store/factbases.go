@@ -17,7 +17,8 @@ import (
 // The options are fixed, so these cannot fail.
 var (
 	baseEncoder = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false))
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false))
 		return encoder
 	})
 	baseDecoder = sync.OnceValue(func() *zstd.Decoder {

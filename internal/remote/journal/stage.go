@@ -113,8 +113,8 @@ func (b *batch) put(ctx context.Context, quotedPath string, file job.File) error
 		content, size = source, file.Size
 	}
 	if size <= maxInlineFile {
-		small, err := io.ReadAll(io.LimitReader(content, size))
-		if err != nil {
+		small := make([]byte, size)
+		if _, err := io.ReadFull(content, small); err != nil {
 			return fault.New(fault.TaskFile, "Could not read %s: %v", file.Path, err).WithCode(fault.CodeWrite)
 		}
 		if utf8.Valid(small) && bytes.IndexByte(small, 0) < 0 {
