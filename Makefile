@@ -30,7 +30,7 @@ test:
 
 chaos:
 	scripts/install-deps test
-	go test ./e2e/chaos -timeout 0 -v -args -faults=2000
+	go test ./e2e/chaos -timeout 0 -parallel 3 -v -args -faults=2000
 
 bench:
 	scripts/install-deps bench

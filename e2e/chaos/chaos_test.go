@@ -20,7 +20,7 @@ var (
 	wantedFaults = flag.Int("faults", 0, "inject at least this many faults (default: each kind once)")
 	seed         = flag.Uint64("seed", 1, "decides every round's faults, victims, moments and lengths")
 	onlyWork     = flag.String("work", "", "play only this kind of work in TestChaos")
-	rigCount     = flag.Int("rigs", 6, "with -faults, how many rigs run side by side")
+	rigCount     = flag.Int("rigs", 8, "with -faults, how many rigs run side by side")
 )
 
 func isLong() bool { return *wantedFaults > 0 }
