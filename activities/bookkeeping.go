@@ -197,11 +197,6 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	if err := reconcile.Leftovers(ctx, a.store, parts); err != nil {
 		return closed, err
 	}
-	source := run.ItemSource(parts)
-	items, err := a.store.Items(ctx, source)
-	if err != nil {
-		return closed, err
-	}
 	cancelled, err := a.store.Cancelled(ctx, run.Root)
 	if err != nil {
 		return closed, err
@@ -210,6 +205,14 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	closed.Cancelled = slices.Contains(cancelled, run.Root) && (run.Status.IsOpen() || run.Status == wire.Cancelled)
 	if closed.Cancelled && closing.Status != wire.Cancelled { // One that is keeps its word of a restored store.
 		closing.Cancel()
+	}
+	if closing, err = reconcile.ClosingPart(ctx, a.store, run, closing); err != nil {
+		return closed, err
+	}
+	source := run.ItemSource(parts)
+	items, err := a.store.Items(ctx, source)
+	if err != nil {
+		return closed, err
 	}
 	closed.Counts = record.CountItems(items)
 	if closing.Status == wire.Cancelled {
@@ -228,6 +231,10 @@ func (a *Activities) finishRun(ctx context.Context, closing wire.Closing) (close
 	}
 	if err := a.store.FinishRun(ctx, run.ID, closing.Status, len(items), ending); err != nil {
 		return closed, fmt.Errorf("finishing run %s: %w", run.ID, err)
+	}
+	// The store may have been restored since the first look.
+	if _, err := reconcile.ClosingPart(ctx, a.store, run, closing); err != nil {
+		return closed, err
 	}
 	a.scopes.Forget(run.ID)
 	a.logEnding(ctx, run, closing, closed.Counts)

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
@@ -42,6 +43,30 @@ func Leftovers(ctx context.Context, records *store.Store, parts []record.Run) (e
 		}
 	}
 	return nil
+}
+
+// ClosingPart checks a part that is ending, as its root's checks pass over those that have ended.
+// If every target has had its turn, one without a result has lost it. That fails the root too.
+func ClosingPart(ctx context.Context, records *store.Store, part record.Run, closing wire.Closing) (wire.Closing, error) {
+	failedAtLast := closing.Error != nil && closing.Error.Kind == fault.RunFailure && closing.FailedStep == part.Command.FinalStep()
+	if part.Root == part.ID || (closing.Status != wire.Completed && closing.Status != wire.Partial && !failedAtLast) {
+		return closing, nil
+	}
+	items, err := records.Items(ctx, part)
+	if err != nil || !slices.ContainsFunc(items, func(item record.Item) bool { return item.Step == "" }) {
+		return closing, err
+	}
+	// The ending goes first, as in Run.
+	root, err := records.Run(ctx, part.Root)
+	if err == nil && Noted(root) == nil {
+		err = records.SetEnding(ctx, root.ID, record.Ending{Error: resultsLost()})
+	}
+	if err == nil {
+		_, err = WriteOff(ctx, records, part, takenAndLost)
+	}
+	brief := wire.BriefOf(resultsLost())
+	closing.Status, closing.Error = wire.Failed, &brief
+	return closing, err
 }
 
 func closePart(ctx context.Context, records *store.Store, part record.Run) error {

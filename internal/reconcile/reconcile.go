@@ -21,7 +21,14 @@ import (
 // KindBehind is the kind of error that ends a run of which the store has lost some results.
 const KindBehind fault.Kind = "rivet/store-behind"
 
-const behind = "The store is behind Temporal, as after it was restored from a backup"
+const (
+	behind       = "The store is behind Temporal, as after it was restored from a backup"
+	takenAndLost = "the step was taken, but the store has lost its result"
+)
+
+func resultsLost() *fault.Error {
+	return fault.New(KindBehind, behind+". The outcomes that it lacks are unknown, so check those targets.")
+}
 
 // History is the part of Temporal that says what a run has asked for.
 type History interface {
@@ -66,7 +73,7 @@ func Run(ctx context.Context, records *store.Store, history History, root record
 		finding.Problem, finding.Stranded = fault.New(fault.OutcomeUnknown,
 			behind+", and lacks even the targets that this run worked on. What it changed is unknown, so check them."), true
 	case len(missing.results) > 0:
-		finding.Problem = fault.New(KindBehind, behind+". The outcomes that it lacks are unknown, so check those targets.")
+		finding.Problem = resultsLost()
 	case finding.Problem == nil:
 		return finding, nil
 	}
@@ -85,7 +92,7 @@ func Run(ctx context.Context, records *store.Store, history History, root record
 		// Nobody can approve or apply a Terraform plan, or a preview, that is gone.
 		finding.Stranded = finding.Stranded || call.Step == wire.StepTerraformPlan || call.Step == wire.StepPreview
 		lost[call.Run] = append(lost[call.Run], store.StepResult{Position: call.Position, Step: call.Step, Try: call.Try, FreesSlot: true,
-			Result: Unknown(call.Step, "the step was taken, but the store has lost its result")})
+			Result: Unknown(call.Step, takenAndLost)})
 	}
 	for run, results := range lost {
 		if err := records.SaveSteps(ctx, run, results...); err != nil {

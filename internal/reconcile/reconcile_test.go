@@ -144,3 +144,40 @@ func TestAPartThatItsRootCutShortHidesNoChange(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"b"}, unknown)
 }
+
+func TestAPartDoesNotEndWithLostResultsAsSkipped(t *testing.T) {
+	for name, c := range map[string]struct {
+		closing wire.Closing
+		lost    bool
+	}{
+		"completed":         {wire.Closing{Status: wire.Completed}, true},
+		"partial":           {wire.Closing{Status: wire.Partial}, true},
+		"failed at last":    {wire.Closing{Status: wire.Failed, FailedStep: wire.StepApply, Error: wire.FailedOn(wire.Apply, 1)}, true},
+		"failed on the way": {wire.Closing{Status: wire.Failed, FailedStep: wire.StepInstall, Error: wire.FailedOn(wire.Apply, 1)}, false},
+		"halted":            {wire.Closing{Status: wire.Failed, Error: &wire.Brief{Kind: "rivet/canary-failed"}}, false},
+		"cancelled":         {wire.Closing{Status: wire.Cancelled}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			records, part := openRun(t)
+			_, err := records.CreateRun(t.Context(), record.Run{ID: "plan", Root: "plan", Command: wire.RunPlan})
+			require.NoError(t, err)
+			part.Root = "plan"
+
+			closing, err := reconcile.ClosingPart(t.Context(), records, part, c.closing)
+			require.NoError(t, err)
+			_, unknown, err := records.Unfinished(t.Context(), part, record.Retrying{})
+			require.NoError(t, err)
+			root, err := records.Run(t.Context(), "plan")
+			require.NoError(t, err)
+			if !c.lost {
+				assert.Equal(t, c.closing, closing)
+				assert.Empty(t, unknown)
+				assert.Nil(t, reconcile.Noted(root))
+				return
+			}
+			assert.Equal(t, wire.Failed, closing.Status)
+			assert.Equal(t, []string{"b"}, unknown)
+			assert.NotNil(t, reconcile.Noted(root))
+		})
+	}
+}
