@@ -43,7 +43,9 @@ func newHost(t testing.TB, number int, witness string) *host {
 	require.NoError(t, os.Mkdir(h.landing(), 0o755))
 	h.mountAll()
 	// The next rig on this host could mount nothing over a directory that has been removed.
-	t.Cleanup(func() { labtest.Run(t, h.name(), "umount -l /witness /landing /root/.rivet-state /home/deploy/.rivet-state") })
+	t.Cleanup(func() {
+		labtest.Run(t, h.name(), "umount -l /witness /landing /root/.rivet-state /home/deploy/.rivet-state")
+	})
 	return h
 }
 
