@@ -186,6 +186,7 @@ func TestStartFailures(t *testing.T) {
 		{func(c *CompilerConfig) { c.HieraConfig = filepath.Join(site.dir, "old.yaml") }, fault.Parse, "not of version 5"},
 		{func(c *CompilerConfig) { c.Ruby = []string{"/no/ruby"} }, KindApply, "apt-get install puppet-agent"},
 		{func(c *CompilerConfig) { c.Ruby = []string{"sh", "-c", "echo garbage"} }, KindApply, "It printed: garbage"},
+		{func(c *CompilerConfig) { c.Ruby = []string{"sh", "-c", "kill -KILL $$"} }, KindApply, "before it was ready, 6 times"},
 	} {
 		config := site.config()
 		c.change(&config)
@@ -234,7 +235,7 @@ func TestOneCompilerServesManyManifests(t *testing.T) {
 
 func TestACompilerThatCrashesIsStartedAgain(t *testing.T) {
 	config := newProject(t, nil).config()
-	config.Ruby = []string{"sh", "-c", `mkdir crashed 2>/dev/null && kill -KILL $$; exec ruby "$0"`} // It also dies on its first start.
+	config.Ruby = []string{"sh", "-c", `for n in 1 2 3; do mkdir crashed$n 2>/dev/null && kill -KILL $$; done; exec ruby "$0"`} // It also dies on its first starts.
 	compiler, node := start(t, config), &target.Target{Name: "n"}
 	catalog, err := compiler.Compile(t.Context(), sitePP(`notify { a: message => inline_template('<%= Process.kill(:KILL, Process.ppid) %>') }`), node, []byte("{}"))
 	require.NoError(t, err, "a compile in progress does not need the server")

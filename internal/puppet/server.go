@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -40,7 +41,6 @@ type server struct {
 	exited  chan struct{}
 }
 
-// startServer tries twice, as a failure to start is remembered for a whole run.
 func startServer(ctx context.Context, config CompilerConfig) (*server, error) {
 	return startProgram(ctx, config, launching{name: "catalog compiler", program: compilerProgram()})
 }
@@ -52,13 +52,22 @@ type launching struct {
 	env     []string
 }
 
+// startProgram tries again, as a failure to start is remembered for a whole run. One that ended
+// without a word was most likely killed, which says nothing of the next.
 func startProgram(ctx context.Context, config CompilerConfig, what launching) (*server, error) {
-	s, err := tryServer(ctx, config, what)
-	if fault.Is(err, KindApply) {
-		return tryServer(ctx, config, what)
+	const tries, triesIfSilent = 2, 6
+	for try := 1; ; try++ {
+		s, err := tryServer(ctx, config, what)
+		silent := errors.Is(err, errSilent)
+		if silent && try >= triesIfSilent {
+			return nil, fault.New(KindApply, "The %s ended before it was ready, %d times. See whether this machine is out of memory.", what.name, try)
+		} else if !silent && (try >= tries || !fault.Is(err, KindApply)) {
+			return s, err
+		}
 	}
-	return s, err
 }
+
+var errSilent = errors.New("it ended without a word")
 
 func tryServer(ctx context.Context, config CompilerConfig, what launching) (*server, error) {
 	setup, err := config.setup()
@@ -101,6 +110,9 @@ func startFailure(name string, found answer, noise []byte) error {
 	}
 	if found.Error != nil {
 		return fault.New(KindManifest, "%s", *found.Error)
+	}
+	if len(noise) == 0 {
+		return errSilent
 	}
 	return fault.New(KindApply, "The %s ended before it was ready%s", name, excerpt(noise))
 }
