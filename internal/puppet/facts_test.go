@@ -104,6 +104,45 @@ func TestAGemThatAFactInstallsIsFound(t *testing.T) {
 	assert.Equal(t, []any{false, true}, decode(t, site.gather(t, onH1(), host("h1")).JSON)["found"])
 }
 
+func TestTheAutoloaderFindsWhatGemsHold(t *testing.T) {
+	site := newProject(t, map[string]string{"lib/facter/gem.rb": `
+		loader, environment = Puppet::Util::Autoload, Puppet.lookup(:current_environment)
+		look = -> { %w[puppet/late puppet_x/late].flat_map { |path| [loader.files_to_load(path, environment), !loader.get_file("#{path}/a", environment).nil?] } }
+		before = look.call
+		FileUtils.mkdir_p("#{Gem.default_dir}/specifications")
+		specs = %w[puppet puppet_x].map do |top|
+			FileUtils.mkdir_p(code = "#{Gem.default_dir}/gems/late_#{top}-1/lib/#{top}/late")
+			File.write("#{code}/a.rb", '')
+			"#{Gem.default_dir}/specifications/late_#{top}-1.gemspec".tap { |spec| File.write(spec, Gem::Specification.new("late_#{top}", '1').to_ruby) }
+		end
+		Gem.clear_paths
+		after = look.call
+		File.delete(*specs)
+		Facter.add(:found) { setcode { { 'before' => before, 'after' => after, 'patches' => loader.singleton_class.ancestors.map(&:to_s).grep(/Rivet/) } } }`})
+	for _, name := range []string{"h1", "h3"} {
+		assert.Equal(t, data.Map{
+			"before":  []any{[]any{}, false, []any{}, false},
+			"after":   []any{[]any{"puppet/late/a.rb"}, true, []any{"puppet_x/late/a.rb"}, true},
+			"patches": []any{"Rivet::Tuning::Search", "Rivet::Tuning::Autoload::Marking"},
+		}, decode(t, site.gather(t, runner{login: "root@" + name, cache: sharedCache}, host(name)).JSON)["found"], name)
+	}
+}
+
+func TestQueriesFindTheFactsThatFacterWould(t *testing.T) {
+	site := newProject(t, map[string]string{"lib/facter/queries.rb": `
+		known = Facter::InternalFactLoader.new.facts
+		queries = known.map(&:name) + %w[os os.release.major.x mtu_lo blockdevice_sda_size memory.*.total (os|kernel) ssh.rsa none OS]
+		Facter::QueryParser.parse(queries, [])
+		tuned = Facter::QueryParser.method(:search_for_facts)
+		found = [tuned, tuned.super_method].map { |search| queries.map { |query| search.call(query, known).map(&:name).join(' ') } }
+		Facter.add(:found) { setcode { found } }`})
+	for _, name := range []string{"h1", "h3"} {
+		found := decode(t, site.gather(t, runner{login: "root@" + name, cache: sharedCache}, host(name)).JSON)["found"].([]any)
+		assert.Contains(t, found[1], "mtu_.*", name)
+		assert.Equal(t, found[1], found[0], name)
+	}
+}
+
 func TestAHomeThatRunsNoScriptsIsNamed(t *testing.T) {
 	labtest.Run(t, "h1", "mkdir -p /root/noexec && mount -t tmpfs -o noexec tmpfs /root/noexec")
 	site := newProject(t, map[string]string{"modules/m/facts.d/who.sh": "#!/bin/sh\necho who=me\n"})

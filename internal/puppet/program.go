@@ -37,7 +37,7 @@ func program(own ...[]byte) job.File {
 	text := append(join(
 		"header", "text", "channel", "standby", "runtime",
 		"tuning/collector", "tuning/bytecode", "tuning/autoload", "tuning/augeas", "tuning/blocklist", "tuning/order",
-		"tuning/spawn", "tuning/gems",
+		"tuning/query", "tuning/spawn", "tuning/gems", "tuning/search",
 	), slices.Concat(own...)...)
 	return job.File{Path: digest(text) + ".rb", Content: text}
 }

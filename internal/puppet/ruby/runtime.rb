@@ -55,11 +55,12 @@ module Rivet
         Tuning::Collector.pause
         Tuning::Bytecode.install
         require 'rubygems'
+        Tuning::Autoload.install
         require_puppet
         require 'json'
         require 'tmpdir'
         require 'facter'
-        [Tuning::Autoload, Tuning::Augeas, Tuning::Blocklist, Tuning::Order, Tuning::Spawn, Tuning::Gems].each(&:install)
+        [Tuning::Augeas, Tuning::Blocklist, Tuning::Order, Tuning::Query, Tuning::Spawn, Tuning::Gems, Tuning::Search].each(&:install)
       end
 
       def require_puppet

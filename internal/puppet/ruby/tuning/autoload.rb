@@ -4,11 +4,21 @@ module Rivet
     # each such edit by indexing every loaded file again, and 3.1 by resolving each real path too.
     # Requiring the file has the same effect and leaves the index alone.
     module Autoload
+      # Puppet autoloads while it is being required, so the change is made as soon as the class is there.
       def self.install
-        return unless Tuning.ruby?('2.5'..'3.4') && Tuning.puppet?
+        return unless Tuning.ruby?('2.5'..'3.4')
 
-        loader = Puppet::Util::Autoload
-        return unless loader.respond_to?(:loaded) && loader.respond_to?(:mark_loaded) && loader.method(:mark_loaded).arity == 2
+        TracePoint.trace(:end) do |ended|
+          next unless defined?(Puppet::Util::Autoload) && ended.self.equal?(Puppet::Util::Autoload)
+
+          change(ended.self)
+          ended.disable
+        end
+      end
+
+      def self.change(loader)
+        return unless Tuning.puppet? && loader.respond_to?(:loaded)
+        return unless loader.respond_to?(:mark_loaded) && loader.method(:mark_loaded).arity == 2
 
         loader.singleton_class.prepend(Marking)
         Kernel.singleton_class.prepend(Loading)
