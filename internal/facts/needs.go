@@ -86,13 +86,14 @@ func (n *needs) merge(declared data.Map, gathered json.RawMessage) (data.Map, er
 	if n.all || gathered == nil {
 		return Merge(declared, gathered)
 	}
-	kept := []byte("{")
+	kept, unseen := []byte("{"), slices.Clone(n.names)
 	// ParseBytes would copy them all, and nothing here keeps or changes the text.
 	gjson.Parse(unsafe.String(unsafe.SliceData(gathered), len(gathered))).ForEach(func(name, value gjson.Result) bool {
-		if slices.Contains(n.names, name.Str) {
+		if slices.Contains(unseen, name.Str) {
 			kept = append(kept, name.Raw+":"+value.Raw+","...)
+			unseen = slices.DeleteFunc(unseen, func(other string) bool { return other == name.Str })
 		}
-		return true
+		return len(unseen) > 0
 	})
 	return Merge(declared, append(kept[:max(len(kept)-1, 1)], '}'))
 }

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/itchyny/gojq"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rivet/rivet/internal/data"
 	"github.com/rivet/rivet/internal/fault"
@@ -160,24 +159,32 @@ func (f Fleet) Select(ctx context.Context, names []string, filter *Filter, match
 
 // readAll reads a few targets side by side, and yields them in order.
 func (f Fleet) readAll(ctx context.Context, names []string, wanted *needs) iter.Seq2[Known, error] {
-	const readers, each = 4, 16
+	const readers, ahead = 4, 8
+	type reading struct {
+		known Known
+		err   error
+	}
 	return func(yield func(Known, error) bool) {
-		for some := range slices.Chunk(names, readers*each) {
-			all := make([]Known, len(some))
-			var reading errgroup.Group
-			for first := range readers {
-				reading.Go(func() (err error) {
-					for i := first; i < len(some) && err == nil; i += readers {
-						all[i], err = f.read(ctx, some[i], wanted)
+		var all sync.WaitGroup
+		defer all.Wait()
+		over := make(chan struct{})
+		defer close(over)
+		var lanes [readers]chan reading
+		for first := range lanes {
+			lanes[first] = make(chan reading, ahead)
+			all.Go(func() {
+				for i := first; i < len(names); i += readers {
+					known, err := f.read(ctx, names[i], wanted)
+					select {
+					case lanes[first] <- reading{known, err}:
+					case <-over:
+						return
 					}
-					return err
-				})
-			}
-			if err := reading.Wait(); err != nil {
-				yield(Known{}, err)
-				return
-			}
-			if slices.ContainsFunc(all, func(known Known) bool { return !yield(known, nil) }) {
+				}
+			})
+		}
+		for i := range names {
+			if next := <-lanes[i%readers]; !yield(next.known, next.err) {
 				return
 			}
 		}
