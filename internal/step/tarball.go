@@ -72,30 +72,7 @@ func (v *visit) tarball(ctx context.Context) (puppet.Bundle, error) {
 	bundle, err := scope.Shared(v.part.Root, v.stage.Tarball, func() (puppet.Bundle, error) {
 		return loadBundle(ctx, v.store, v.part.Run, v.stage.Tarball)
 	})
-	bundle = readingFrom(ctx, v.store, bundle)
-	readOnce(v.part.Root, bundle)
-	return bundle, err
-}
-
-// readOnce has the targets that lack a bundle's first archives share one reading of them.
-func readOnce(root *scope.Root, bundle puppet.Bundle) {
-	room := int64(4 << 20)
-	for i, archive := range bundle {
-		if room -= archive.Size; room < 0 {
-			return
-		}
-		bundle[i].Open = func() (io.ReadCloser, error) {
-			content, err := scope.Shared(root, "archive/"+archive.Digest, func() ([]byte, error) {
-				source, err := archive.Open()
-				if err != nil {
-					return nil, err
-				}
-				defer source.Close()
-				return io.ReadAll(source)
-			})
-			return io.NopCloser(bytes.NewReader(content)), err
-		}
-	}
+	return readingFrom(ctx, v.part.Root, bundle), err
 }
 
 func loadBundle(ctx context.Context, kept *store.Store, run record.Run, digest string) (bundle puppet.Bundle, err error) {
@@ -110,13 +87,20 @@ func loadBundle(ctx context.Context, kept *store.Store, run record.Run, digest s
 	return bundle, err
 }
 
-// readingFrom gives one attempt its own copy, whose archives leave the store only if the target lacks them.
-func readingFrom(ctx context.Context, kept *store.Store, shared puppet.Bundle) puppet.Bundle {
-	bundle := slices.Clone(shared)
+// readingFrom gives one attempt its own copy, whose archives leave the store only if the target
+// lacks them. All targets share one reading of the first few.
+func readingFrom(ctx context.Context, root *scope.Root, shared puppet.Bundle) puppet.Bundle {
+	bundle, room := slices.Clone(shared), int64(4<<20)
 	for i, archive := range bundle {
-		if archive.Open == nil {
+		if archive.Open != nil {
+			continue
+		}
+		open := func() io.Reader { return root.Store.OpenContent(ctx, store.Digest(archive.Digest)) }
+		bundle[i].Open = func() (io.ReadCloser, error) { return io.NopCloser(open()), nil }
+		if room -= archive.Size; room >= 0 {
 			bundle[i].Open = func() (io.ReadCloser, error) {
-				return io.NopCloser(kept.OpenContent(ctx, store.Digest(archive.Digest))), nil
+				content, err := scope.Shared(root, "archive/"+archive.Digest, func() ([]byte, error) { return io.ReadAll(open()) })
+				return io.NopCloser(bytes.NewReader(content)), err
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/puppet"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
 )
 
@@ -57,7 +58,7 @@ func TestALaterRunStoresOnlyTheArchivesThatChanged(t *testing.T) {
 	modulestest.Write(t, dir, modulestest.Files{"m/files/b": "the third"})
 	loaded, err := loadBundle(t.Context(), kept, record.Run{ID: "second/part", Root: "second"}, second.Digest())
 	require.NoError(t, err)
-	assert.Equal(t, want, archivesOf(t, readingFrom(t.Context(), kept, loaded)))
+	assert.Equal(t, want, archivesOf(t, readingFrom(t.Context(), &scope.Root{Store: kept}, loaded)))
 
 	stale := packed()
 	modulestest.Write(t, dir, modulestest.Files{"m/files/b": "edited meanwhile"})
@@ -71,5 +72,5 @@ func TestARunOfTheFirstReleaseFindsItsTarball(t *testing.T) {
 	require.NoError(t, kept.PutBlob(t.Context(), store.Scratch("root/part"), "tarball/d", []byte("whole")))
 	loaded, err := loadBundle(t.Context(), kept, record.Run{ID: "root/part", Root: "root"}, "d")
 	require.NoError(t, err)
-	assert.Equal(t, []string{"whole"}, archivesOf(t, readingFrom(t.Context(), kept, loaded)))
+	assert.Equal(t, []string{"whole"}, archivesOf(t, readingFrom(t.Context(), &scope.Root{Store: kept}, loaded)))
 }

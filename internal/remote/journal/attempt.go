@@ -57,14 +57,13 @@ func (e *execution) claim(ctx context.Context) (*remote, status, error) {
 
 // leave keeps only a shell that has heard its job end, as a late wake would be taken for the next job's.
 func (e *execution) leave(ctx context.Context, remote *remote) {
-	remote.Post(releasing(e.ReadOnly))
+	remote.release(e.ReadOnly)
 	if e.shellKey != "" && remote.heardEnd {
 		if remote.heardEnd = false; e.Shells.keep(e.shellKey, remote, e.runner) {
 			return
 		}
 	}
-	remote.settle(ctx)
-	remote.Close()
+	remote.hangUp(ctx)
 }
 
 // untilStopped bounds the steps before the launch, which a cancel or timeout can simply cut off.

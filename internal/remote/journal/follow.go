@@ -111,7 +111,8 @@ func (e *execution) conclude(ctx context.Context, remote *remote, now status) (R
 			"Could not start the work on %s, as its journal cannot be written. Is the disk full?", e.Host.Name).
 			WithCode(fault.CodeWrite))
 	case e.ReadOnly:
-		remote.release(ctx, true)
+		remote.release(true)
+		remote.hangUp(ctx)
 		e.spool = spool{}
 		return Result{}, fault.New(fault.Connect, "The process on %s vanished, as it would in a reboot.", e.Host.Name).
 			WithCode(fault.CodeExec).Retryable()

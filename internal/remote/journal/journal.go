@@ -182,9 +182,9 @@ func (e *execution) try(ctx context.Context, failures int) (again bool, err erro
 func (r *Runner) Tidy(ctx context.Context, op Operation) {
 	e := &execution{Operation: op, runner: r}
 	if remote, err := e.connect(ctx); err == nil {
-		defer remote.Close()
+		defer remote.hangUp(ctx)
 		if status, err := remote.ask(ctx, "rv_status"); err == nil && (status.state == exited || status.state == lingering) {
-			remote.release(ctx, op.ReadOnly)
+			remote.release(op.ReadOnly)
 		}
 	}
 }

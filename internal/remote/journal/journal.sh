@@ -235,10 +235,10 @@ rv_handover() {
 }
 
 # Starts a shell on stdin in a session of its own, and returns. It must not be a background job,
-# whose children could never hear SIGINT. The second setsid finds itself a leader, and so forks.
+# whose children could never hear SIGINT. Without -f, a second setsid finds itself a leader, and so forks.
 rv_detach() {
   if command -v setsid >/dev/null; then
-    exec setsid setsid /bin/sh
+    setsid -f /bin/sh || exec setsid setsid /bin/sh
   else
     exec perl -MPOSIX -e 'fork and exit; setsid; exec "/bin/sh"'
   fi

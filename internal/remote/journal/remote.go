@@ -96,8 +96,8 @@ type remote struct {
 	// opening is the call of rv_open, until an exchange has carried it.
 	opening string
 	// name is set for a shell that may be kept.
-	name     string
-	heardEnd bool
+	name                  string
+	heardEnd, hasReleased bool
 }
 
 func (e *execution) connect(ctx context.Context) (*remote, error) {
@@ -153,27 +153,25 @@ func (r *remote) requestStop(ctx context.Context, reason Reason) (status, error)
 
 const releasePatience = 15 * time.Second
 
-// release removes the spool. The result is already kept, so a failure only leaves work for the
-// pruning that some later operation does.
-func (r *remote) release(ctx context.Context, withClaim bool) {
-	r.Post(releasing(withClaim))
-	r.settle(ctx)
-}
-
-func (r *remote) settle(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
-	defer cancel()
-	r.Settle(ctx)
-}
-
-func releasing(withClaim bool) string {
+// release has the spool removed, and does not wait for that. The result is already kept, so a failure
+// only leaves work for the pruning that some later shell does.
+func (r *remote) release(withClaim bool) {
 	const pruneOneIn = 16
 	script := "rv_collect"
 	if withClaim {
 		script = "rv_forget"
 	}
-	if rand.N(pruneOneIn) == 0 {
+	if !r.hasReleased && rand.N(pruneOneIn) == 0 {
 		script += "; rv_prune"
 	}
-	return script
+	r.hasReleased = true
+	r.Post(script)
+}
+
+// hangUp waits for what was released to be removed.
+func (r *remote) hangUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
+	defer cancel()
+	r.Settle(ctx)
+	r.Close()
 }
