@@ -56,7 +56,7 @@ func (p Policy) name() string {
 
 // Store reads and extends known_hosts files. It is safe for concurrent use.
 type Store struct {
-	files     *filecache.Cache[[]entry]
+	files     *filecache.Cache[table]
 	recording sync.Mutex
 }
 
@@ -71,8 +71,8 @@ type Trust struct {
 }
 
 type source struct {
-	path    string // empty for pinned keys
-	entries []entry
+	path string // empty for pinned keys
+	table
 }
 
 // Load gathers the keys for a policy.
@@ -83,15 +83,15 @@ func (s *Store) Load(policy Policy) (*Trust, error) {
 	}
 	if len(policy.Pinned) > 0 {
 		entries, err := parsePinned(policy)
-		trust.sources, trust.policy.Mode = []source{{entries: entries}}, Strict
+		trust.sources, trust.policy.Mode = []source{{table: table{entries: entries}}}, Strict
 		return trust, err
 	}
 	for _, path := range slices.Concat(policy.UserFiles, policy.GlobalFiles) {
-		entries, err := s.files.Get(path)
+		read, err := s.files.Get(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, refusal(policy, "%s cannot be read: %v.", path, err)
 		}
-		trust.sources = append(trust.sources, source{path, entries})
+		trust.sources = append(trust.sources, source{path, read})
 	}
 	return trust, nil
 }
@@ -122,12 +122,12 @@ func PinnedLines(policy Policy) ([]string, error) {
 	return lines, err
 }
 
-// entries yields the lines that have the marker, each with its file.
-func (t *Trust) entries(marker string) iter.Seq2[string, *entry] {
+// candidates yields the lines with the marker that may cover the name, each with its file.
+func (t *Trust) candidates(marker, name string) iter.Seq2[string, *entry] {
 	return func(yield func(string, *entry) bool) {
 		for _, s := range t.sources {
-			for i := range s.entries {
-				if e := &s.entries[i]; e.marker == marker && !yield(s.path, e) {
+			for e := range s.candidates(marker, name) {
+				if !yield(s.path, e) {
 					return
 				}
 			}
@@ -138,7 +138,7 @@ func (t *Trust) entries(marker string) iter.Seq2[string, *entry] {
 // lists reports whether the key is filed under the name. Comparing keys first avoids most hashing.
 func (t *Trust) lists(marker, name string, key ssh.PublicKey) bool {
 	wire := string(key.Marshal())
-	for _, e := range t.entries(marker) {
+	for _, e := range t.candidates(marker, name) {
 		if e.key == wire && e.covers(name) {
 			return true
 		}
@@ -158,7 +158,7 @@ func (t *Trust) Order(algorithms []string) []string {
 		types = t.keyTypes(t.policy.Host)
 	}
 	hasAuthority := false
-	for _, e := range t.entries(markerAuthority) {
+	for _, e := range t.candidates(markerAuthority, t.policy.name()) {
 		hasAuthority = hasAuthority || e.covers(t.policy.name()) || e.covers(t.policy.Host)
 	}
 	rank := func(algorithm string) int {
@@ -178,19 +178,20 @@ func (t *Trust) Order(algorithms []string) []string {
 
 // keyTypes are the types on record for the name. If the files hold one type only, nothing else
 // could verify, and no name needs hashing to learn that.
-func (t *Trust) keyTypes(name string) []string {
-	collect := func(wanted func(*entry) bool) (types []string) {
-		for _, e := range t.entries(markerNone) {
-			if !slices.Contains(types, e.keyType) && wanted(e) {
-				types = append(types, e.keyType)
-			}
-		}
-		return types
+func (t *Trust) keyTypes(name string) (types []string) {
+	var all []string
+	for _, s := range t.sources {
+		all = including(all, s.keyTypes()...)
 	}
-	if all := collect(func(*entry) bool { return true }); len(all) <= 1 {
+	if len(all) <= 1 {
 		return all
 	}
-	return collect(func(e *entry) bool { return e.covers(name) })
+	for _, e := range t.candidates(markerNone, name) {
+		if !slices.Contains(types, e.keyType) && e.covers(name) {
+			types = append(types, e.keyType)
+		}
+	}
+	return types
 }
 
 // Verify checks the key that a server showed, and records it if it is new and the policy allows.
@@ -223,7 +224,7 @@ func (t *Trust) check(shown ssh.PublicKey) (isNew bool, err error) {
 	if certificate != nil && t.listsAtAnyPort(markerAuthority, certificate.SignatureKey) {
 		return false, t.checkCertificate(certificate)
 	}
-	for path, e := range t.entries(markerNone) {
+	for path, e := range t.candidates(markerNone, t.policy.name()) {
 		if e.covers(t.policy.name()) {
 			return false, t.changed(key, path, e.line)
 		}

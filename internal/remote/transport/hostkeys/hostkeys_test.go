@@ -1,7 +1,10 @@
 package hostkeys
 
 import (
+	"crypto/ecdsa"
 	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -61,13 +64,41 @@ func TestLines(t *testing.T) {
 		{"web KEY\n[web]:2222 OTHER", 2222, "changed"},
 		{"web KEY\n@revoked * KEY", 22, "@revoked"},
 	} {
-		policy := policyFor(t, strings.NewReplacer("KEY", text(1), "OTHER", text(2)).Replace(c.content))
-		policy.Port = c.port
-		if err := verify(NewStore(), policy, key(1)); c.refusal == "" {
-			assert.NoError(t, err, c.content)
-		} else {
-			assert.ErrorContains(t, err, c.refusal, c.content)
+		for _, rest := range []string{"", enoughToIndex} {
+			policy := policyFor(t, strings.NewReplacer("KEY", text(1), "OTHER", text(2)).Replace(c.content)+rest)
+			policy.Port = c.port
+			if err := verify(NewStore(), policy, key(1)); c.refusal == "" {
+				assert.NoError(t, err, c.content)
+			} else {
+				assert.ErrorContains(t, err, c.refusal, c.content)
+			}
 		}
+	}
+}
+
+var enoughToIndex = strings.Repeat("\ndb "+text(3), maxUnindexed+1) + "\n"
+
+// ecdsaText is a key of another type.
+func ecdsaText(t testing.TB) string {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	require.NoError(t, err)
+	public, err := ssh.NewPublicKey(&private.PublicKey)
+	require.NoError(t, err)
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public)))
+}
+
+func TestLinesAfterTheIndexCount(t *testing.T) {
+	store, policy := NewStore(), policyFor(t, enoughToIndex)
+	require.ErrorContains(t, verify(store, policy, key(1)), "unknown")
+	added := "web " + ecdsaText(t) + "\n@revoked db " + text(3) + "\n"
+	require.NoError(t, os.WriteFile(policy.UserFiles[0], []byte(enoughToIndex+added), 0o600))
+
+	for host, first := range map[string]string{"web": ssh.KeyAlgoECDSA256, "db": ssh.KeyAlgoED25519} {
+		policy.Host = host
+		trust, err := store.Load(policy)
+		require.NoError(t, err)
+		assert.Equal(t, first, trust.Order([]string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256})[0], host)
+		assert.False(t, trust.Allows(key(3)), host)
 	}
 }
 
@@ -112,19 +143,28 @@ func TestPinnedKeysReplaceTheFiles(t *testing.T) {
 	require.ErrorContains(t, verify(NewStore(), policy, key(2)), "item 2 of host-keys")
 }
 
-func BenchmarkTenThousandHashedHosts(b *testing.B) {
-	const hosts = 10_000
-	var content strings.Builder
-	for i := range hosts {
-		fmt.Fprintln(&content, knownhosts.HashHostname(fmt.Sprint("web", i)), text(i))
-	}
-	store, policy := NewStore(), policyFor(b, content.String())
-	require.NoError(b, os.Chtimes(policy.UserFiles[0], time.Time{}, time.Unix(0, 0)))
-	for i := 0; b.Loop(); i = (i + 7919) % hosts {
-		policy.Host = fmt.Sprint("web", i)
-		trust, err := store.Load(policy)
-		require.NoError(b, err)
-		trust.Order(ssh.SupportedAlgorithms().HostKeys)
-		require.NoError(b, trust.Verify(key(i)))
+// BenchmarkLogin checks one host of 100,000, which each have two types of key.
+func BenchmarkLogin(b *testing.B) {
+	const hosts = 100_000
+	second := ecdsaText(b)
+	for form, written := range map[string]func(string) string{"plain": strings.ToLower, "hashed": knownhosts.HashHostname} {
+		b.Run(form, func(b *testing.B) {
+			var content strings.Builder
+			for i := range hosts {
+				name := fmt.Sprint("web", i)
+				fmt.Fprintf(&content, "%s %s\n%s %s\n", written(name), text(i), written(name), second)
+			}
+			store, policy := NewStore(), policyFor(b, content.String())
+			require.NoError(b, os.Chtimes(policy.UserFiles[0], time.Time{}, time.Unix(0, 0)))
+			_, err := store.Load(policy)
+			require.NoError(b, err)
+			for i := 0; b.Loop(); i = (i + 7919) % hosts {
+				policy.Host = fmt.Sprint("web", i)
+				trust, err := store.Load(policy)
+				require.NoError(b, err)
+				trust.Order(ssh.SupportedAlgorithms().HostKeys)
+				require.NoError(b, trust.Verify(key(i)))
+			}
+		})
 	}
 }

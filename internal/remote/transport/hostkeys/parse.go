@@ -40,20 +40,22 @@ func (e *entry) covers(name string) bool {
 }
 
 // parse reads only the new lines of a file that grew, as it does for each first-seen host.
-func parse(text []byte, previous filecache.Version[[]entry]) []entry {
-	var entries []entry
+func parse(text []byte, previous filecache.Version[table]) (read table) {
 	line := 0
 	if added, grew := bytes.CutPrefix(text, previous.Text); grew && bytes.HasSuffix(previous.Text, []byte("\n")) {
-		entries, line, text = previous.Value, bytes.Count(previous.Text, []byte("\n")), added
+		read, line, text = previous.Value, bytes.Count(previous.Text, []byte("\n")), added
 	}
 	for content := range strings.Lines(string(text)) {
 		line++
 		if e, ok := parseLine(content); ok {
 			e.line = line
-			entries = append(entries, e)
+			read.entries = append(read.entries, e)
 		}
 	}
-	return entries
+	if len(read.entries)-read.index.size > maxUnindexed {
+		read.index = indexOf(read.entries)
+	}
+	return read
 }
 
 // parseLine passes over what it cannot use, as OpenSSH does.
