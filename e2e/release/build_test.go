@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,12 +36,18 @@ func buildAll() error {
 	return errors.Join(err, goInstall())
 }
 
-// installVersion is new for each test run, so that no cached copy of the module can stand in for it.
-func installVersion() string { return "v0.0.1-" + filepath.Base(built()) }
+// installVersion stays the same for a checkout, so that only the packages which changed are compiled again.
+func installVersion() string {
+	return fmt.Sprintf("v0.0.1-tree%x", crc32.ChecksumIEEE([]byte(labtest.Root())))
+}
 
 // goInstall tags the working tree in a new repository, and installs from there. One program is enough,
 // as the packaged worker is built from the same files.
 func goInstall() error {
+	// A run that was cut short may have left its snapshot.
+	if err := forgetModule(); err != nil {
+		return err
+	}
 	repository := built("rivet.git")
 	env := []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_DIR=" + repository, "GIT_WORK_TREE=" + labtest.Root()}
 	for _, arguments := range [][]string{
