@@ -21,10 +21,12 @@ module Rivet
         # The block gives the directories of all gems.
         def candidates
           return yield unless Thread.current[:rivet_searching]
-          return @candidates if @gems == Gem::Specification.stubs
 
-          @gems = Gem::Specification.stubs.dup
-          @candidates = yield.select { |directory| File.directory?(File.join(directory, 'puppet')) }
+          unless @gems == Gem::Specification.stubs
+            @candidates = yield.select { |directory| File.directory?(File.join(directory, 'puppet')) }
+            @gems = Gem::Specification.stubs.dup
+          end
+          @candidates
         end
       end
 
