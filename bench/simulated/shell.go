@@ -43,7 +43,7 @@ func (o *operation) state() string {
 	return "claimed"
 }
 
-// shell plays /bin/sh with internal/remote/journal/journal.sh loaded, in internal/remote/shell's framing.
+// shell plays /bin/sh with internal/remote/journal's scripts loaded, in internal/remote/shell's framing.
 type shell struct {
 	fleet   *Fleet
 	target  int
@@ -172,7 +172,7 @@ func (s *shell) call(function string, arguments []string) (started bool) {
 	case "rv_processes":
 		// It has none to list, so a job that is being stopped ends at once.
 		op.end(nil, "143")
-	case "rv_collect", "rv_forget":
+	case "rv_collect", "rv_retire", "rv_forget":
 		if op.started && !op.collected {
 			f.busy--
 		}

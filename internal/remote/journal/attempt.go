@@ -63,7 +63,7 @@ func (e *execution) leave(ctx context.Context, remote *remote) {
 			return
 		}
 	}
-	remote.hangUp(ctx)
+	remote.hangUp(ctx, releasePatience)
 }
 
 // untilStopped bounds the steps before the launch, which a cancel or timeout can simply cut off.

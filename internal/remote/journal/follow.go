@@ -15,6 +15,8 @@ const (
 	// lingerGrace is how long output is awaited from the processes that a job leaves behind. A filter
 	// such as tee needs a moment, and a daemon must not hold up the result.
 	lingerGrace = 500 * time.Millisecond
+	// launchPatience is how long a runner may take to note its start. One that is killed before then wakes nobody.
+	launchPatience = time.Minute
 )
 
 // follow collects a job's output until it ends. Only the shell that launched it is woken at the
@@ -27,6 +29,7 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 		pause = max(pause, e.OutputLag)
 	}
 	var lingeringSince time.Time
+	launchedAt := time.Now()
 	for atOnce := !launchedHere; ; {
 		if !atOnce {
 			ended, err := e.wait(ctx, remote, pause, stopping)
@@ -55,7 +58,8 @@ func (e *execution) follow(ctx context.Context, remote *remote, launchedHere boo
 			pause, stopping = lingerGrace, true // It is too late to stop it.
 			continue
 		}
-		if !now.state.hasProcesses() && (now.state != claimed || woken || now.token != e.token) {
+		mayYetStart := now.state == claimed && now.token == e.token && !woken && time.Since(launchedAt) < launchPatience
+		if !now.state.hasProcesses() && !mayYetStart {
 			if launchedHere && !woken && now.state == exited && remote.name != "" {
 				_, _ = e.wait(ctx, remote, lingerGrace, true) // The wake is on its way, and lets the shell be kept.
 			}
@@ -108,11 +112,11 @@ func (e *execution) conclude(ctx context.Context, remote *remote, now status) (R
 		return e.neverStarted(now.stop, nil), nil
 	case now.state == claimed && now.token == e.token:
 		return e.withdraw(ctx, remote, "", fault.New(fault.TaskFile,
-			"Could not start the work on %s, as its journal cannot be written. Is the disk full?", e.Host.Name).
+			"Could not start the work on %s, as its journal cannot be written or no process could be started. Is the disk or the memory full?", e.Host.Name).
 			WithCode(fault.CodeWrite))
 	case e.ReadOnly:
 		remote.release(true)
-		remote.hangUp(ctx)
+		remote.hangUp(ctx, releasePatience)
 		e.spool = spool{}
 		return Result{}, fault.New(fault.Connect, "The process on %s vanished, as it would in a reboot.", e.Host.Name).
 			WithCode(fault.CodeExec).Retryable()

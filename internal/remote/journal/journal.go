@@ -92,7 +92,7 @@ type Operation struct {
 	// Shells, if set, may supply the shell, and keep it afterwards.
 	Shells *Shells
 	// MayHandOver tells a job of its shell and its journal, if the shell may be kept. The job can then
-	// leave a process behind, and have it do a later job's work: see "helper" in journal.sh.
+	// leave a process behind, and have it do a later job's work: see "helper" in runner.sh.
 	MayHandOver bool
 
 	// Retries bounds the extra attempts to reach the host before the job has started.
@@ -182,7 +182,7 @@ func (e *execution) try(ctx context.Context, failures int) (again bool, err erro
 func (r *Runner) Tidy(ctx context.Context, op Operation) {
 	e := &execution{Operation: op, runner: r}
 	if remote, err := e.connect(ctx); err == nil {
-		defer remote.hangUp(ctx)
+		defer remote.hangUp(ctx, releasePatience)
 		if status, err := remote.ask(ctx, "rv_status"); err == nil && (status.state == exited || status.state == lingering) {
 			remote.release(op.ReadOnly)
 		}

@@ -1,25 +1,11 @@
-# shellcheck shell=sh disable=SC2154,SC3067
-# The journal's half on the target. Rivet defines say and must, and calls these functions.
-# (test -O is not POSIX, but dash, bash, BusyBox, ksh and zsh all have it.)
-#
-# An operation is one append-only file, beside its spools ID.out and ID.err:
-#
-#   claim TOKEN                  the first one counts
-#   start ATTEMPT PID IDENTITY   runs only if no start or stop comes before it
-#   files DIRECTORY              to be removed if the runner cannot do it
-#   pump PID                     copies one of the job's two pipes to its spool
-#   helper PID                   works for the job, in a session of its own; it looks for a stop after this
-#   stop REASON
-#   full                         a spool took no more, so output is missing
-#   ended CODE                   the job has, but its pipes may hold more
-#   exit CODE | killed           the spools are whole
-#   collected
-#
-# Short appends are atomic, so the first line of a kind wins without any lock. They also land in
-# a block that is already allocated, so a full disk does not lose the exit status.
+# shellcheck shell=sh disable=SC2034,SC2154,SC3067
+# The journal, as Rivet's shell on the target uses it. Rivet defines say and must, loads runner.sh,
+# and calls these functions. (test -O is not POSIX, but dash, bash, BusyBox, ksh and zsh all have it.)
 
 # A shell finds these once.
 rv_uid='' rv_boot=''
+# The emptied files that rv_sweep is to remove.
+rv_spent=''
 
 rv_trusted() {
   if [ -L "$1" ] || [ ! -O "$1" ]; then
@@ -84,59 +70,10 @@ rv_settings() {
 }
 
 # shellcheck disable=SC3013 # Every sh has -ef.
-rv_again() { [ . -ef "$PWD" ] && [ "$(rv_settings)" = "$rv_login" ] || exit; }
-
-rv_append() {
-  if [ -L "$rv_op" ] || { [ -e "$rv_op" ] && [ ! -O "$rv_op" ]; }; then
-    echo "$rv_op is a link or belongs to another user, so Rivet will not use it. Remove it."
-    return 1
-  fi
-  echo "$*" >>"$rv_op" || { echo "Could not write $rv_op. Is the disk full?"; return 1; }
-}
-
-rv_read() {
-  rv_token='' rv_owner='' rv_pid='' rv_identity='' rv_files='' rv_stop='' rv_exit='' rv_collected='' rv_full=''
-  rv_pumps='' rv_whole='' rv_helper=''
-  [ -O "$rv_op" ] && [ ! -L "$rv_op" ] || return 0
-  while read -r rv_kind rv_rest; do
-    case $rv_kind in
-    claim) rv_token=${rv_token:-$rv_rest} ;;
-    start)
-      [ -z "$rv_owner$rv_stop" ] || continue
-      rv_owner=${rv_rest%% *} rv_rest=${rv_rest#* }
-      rv_pid=${rv_rest%% *} rv_identity=${rv_rest#* }
-      ;;
-    files) rv_files=$rv_rest ;;
-    stop) [ -n "$rv_exit" ] || rv_stop=${rv_stop:-$rv_rest} ;;
-    pump) rv_pumps="$rv_pumps $rv_rest" ;;
-    helper) rv_helper=$rv_rest ;;
-    ended) rv_exit=${rv_exit:-$rv_rest} rv_files='' rv_helper='' ;;
-    exit) rv_exit=${rv_exit:-$rv_rest} rv_files='' rv_whole=yes ;;
-    killed) rv_exit=${rv_exit:-137} rv_whole=yes ;;
-    collected) rv_collected=yes ;;
-    full) rv_full=yes ;;
-    esac
-  done <"$rv_op"
-}
-
-# rv_stat PID: split /proc/PID/stat, and fail for a process that has ended.
-rv_stat() {
-  read -r rv_fields <"/proc/$1/stat" || return
-  # shellcheck disable=SC2086
-  set -- ${rv_fields##*) }
-  rv_doing=$1 rv_parent=$2 rv_group=$3 rv_session=$4 rv_started=${20}
-  [ "$1" != Z ]
-}
-
-# rv_identify PID: a process is known by its start time too, as its number may be reused.
-rv_identify() {
-  if [ -r /proc/self/stat ]; then
-    rv_stat "$1" || return
-  else
-    rv_started=$(ps -o lstart= -p "$1" | tr -d ' ')
-    [ -n "$rv_started" ] || return
-  fi
-  rv_found=$rv_boot/$rv_started
+rv_again() {
+  [ . -ef "$PWD" ] && [ "$(rv_settings)" = "$rv_login" ] && return
+  rv_sweep
+  exit 1
 }
 
 # The start time that ps gives is a date, which tells boots apart by itself.
@@ -222,97 +159,31 @@ rv_stage() {
   trap exit HUP PIPE TERM
 }
 
-rv_write() { printf %s "$2" >"$1" || { echo "Could not write $1. Is the disk full?"; return 1; }; }
-
 rv_executable() {
   [ -x "$1" ] || { echo "$1 cannot be run, as its file system is mounted noexec. Set tmpdir to another."; return 1; }
 }
 
 rv_handover() {
   # shellcheck disable=SC2016
-  printf '%s\n' "$rv_library" '{ read -r rv_op; read -r rv_home; read -r rv_boot; read -r rv_umask; } <<\END' \
+  printf '%s\n' "$rv_say" "$rv_library" '{ read -r rv_op; read -r rv_home; read -r rv_boot; read -r rv_umask; } <<\END' \
     "$rv_op" "$rv_home" "$rv_boot" "$rv_umask" END "$1"
-}
-
-# Starts a shell on stdin in a session of its own, and returns. It must not be a background job,
-# whose children could never hear SIGINT. Without -f, a second setsid finds itself a leader, and so forks.
-rv_detach() {
-  if command -v setsid >/dev/null; then
-    setsid -f /bin/sh || exec setsid setsid /bin/sh
-  else
-    exec perl -MPOSIX -e 'fork and exit; setsid; exec "/bin/sh"'
-  fi
 }
 
 rv_can_detach() {
   command -v setsid >/dev/null || command -v perl >/dev/null || { echo "Rivet needs setsid or perl. Install either."; return 1; }
 }
 
-# rv_launch SCRIPT: run SCRIPT, which ends in rv_run. Its stdout closes when it ends, which wakes Rivet.
+# rv_launch SCRIPT: run SCRIPT, which ends in rv_run, in a session of its own, and return. It must not be
+# a background job, whose children could never hear SIGINT. BusyBox's setsid refuses -f with status 1,
+# and there a second setsid finds itself a leader, and so forks.
 rv_launch() {
   rv_staged=''
-  rv_handover "$1" | rv_detach | {
-    exec 3<&0
-    (
-      read -r rv_rest <&3
-      say wake
-    ) &
-  }
+  if command -v setsid >/dev/null; then
+    rv_handover "$1" | setsid -f /bin/sh || { [ $? = 1 ] && rv_handover "$1" | setsid setsid /bin/sh; }
+  else
+    rv_handover "$1" | perl -MPOSIX -e 'fork and exit; setsid; exec "/bin/sh"'
+  fi || say wake
 }
-
-# rv_run ATTEMPT DIRECTORY TOKEN BLOCKS: in the detached shell, run rv_job if this attempt is the
-# first, and the claim is still the one that the controller confirmed.
-rv_run() {
-  trap '' HUP INT TERM
-  rv_read
-  if [ "$rv_token" = "$3" ] && [ -z "$rv_owner" ] && rv_identify $$ &&
-    true >>"$rv_op.out" && true >>"$rv_op.err" && rv_append start "$1" $$ "$rv_found"; then
-    rv_read
-  fi
-  if [ "$rv_owner" != "$1" ] || [ "$rv_token" != "$3" ]; then
-    [ -z "$2" ] || rm -rf "$2"
-    return
-  fi
-  [ -z "$2" ] || printf 'files %s\n' "$2" >>"$rv_op"
-  # The job gets pipes, since a file would be emptied by whatever opens /dev/stdout.
-  { rv_work "$2" | (rv_copy err "$4"); } 4>&1 | (rv_copy out "$4")
-  rv_read
-  [ -z "$rv_exit" ] || [ -n "$rv_collected" ] || rv_append exit "$rv_exit"
-}
-
-# rv_work DIRECTORY: run the job, with descriptor 4 as its stdout and 1 as its stderr.
-rv_work() {
-  rv_fed
-  rv_code=$?
-  [ -z "$1" ] || rm -rf "$1"
-  rv_append ended "$rv_code" >/dev/null
-}
-
-# The runner's script defines rv_fed to call this in a subshell, with the job's input.
-rv_begin() {
-  exec 2>&1 >&4 4>&-
-  trap - HUP INT TERM
-  # A signal that came before this point went unheard.
-  rv_read
-  [ -z "$rv_stop" ] || exit 143
-  umask "$rv_umask" && rv_job
-}
-
-# rv_copy STREAM BLOCKS: spool stdin up to a size, and discard the rest, so that a writer neither
-# fills the disk nor dies of a broken pipe. Unlike head, cat holds nothing back.
-rv_copy() {
-  trap '' XFSZ
-  exec 3<&0 4>&- >/dev/null
-  ulimit -f "$2"
-  cat <&3 >>"$rv_op.$1" &
-  rv_append pump $!
-  wait $! && return
-  [ ! -e "$rv_op.$1" ] || rv_append full
-  exec cat
-}
-
-# rv_long SUFFIX TEXT: put code that is too long for an argument in a file.
-rv_long() { (umask 077 && rv_write "$rv_op.$1" "$2" >&2) || exit 126; }
 
 # rv_poll STDOUT_OFFSET STDERR_OFFSET STDOUT_SIZE STDERR_SIZE. The status comes first: once it says
 # that the job has ended, the output after it is whole, unless the spools were removed meanwhile.
@@ -355,17 +226,31 @@ rv_processes() {
   fi
 }
 
+# The functions that release an operation go by its last status.
 rv_remove() { rm -rf "$@" "$rv_op.out" "$rv_op.err" "$rv_op.room" "$rv_op.code" "$rv_op.tty" ${rv_files:+"$rv_files"}; }
 
 # The claim stays, so that a late attempt finds it.
-rv_collect() {
-  rv_read
-  rv_append collected && rv_remove
+rv_collect() { rv_append collected && rv_remove; }
+
+rv_forget() { rv_remove "$rv_op"; }
+
+# rv_collect for a shell that serves many jobs. Emptying a file takes no process, so one rm serves a batch.
+rv_retire() {
+  if [ -z "$rv_whole" ] || [ -n "$rv_files" ]; then
+    rv_collect
+  elif rv_append collected; then
+    for rv_kind in out err code tty; do
+      [ ! -s "$rv_op.$rv_kind" ] || true >"$rv_op.$rv_kind"
+      [ ! -e "$rv_op.$rv_kind" ] || rv_spent="$rv_spent $rv_id.$rv_kind"
+    done
+    [ ${#rv_spent} -lt 2000 ] || rv_sweep
+  fi
 }
 
-rv_forget() {
-  rv_read
-  rv_remove "$rv_op"
+rv_sweep() {
+  # shellcheck disable=SC2086
+  [ -z "$rv_spent" ] || (cd "$rv_home/journal" && exec rm -f -- $rv_spent)
+  rv_spent=''
 }
 
 rv_prune() {

@@ -367,6 +367,8 @@ func TestOutages(t *testing.T) {
 			labtest.Run(t, "h2", gate)
 			assert.Equal(t, "begun\ndone\n", string(finish(t, op).Stdout))
 
+			assert.Equal(t, "0\n1\n2\n", string(finish(t, operation(host, "ls /proc/$$/fd; true")).Stdout))
+
 			flood := finish(t, operation(host, "echo a >&2; echo b >/dev/stderr; sleep 5 & head -c 17000000 /dev/zero"))
 			assert.True(t, flood.Truncated)
 			assert.Zero(t, flood.ExitCode)

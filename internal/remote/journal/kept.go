@@ -80,7 +80,7 @@ func (s *Shells) keep(key string, shell *remote, runner *Runner) bool {
 	runner.kept.Add(1)
 	s.idle[key] = &keptShell{remote: shell, runner: runner, expiry: time.AfterFunc(keepFor, func() {
 		if expired := s.take(key); expired != nil {
-			expired.Close()
+			expired.hangUp(context.Background(), keptPatience)
 		}
 	})}
 	return true
@@ -95,11 +95,6 @@ func (s *Shells) Close() {
 	s.closed = true
 	for key := range s.idle {
 		shell := s.remove(key)
-		closing.Go(func() {
-			ctx, stop := context.WithTimeout(context.Background(), keptPatience)
-			defer stop()
-			shell.Settle(ctx)
-			shell.Close()
-		})
+		closing.Go(func() { shell.hangUp(context.Background(), keptPatience) })
 	}
 }

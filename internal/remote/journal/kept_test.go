@@ -47,6 +47,16 @@ func TestAShellIsKeptOnlyWhileANewLoginWouldBeTheSame(t *testing.T) {
 	assert.NotEqual(t, third, fourth)
 	assert.Equal(t, "once\n", output, "a shell that has gone costs no retry")
 
+	for range 8 {
+		busy, output := step("echo out; echo err >&2; ls /proc/$$/fd; true")
+		assert.Equal(t, fourth, busy)
+		assert.Equal(t, "out\n0\n1\n2\n", output, "a job holds nothing of the shell's")
+	}
+	earlier := last
+	step("")
+	const inJournal = "cd ~deploy/.rivet-state/journal && "
+	assert.Equal(t, "0", labtest.Run(t, "h2", inJournal+"cat "+earlier+".out "+earlier+".err | wc -c"), "a busy shell empties each spool at once")
+
 	shells.Close()
-	assert.Equal(t, last, labtest.Run(t, "h2", "cd ~deploy/.rivet-state/journal && ls -d "+last+"*"), "the last job's output is removed")
+	assert.Equal(t, last, labtest.Run(t, "h2", inJournal+"ls -d "+last+"* "+earlier+".* 2>/dev/null; true"), "and removes them in the end")
 }

@@ -93,3 +93,19 @@ func TestALoginThatIsTurnedAwayGivesTheHostsWords(t *testing.T) {
 		assert.NotContains(t, failure.Msg, "sudo")
 	}
 }
+
+func TestAJobThatCannotBeDetachedNeverStarts(t *testing.T) {
+	t.Parallel()
+	prepare(t, `useradd -m -p '*' -s /bin/bash tied && cd ~tied && mkdir bin && sed -i '1i PATH=~/bin:$PATH' .bashrc && ln -s /bin/false bin/setsid`)
+	result := finish(t, operation(ssh("h1", "tied"), "true"))
+	require.NotNil(t, result.Failure)
+	assert.Contains(t, result.Failure.Msg, "no process could be started")
+	assert.False(t, result.Started)
+}
+
+func TestARunnerThatIsKilledIsMissedThoughItWakesNobody(t *testing.T) {
+	t.Parallel()
+	result := finish(t, onceStarted(operation(ssh("h1", "root"), "kill -9 0"), func() {}))
+	require.NotNil(t, result.Failure)
+	assert.Equal(t, fault.OutcomeUnknown, result.Failure.Kind)
+}

@@ -17,13 +17,18 @@ import (
 	"github.com/rivet/rivet/internal/remote/shellquote"
 )
 
-//go:embed journal.sh
-var source string
+var (
+	//go:embed journal.sh
+	journalSource string
+	//go:embed runner.sh
+	runnerSource string
+)
 
-// library is journal.sh without what only people read, as bash reads stdin a byte at a time.
+// library is both scripts without what only people read, as bash reads stdin a byte at a time.
 var library = sync.OnceValue(func() string {
-	code := regexp.MustCompile(`(?m)^ *(#.*)?\n|^ +`).ReplaceAllString(source, "")
-	return "rv_library=" + shellquote.Word(code) + "\neval \"$rv_library\""
+	prose := regexp.MustCompile(`(?m)^ *(#.*)?\n|^ +`)
+	return prose.ReplaceAllString(journalSource, "") +
+		"rv_library=" + shellquote.Word(prose.ReplaceAllString(runnerSource, "")) + "\neval \"$rv_library\""
 })
 
 type state string
@@ -96,8 +101,10 @@ type remote struct {
 	// opening is the call of rv_open, until an exchange has carried it.
 	opening string
 	// name is set for a shell that may be kept.
-	name                  string
-	heardEnd, hasReleased bool
+	name     string
+	heardEnd bool
+	// released counts the operations that the shell has finished with.
+	released int
 }
 
 func (e *execution) connect(ctx context.Context) (*remote, error) {
@@ -151,7 +158,11 @@ func (r *remote) requestStop(ctx context.Context, reason Reason) (status, error)
 	return r.ask(ctx, "rv_append stop "+string(reason)+"; rv_status")
 }
 
-const releasePatience = 15 * time.Second
+const (
+	releasePatience = 15 * time.Second
+	// busyShell is the number of operations after which a shell is expected to serve many more.
+	busyShell = 4
+)
 
 // release has the spool removed, and does not wait for that. The result is already kept, so a failure
 // only leaves work for the pruning that some later shell does.
@@ -160,18 +171,23 @@ func (r *remote) release(withClaim bool) {
 	script := "rv_collect"
 	if withClaim {
 		script = "rv_forget"
+	} else if r.released >= busyShell {
+		script = "rv_retire"
 	}
-	if !r.hasReleased && rand.N(pruneOneIn) == 0 {
+	if r.released == 0 && rand.N(pruneOneIn) == 0 {
 		script += "; rv_prune"
 	}
-	r.hasReleased = true
+	r.released++
 	r.Post(script)
 }
 
 // hangUp waits for what was released to be removed.
-func (r *remote) hangUp(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
+func (r *remote) hangUp(ctx context.Context, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
+	if r.released > busyShell {
+		r.Post("rv_sweep")
+	}
 	r.Settle(ctx)
 	r.Close()
 }

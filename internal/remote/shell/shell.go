@@ -21,10 +21,11 @@ import (
 const answerTimeout = 2 * time.Minute
 
 // preamble gives scripts `say TAG ARGS`, which starts a part, and `must CODE COMMAND...`, which
-// turns a command's failure into the error of the exchange.
+// turns a command's failure into the error of the exchange. $rv_say defines say in another shell.
 const preamble = `exec 2>/dev/null
 rv_marker=%s
-say() { printf '\036%%s %%s\n' "$rv_marker" "$*"; }
+rv_say="say() { printf '\036%%s %%s\n' $rv_marker \"\$*\"; }"
+eval "$rv_say"
 must() { say try "$1"; shift; "$@" 2>&1 || { say failed; return 1; }; }
 `
 
