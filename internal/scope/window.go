@@ -27,7 +27,8 @@ func (p *Part) SharesWindow() bool { return p.Run.ID != p.Run.Root && p.Root.Spe
 // Places are rows, so they hold across workers, and while a job outlives its worker.
 func (p *Part) TakeSlot(ctx context.Context, step store.StepKey, window int, mayHaveOne bool) error {
 	r := p.Root
-	if mayHaveOne {
+	// While nobody waits, steps ask side by side, and so share a commit.
+	if mayHaveOne || len(r.slotLine) == 0 {
 		if has, err := r.Store.TakeSlot(ctx, p.Run, step, window); has || err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"time"
 
+	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/remote/journal"
 	"github.com/rivet/rivet/internal/wire"
 )
@@ -22,14 +23,14 @@ type Ledger struct {
 func (l Ledger) Confirm(ctx context.Context, token string) (claim journal.Claim, err error) {
 	var at int64
 	// The update changes only a presumed claim. It is always made, so that the existing row is returned.
-	err = l.Store.transact(ctx, func(tx *sql.Tx) error {
-		return tx.QueryRowContext(ctx, `
+	err = l.Store.commitTogether(ctx, stepChange{apply: func(ctx context.Context, tx *sql.Tx) ([]record.Event, error) {
+		return nil, tx.QueryRowContext(ctx, `
 			INSERT INTO claims (run, position, step, try, token, claimed_at) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (run, position, step, try) DO UPDATE
 			SET token = CASE WHEN claims.token = $7 AND excluded.token <> $8 THEN excluded.token ELSE claims.token END
 			RETURNING token, claimed_at`,
 			l.Run, l.Position, l.Step, l.Try, token, time.Now().UnixMicro(), presumed, journal.Abandoned).Scan(&claim.Token, &at)
-	})
+	}})
 	claim.At = timeOf(at)
 	return claim, err
 }

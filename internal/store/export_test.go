@@ -61,3 +61,12 @@ func (s *Store) Disconnect() {
 	s.reader.SetMaxIdleConns(0)
 	s.writer.SetMaxIdleConns(0)
 }
+
+// ChangesBehindTheWriter counts those that will share the next commit. It is -1 until a first one
+// waits for the writer.
+func (s *Store) ChangesBehindTheWriter() int {
+	if s.writer.Stats().WaitCount == 0 {
+		return -1
+	}
+	return len(s.line.snapshot()) - 1
+}

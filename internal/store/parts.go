@@ -68,25 +68,26 @@ func (s *Store) TakeSlot(ctx context.Context, part record.Run, step StepKey, win
 	if err := s.reader.QueryRowContext(ctx, look, part.Root, part.ID, position).Scan(&taken, &own); err != nil || own > 0 || taken >= window {
 		return own > 0, classify(err)
 	}
-	err = s.transact(ctx, func(tx *sql.Tx) error {
+	err = s.commitTogether(ctx, stepChange{apply: func(ctx context.Context, tx *sql.Tx) ([]record.Event, error) {
+		isDue = true
 		if err := lockRun(ctx, tx, part.Root); err != nil {
-			return err
+			return nil, err
 		}
 		if err := tx.QueryRowContext(ctx, look, part.Root, part.ID, position).Scan(&taken, &own); err != nil {
-			return err
+			return nil, err
 		}
 		if has = own > 0 || taken < window; !has {
-			return nil
+			return nil, nil
 		}
 		if err := tx.QueryRowContext(ctx, `SELECT count(*) > 0 FROM runs WHERE id = $1 AND finished_at = 0
 			AND NOT EXISTS (SELECT 1 FROM steps WHERE run = $1 AND position = $2 AND step = $3)`,
 			part.ID, position, step.Step).Scan(&isDue); err != nil || !isDue {
-			return err
+			return nil, err
 		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO slots (run, position, root) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 			part.ID, position, part.Root)
-		return err
-	})
+		return nil, err
+	}})
 	if err == nil && !isDue {
 		return false, ErrSettled
 	}

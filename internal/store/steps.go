@@ -47,7 +47,8 @@ func (s *Store) SaveStep(ctx context.Context, run string, step StepResult) (reco
 }
 
 func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult) (saved int, err error) {
-	err = s.transactWithEvents(ctx, func(tx *sql.Tx) (events []record.Event, err error) {
+	err = s.commitTogether(ctx, stepChange{logs: true, apply: func(ctx context.Context, tx *sql.Tx) (events []record.Event, err error) {
+		saved = 0
 		for _, result := range results {
 			if result.FreesSlot {
 				if _, err := tx.ExecContext(ctx, `DELETE FROM slots WHERE run = $1 AND position = $2`, run, result.Position); err != nil {
@@ -74,7 +75,7 @@ func (s *Store) saveSteps(ctx context.Context, run string, results []StepResult)
 			}
 		}
 		return events, nil
-	})
+	}})
 	return saved, err
 }
 

@@ -20,6 +20,7 @@ type Store struct {
 	project string
 	reader  *sql.DB
 	writer  writer
+	line    commitLine
 	events  eventBuffer
 	// users is the lock of SQLite's users.
 	users io.Closer
@@ -67,8 +68,8 @@ func (s *Store) transact(ctx context.Context, change func(*sql.Tx) error) error 
 	if err != nil {
 		return classify(err)
 	}
+	defer func() { _ = tx.Rollback() }() // The first error is the one that explains.
 	if err := change(tx); err != nil {
-		_ = tx.Rollback() // The first error is the one that explains.
 		return classify(err)
 	}
 	return classify(tx.Commit())
