@@ -14,6 +14,7 @@ import (
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 
@@ -99,10 +100,11 @@ func (a *Activities) Register(registry Registry) {
 	register(wire.ResolveTerraform, inScope(a, itself, a.steps.ResolveTerraform))
 	register(wire.BuildTarball, inScope(a, func(in wire.TarballRequest) string { return in.Run }, a.steps.BuildTarball))
 	register(wire.AwaitTurn, inScope(a, func(in wire.Turn) string { return in.Run }, a.steps.AwaitTurn))
-	register(wire.TakeSmallPart, inScope(a, func(in wire.SmallPart) string { return in.Run }, a.takeSmallPart))
 	register(wire.AwaitParts, inScope(a, func(in wire.Awaited) string { return in.Run }, a.awaitParts))
 	plans := &plan.Runner{Steps: a.steps, Limits: plan.DefaultLimits()}
-	register(wire.AdvancePlan, inScope(a, func(in wire.Advance) string { return in.Run }, a.afterClosingParts(plans.Advance)))
+	advance := inScope(a, func(in wire.Advance) string { return in.Run }, a.afterClosingParts(plans.Advance))
+	register(wire.AdvancePlan, advance)
+	register(wire.TakeSmallPart, a.withNextTurn(inScope(a, func(in wire.SmallPart) string { return in.Run }, a.takeSmallPart), advance))
 	register(wire.RecordFailure, inScope(a, func(in wire.Mishap) string { return in.Run }, a.steps.Fail))
 
 	for _, taken := range wire.TerraformSteps() {
@@ -119,7 +121,11 @@ func (a *Activities) hasEnded(ctx context.Context, run record.Run) bool {
 	if err != nil {
 		return errors.As(err, new(*serviceerror.NotFound))
 	}
-	return described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
+	return !isRunning(described)
+}
+
+func isRunning(described *workflowservice.DescribeWorkflowExecutionResponse) bool {
+	return described.GetWorkflowExecutionInfo().GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
 }
 
 func countStep(ctx context.Context, taken wire.Step, outcome string) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"go.temporal.io/sdk/activity"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rivet/rivet/internal/fault"
@@ -14,32 +15,59 @@ import (
 	"github.com/rivet/rivet/internal/wire"
 )
 
+// withNextTurn lets a part take its root's next turn, which spares an activity and a workflow task.
+// Whenever it does not, or the turn fails, the workflow asks for that turn as usual.
+func (a *Activities) withNextTurn(
+	take func(context.Context, wire.SmallPart) (wire.Closed, error), advance func(context.Context, wire.Advance) (wire.Progress, error),
+) func(context.Context, wire.SmallPart) (wire.SmallEnding, error) {
+	return func(ctx context.Context, part wire.SmallPart) (wire.SmallEnding, error) {
+		closed, err := take(ctx, part)
+		if err != nil || closed.Cancelled || part.Then == nil || part.HomeQueue != a.config.HomeQueue || !a.mayTakeTurn(ctx) {
+			return wire.SmallEnding{}, err
+		}
+		if progress, err := advance(ctx, *part.Then); err == nil {
+			return wire.SmallEnding{Turned: true, Progress: progress}, nil
+		}
+		return wire.SmallEnding{}, nil
+	}
+}
+
+// mayTakeTurn asks Temporal, which would start no turn of an execution that is terminated or cancelled.
+func (a *Activities) mayTakeTurn(ctx context.Context) bool {
+	info := activity.GetInfo(ctx)
+	if info.Attempt > 1 {
+		return false
+	}
+	described, err := a.config.Client.DescribeWorkflowExecution(ctx, info.WorkflowExecution.ID, info.WorkflowExecution.RunID)
+	return err == nil && isRunning(described) && !described.GetWorkflowExtendedInfo().GetCancelRequested()
+}
+
 // takeSmallPart does what a part's own workflow would: its one step on all of its targets, and its end.
-func (a *Activities) takeSmallPart(ctx context.Context, at step.Attempt, part wire.SmallPart) (nothing, error) {
+func (a *Activities) takeSmallPart(ctx context.Context, at step.Attempt, part wire.SmallPart) (wire.Closed, error) {
 	if part.Again {
 		at.Number++
 	}
 	if at.Number == 1 {
 		if _, err := a.beginCall(ctx, part.Run); err != nil {
-			return nothing{}, err
+			return wire.Closed{}, err
 		}
 	}
 	stage := wire.Stage{Run: part.Run, Step: part.Step}
 	members, err := a.listTargets(ctx, wire.Span{Stage: stage, To: part.Targets})
 	if err != nil {
-		return nothing{}, err
+		return wire.Closed{}, err
 	}
 	var all errgroup.Group
 	for _, member := range members {
 		all.Go(func() error { return a.persist(ctx, at, wire.Assignment{Stage: stage, Member: member}) })
 	}
 	if err := all.Wait(); err != nil {
-		return nothing{}, err
+		return wire.Closed{}, err
 	}
 
 	items, err := a.store.Items(ctx, at.Run)
 	if err != nil {
-		return nothing{}, err
+		return wire.Closed{}, err
 	}
 	closing := wire.Closing{Run: part.Run, Status: wire.Completed}
 	switch failed := record.CountItems(items).Failed; {
@@ -50,8 +78,9 @@ func (a *Activities) takeSmallPart(ctx context.Context, at step.Attempt, part wi
 	case failed > 0:
 		closing.Status, closing.FailedStep, closing.Error = wire.Failed, part.Step, wire.FailedOn(at.Run.Command, failed)
 	}
-	_, err = a.finishRun(ctx, closing)
-	return nothing{}, err
+	closed, err := a.finishRun(ctx, closing)
+	closed.Cancelled = closed.Cancelled || at.IsCancelled()
+	return closed, err
 }
 
 // persist takes a step on one target as Temporal would retry it, so that it holds up no other.

@@ -35,6 +35,9 @@ type tree struct {
 	launching int
 	// inherited are the open parts that an earlier execution started.
 	inherited []string
+	// chained is set while a part may take the next turn, and taken once it has.
+	chained bool
+	taken   *wire.Progress
 }
 
 // drive gives a program turns until it is done. When its history is long it continues as new with
@@ -59,6 +62,7 @@ func drive[In any](r *run, program wire.Activity, carried wire.Carried, again fu
 		if progress.Done || r.stopped() {
 			break
 		}
+		t.chain(progress)
 		for _, part := range progress.Parts {
 			t.start(part)
 		}
@@ -68,7 +72,7 @@ func drive[In any](r *run, program wire.Activity, carried wire.Carried, again fu
 		}
 		r.describe(t.headline(asking))
 		t.await(progress)
-		if !r.stopped() && (info.GetCurrentHistoryLength() > maxEvents || info.GetContinueAsNewSuggested()) {
+		if !r.stopped() && t.taken == nil && t.isLong() {
 			t.until(func() bool { return t.launching == 0 && workflow.GetSignalChannel(r.ctx, wire.SignalAnswer).Len() == 0 })
 			if !r.cancelled() {
 				r.unlabel()
@@ -80,22 +84,27 @@ func drive[In any](r *run, program wire.Activity, carried wire.Carried, again fu
 	return r.finish()
 }
 
+func (t *tree) isLong() bool {
+	info := workflow.GetInfo(t.ctx)
+	return info.GetCurrentHistoryLength() > maxEvents || info.GetContinueAsNewSuggested()
+}
+
 func (t *tree) room() int { return min(max(t.Window, minOpenParts), maxOpenParts) - len(t.Open) }
 
-// turn prefers the machine that took the last one, since a program is costly to load and may have
-// written files there.
-func (t *tree) turn() wire.Progress {
-	advance := wire.Advance{Run: t.Run, Started: t.Started, Room: t.room(), Ended: t.Ended, Answers: t.Answers, Now: workflow.Now(t.ctx)}
-	advance.Logged = t.Logged
-	t.Ended, t.Answers, t.news = nil, nil, false
-
-	step := call{activity: t.program, summary: "advance"}
-	if t.HomeQueue != "" && t.HomeQueue != workflow.GetInfo(t.ctx).TaskQueueName {
-		step.queue, step.patience = t.HomeQueue, homePatience
+func (t *tree) nextTurn() wire.Advance {
+	return wire.Advance{
+		Run: t.Run, Started: t.Started, Room: t.room(), Ended: t.Ended, Answers: t.Answers, Now: workflow.Now(t.ctx), Logged: t.Logged,
 	}
-	progress, err := execute[wire.Progress](t.ctx, step, advance)
-	if temporal.IsTimeoutError(err) && step.queue != "" {
-		progress, err = execute[wire.Progress](t.ctx, call{activity: t.program, summary: "advance"}, advance)
+}
+
+func (t *tree) turn() (progress wire.Progress) {
+	advance := t.nextTurn()
+	var err error
+	if t.taken != nil {
+		progress, t.taken = *t.taken, nil
+	} else {
+		t.Ended, t.Answers, t.news = nil, nil, false
+		progress, err = t.ask(advance)
 	}
 	if t.accept(err, progress.Error) {
 		t.HomeQueue, t.Window, t.Logged = progress.HomeQueue, progress.Window, progress.Logged
@@ -103,6 +112,20 @@ func (t *tree) turn() wire.Progress {
 		t.news = t.news || (len(progress.Parts) == advance.Room && t.room() > len(progress.Parts))
 	}
 	return progress
+}
+
+// ask prefers the machine that took the last turn, since a program is costly to load and may have
+// written files there.
+func (t *tree) ask(advance wire.Advance) (wire.Progress, error) {
+	step := call{activity: t.program, summary: "advance"}
+	if t.HomeQueue != "" && t.HomeQueue != workflow.GetInfo(t.ctx).TaskQueueName {
+		step.queue, step.patience = t.HomeQueue, homePatience
+	}
+	progress, err := execute[wire.Progress](t.ctx, step, advance)
+	if temporal.IsTimeoutError(err) && step.queue != "" {
+		return execute[wire.Progress](t.ctx, call{activity: t.program, summary: "advance"}, advance)
+	}
+	return progress, err
 }
 
 func (t *tree) start(part wire.Part) {
@@ -131,11 +154,17 @@ func (t *tree) start(part wire.Part) {
 }
 
 func (t *tree) takeSmall(part wire.Part) {
-	taken := start(t.ctx, call{activity: wire.TakeSmallPart, summary: part.Summary, queue: part.Small.Queue}, *part.Small)
+	small := t.withNextTurn(part)
+	taken := start(t.ctx, call{activity: wire.TakeSmallPart, summary: part.Summary, queue: small.Queue}, small)
 	workflow.Go(t.ctx, func(ctx workflow.Context) {
-		t.accept(taken.Get(ctx, nil), nil)
+		var ending wire.SmallEnding
+		t.accept(taken.Get(ctx, &ending), nil)
 		t.Small = slices.DeleteFunc(t.Small, func(open wire.Part) bool { return open.ID == part.ID })
-		t.ended(part.ID)
+		if t.chained = false; ending.Turned {
+			t.Open, t.taken = nil, &ending.Progress
+		} else {
+			t.ended(part.ID)
+		}
 	})
 }
 
@@ -172,6 +201,10 @@ func (t *tree) hearAnswers(ctx workflow.Context) {
 }
 
 func (t *tree) await(progress wire.Progress) {
+	if t.chained {
+		t.awaitChained()
+		return
+	}
 	if len(t.Open) == 0 && !t.news && !progress.Asking && progress.WakeAt.IsZero() {
 		t.stop(wire.Failed, &wire.Brief{Kind: fault.Engine, Reason: "The run waits, and nothing is left that could wake it."})
 	}

@@ -29,6 +29,7 @@ func projectFiles() harness.Files {
 			apply('h1') { notify { 'hello': } }
 			get_resources('h1', File['/tmp'])
 			wait([$held, $waiting])
+			Integer[1, 350].each |$i| { run_command('true', 'h1') }
 		}`,
 		"plans/asks.pp": `plan demo::asks() {
 			$said = run_command('echo before', 'h1').first['stdout']

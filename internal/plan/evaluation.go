@@ -95,7 +95,7 @@ func (e *evaluation) take(ctx context.Context, turn wire.Advance) (wire.Progress
 	e.turn = turn
 	err := e.checkRecord(ctx)
 	if err == nil {
-		err = e.takeSignals(ctx)
+		err = takeSignals(ctx, e.root, turn)
 	}
 	if err == nil && e.ruby == nil {
 		err = e.start(ctx)

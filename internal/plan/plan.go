@@ -70,6 +70,9 @@ func (s *seat) drop() {
 
 // Advance runs a plan until every branch is blocked, or it has ended. It is safe to repeat.
 func (r *Runner) Advance(ctx context.Context, at step.Attempt, turn wire.Advance) (progress wire.Progress, err error) {
+	if turn.OnlyAnswers {
+		return progress, takeSignals(ctx, at.Root, turn)
+	}
 	held, _ := scope.Shared(at.Root, "", func() (*seat, error) { return &seat{taken: semaphore.NewWeighted(1)}, nil })
 	bounded, stop := at.UntilCancelled(ctx)
 	defer stop()
@@ -80,7 +83,7 @@ func (r *Runner) Advance(ctx context.Context, at step.Attempt, turn wire.Advance
 	if err != nil {
 		progress.Error, err = at.Refuse(ctx, err)
 	}
-	progress.HomeQueue = r.Steps.HomeQueue
+	progress.HomeQueue, progress.Chains = r.Steps.HomeQueue, true
 	return progress, err
 }
 

@@ -8,7 +8,9 @@ import (
 
 	"github.com/rivet/rivet/internal/fault"
 	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/store"
+	"github.com/rivet/rivet/internal/wire"
 )
 
 const kindNoTerminal fault.Kind = "bolt/no-tty-error"
@@ -105,16 +107,16 @@ func (e *evaluation) putQuestions(ctx context.Context) (asking bool, err error) 
 }
 
 // takeSignals stores a turn's answers once. A second attempt would give them to the next question.
-func (e *evaluation) takeSignals(ctx context.Context) error {
-	if len(e.turn.Answers) == 0 {
+func takeSignals(ctx context.Context, root *scope.Root, turn wire.Advance) error {
+	if len(turn.Answers) == 0 {
 		return nil
 	}
-	owner, mark := store.Scratch(e.root.Run.ID), fmt.Sprintf("signals/%d", e.turn.Now.UnixNano())
-	if _, err := e.root.Store.Blob(ctx, owner, mark); !errors.Is(err, store.ErrNotFound) {
+	owner, mark := store.Scratch(root.Run.ID), fmt.Sprintf("signals/%d", turn.Now.UnixNano())
+	if _, err := root.Store.Blob(ctx, owner, mark); !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	if err := e.root.TakeAnswers(ctx, e.turn.Answers); err != nil {
+	if err := root.TakeAnswers(ctx, turn.Answers); err != nil {
 		return err
 	}
-	return e.root.Store.PutBlob(ctx, owner, mark, nil)
+	return root.Store.PutBlob(ctx, owner, mark, nil)
 }

@@ -15,6 +15,7 @@ func TestPayloadsAreFrozen(t *testing.T) {
 		"Closing":         wire.Closing{},
 		"Closed":          wire.Closed{},
 		"SmallPart":       wire.SmallPart{},
+		"SmallEnding":     wire.SmallEnding{},
 		"Part":            wire.Part{},
 		"Advance":         wire.Advance{},
 		"Progress":        wire.Progress{},

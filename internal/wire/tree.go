@@ -33,6 +33,15 @@ type SmallPart struct {
 	Queue string `json:"queue,omitempty"`
 	// Again says that an earlier execution of the root began it.
 	Again bool `json:"again,omitempty"`
+	// Then is the turn that must follow it, which a worker of HomeQueue may take at once.
+	Then      *Advance `json:"then,omitempty"`
+	HomeQueue string   `json:"home_queue,omitempty"`
+}
+
+// SmallEnding has the Progress of a small part's Then, if that was taken.
+type SmallEnding struct {
+	Turned bool `json:"turned,omitempty"`
+	Progress
 }
 
 // Advance asks a root's program to go as far as it can. Parts are numbered in the order in which
@@ -49,6 +58,8 @@ type Advance struct {
 	Answers []Answer `json:"answers,omitempty"`
 	// Logged is what the last turn gave.
 	Logged int `json:"logged,omitempty"`
+	// OnlyAnswers has the Answers stored and nothing else done, as a small part may be taking a turn.
+	OnlyAnswers bool `json:"only_answers,omitempty"`
 }
 
 // Progress is what a root's program waits for. Its next turn comes when any of it happens.
@@ -68,6 +79,8 @@ type Progress struct {
 	Window int `json:"window,omitempty"`
 	// Logged is the length of the program's log. A store that has less of it is behind.
 	Logged int `json:"logged,omitempty"`
+	// Chains says that a small part can take this program's next turn.
+	Chains bool `json:"chains,omitempty"`
 }
 
 // Carried is what a root takes with it when it continues as new.

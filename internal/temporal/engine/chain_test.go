@@ -50,6 +50,17 @@ func (*oldChain) GetWorkflowHistory(_ context.Context, _, execution string, _ bo
 		{Attributes: &history.HistoryEvent_ActivityTaskCompletedEventAttributes{
 			ActivityTaskCompletedEventAttributes: &history.ActivityTaskCompletedEventAttributes{ScheduledEventId: 2, Result: payload(`{"logged": 9}`)},
 		}},
+		{EventId: 4, Attributes: &history.HistoryEvent_ActivityTaskScheduledEventAttributes{
+			ActivityTaskScheduledEventAttributes: &history.ActivityTaskScheduledEventAttributes{
+				ActivityType: &common.ActivityType{Name: "TakeSmallPart"},
+				Input:        payload(`{"run": "plan.3", "step": "command", "targets": 1, "then": {"run": "plan", "logged": 9}}`),
+			},
+		}},
+		{Attributes: &history.HistoryEvent_ActivityTaskCompletedEventAttributes{
+			ActivityTaskCompletedEventAttributes: &history.ActivityTaskCompletedEventAttributes{
+				ScheduledEventId: 4, Result: payload(`{"turned": true, "logged": 10}`),
+			},
+		}},
 		{Attributes: &history.HistoryEvent_StartChildWorkflowExecutionInitiatedEventAttributes{
 			StartChildWorkflowExecutionInitiatedEventAttributes: &history.StartChildWorkflowExecutionInitiatedEventAttributes{WorkflowId: "plan.2"},
 		}},
@@ -61,7 +72,9 @@ func TestAChainOutlivesItsFirstHistory(t *testing.T) {
 	e, root := &Engine{Client: chain}, Ref{WorkflowID: "plan", Execution: "first", Continues: true}
 	calls, err := e.Calls(t.Context(), root, nil)
 	require.NoError(t, err)
-	assert.Equal(t, []Call{{Run: "plan", Logged: 9, Reported: true}}, calls)
+	assert.Equal(t, []Call{
+		{Run: "plan", Logged: 9, Reported: true}, {Run: "plan.3", Step: "command", Reported: true}, {Run: "plan", Logged: 10, Reported: true},
+	}, calls)
 
 	require.NoError(t, e.TerminateParts(t.Context(), root, "It has ended."))
 	assert.Equal(t, []string{"plan.1", "plan.2"}, chain.terminated)

@@ -26,11 +26,12 @@ type Call struct {
 	Reported bool `json:"-"`
 }
 
-// CallsOf reads an activity's input, and returns the steps that it takes on targets, or its turn.
+// CallsOf reads an activity's input, and returns the steps that it takes on targets, and its turn.
 func CallsOf(activity string, input []byte) (calls []Call) {
 	var asked struct {
 		Call
-		Targets int `json:"targets"`
+		Targets int   `json:"targets"`
+		Then    *Call `json:"then"`
 	}
 	if json.Unmarshal(input, &asked) != nil {
 		return nil
@@ -41,6 +42,9 @@ func CallsOf(activity string, input []byte) (calls []Call) {
 	case wire.TakeSmallPart:
 		for position := range asked.Targets {
 			calls = append(calls, Call{Run: asked.Run, Step: asked.Step, Position: position})
+		}
+		if asked.Then != nil {
+			calls = append(calls, *asked.Then)
 		}
 	}
 	return calls
