@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/rivet/rivet/internal/remote/job"
@@ -52,6 +53,8 @@ type decoder struct {
 	source *bufio.Reader
 	marker []byte
 	onWake func()
+	// lastLong is the size of the last body that was longer than a header may be.
+	lastLong int
 }
 
 func newDecoder(source io.Reader, marker string, onWake func()) *decoder {
@@ -64,7 +67,7 @@ func (d *decoder) next() (Reply, error) {
 	for size := 0; size <= maxReply; {
 		current := &reply[len(reply)-1]
 		chunk, err := d.source.ReadSlice(headerStart)
-		current.Body = append(current.Body, chunk...)
+		current.Body = d.extend(current.Body, chunk)
 		size += len(chunk)
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
@@ -74,6 +77,9 @@ func (d *decoder) next() (Reply, error) {
 		}
 		if ahead, _ := d.source.Peek(len(d.marker)); !bytes.Equal(ahead, d.marker) {
 			continue
+		}
+		if len(current.Body) > maxHeader {
+			d.lastLong = len(current.Body)
 		}
 		current.Body = current.Body[:len(current.Body)-1]
 
@@ -92,4 +98,13 @@ func (d *decoder) next() (Reply, error) {
 		}
 	}
 	return reply, errOversized
+}
+
+// extend takes a long body to be as long as the last, as in a download. Growing to that by steps
+// would copy it five times.
+func (d *decoder) extend(body, chunk []byte) []byte {
+	if len(body) > maxHeader && cap(body) < d.lastLong {
+		body = slices.Grow(body, d.lastLong-len(body))
+	}
+	return append(body, chunk...)
 }

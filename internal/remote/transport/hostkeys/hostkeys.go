@@ -181,7 +181,7 @@ func (t *Trust) Order(algorithms []string) []string {
 func (t *Trust) keyTypes(name string) (types []string) {
 	var all []string
 	for _, s := range t.sources {
-		all = including(all, s.keyTypes()...)
+		all = including(all, s.keyTypes...)
 	}
 	if len(all) <= 1 {
 		return all

@@ -50,6 +50,9 @@ func parse(text []byte, previous filecache.Version[table]) (read table) {
 		if e, ok := parseLine(content); ok {
 			e.line = line
 			read.entries = append(read.entries, e)
+			if e.marker == markerNone {
+				read.keyTypes = including(read.keyTypes, e.keyType)
+			}
 		}
 	}
 	if len(read.entries)-read.index.size > maxUnindexed {

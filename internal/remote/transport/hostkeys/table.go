@@ -13,6 +13,8 @@ const maxUnindexed = 1000
 type table struct {
 	entries []entry
 	index   index
+	// keyTypes are those of all the hosts' own keys.
+	keyTypes []string
 }
 
 // index never changes, as logins share it. It holds places in the table.
@@ -21,7 +23,6 @@ type index struct {
 	byName map[string][]int
 	// unnamed are those with a hash or a pattern, and marked those with a marker.
 	unnamed, marked []int
-	keyTypes        []string
 }
 
 func indexOf(entries []entry) index {
@@ -31,7 +32,6 @@ func indexOf(entries []entry) index {
 		switch {
 		case e.marker != markerNone:
 			made.marked = append(made.marked, i)
-			continue
 		case e.hashed != nil || slices.ContainsFunc(e.patterns, isPattern):
 			made.unnamed = append(made.unnamed, i)
 		default:
@@ -39,7 +39,6 @@ func indexOf(entries []entry) index {
 				made.byName[name] = append(made.byName[name], i)
 			}
 		}
-		made.keyTypes = including(made.keyTypes, e.keyType)
 	}
 	return made
 }
@@ -67,21 +66,10 @@ func (t table) candidates(marker, name string) iter.Seq[*entry] {
 	}
 }
 
-// keyTypes are those of all the hosts' own keys.
-func (t table) keyTypes() []string {
-	types := slices.Clone(t.index.keyTypes)
-	for _, e := range t.entries[t.index.size:] {
-		if e.marker == markerNone {
-			types = including(types, e.keyType)
-		}
-	}
-	return types
-}
-
 func including(set []string, members ...string) []string {
 	for _, member := range members {
 		if !slices.Contains(set, member) {
-			set = append(set, member)
+			set = append(slices.Clip(set), member) // An earlier table may share the set.
 		}
 	}
 	return set
