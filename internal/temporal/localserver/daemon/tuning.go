@@ -52,6 +52,9 @@ func tuning() dc.StaticClient {
 		dc.AdminMatchingNamespaceToPartitionDispatchRate.Key():          unthrottled,
 		dc.AdminMatchingNamespaceTaskqueueToPartitionDispatchRate.Key(): unthrottled,
 
+		// Rivet keeps no payload in the SDK's external storage, so no event need be searched for one.
+		dc.ExternalPayloadsEnabled.Key(): false,
+
 		// Memory. The default is 128,000 workflows.
 		dc.HistoryCacheHostLevelMaxSize.Key():     2048,
 		dc.EnableHostLevelEventsCache.Key():       true,
