@@ -82,8 +82,8 @@ func (s *Store) Load(policy Policy) (*Trust, error) {
 		return trust, nil
 	}
 	if len(policy.Pinned) > 0 {
-		entries, err := parsePinned(policy)
-		trust.sources, trust.policy.Mode = []source{{table: table{entries: entries}}}, Strict
+		pinned, err := parsePinned(policy)
+		trust.sources, trust.policy.Mode = []source{{table: pinned}}, Strict
 		return trust, err
 	}
 	for _, path := range slices.Concat(policy.UserFiles, policy.GlobalFiles) {
@@ -96,27 +96,26 @@ func (s *Store) Load(policy Policy) (*Trust, error) {
 	return trust, nil
 }
 
-func parsePinned(policy Policy) ([]entry, error) {
-	var entries []entry
+func parsePinned(policy Policy) (pinned table, err error) {
 	for index, text := range policy.Pinned {
 		key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(text))
 		if err != nil {
-			return nil, refusal(policy, "item %d of host-keys is not a public key such as \"ssh-ed25519 AAAA...\".", index+1)
+			return table{}, refusal(policy, "item %d of host-keys is not a public key such as \"ssh-ed25519 AAAA...\".", index+1)
 		}
 		e := entry{patterns: []string{"*"}, keyType: key.Type(), key: string(key.Marshal())}
 		if slices.Contains(options, "cert-authority") {
 			e.marker = markerAuthority
 		}
-		entries = append(entries, e)
+		pinned.add(e)
 	}
-	return entries, nil
+	return pinned, nil
 }
 
 // PinnedLines gives the policy's pinned keys as lines of known_hosts.
 func PinnedLines(policy Policy) ([]string, error) {
-	entries, err := parsePinned(policy)
-	lines := make([]string, len(entries))
-	for i, e := range entries {
+	pinned, err := parsePinned(policy)
+	lines := make([]string, len(pinned.entries))
+	for i, e := range pinned.entries {
 		lines[i] = strings.TrimSpace(e.marker + " * " + e.keyType + " " + base64.StdEncoding.EncodeToString([]byte(e.key)))
 	}
 	return lines, err

@@ -49,10 +49,7 @@ func parse(text []byte, previous filecache.Version[table]) (read table) {
 		line++
 		if e, ok := parseLine(content); ok {
 			e.line = line
-			read.entries = append(read.entries, e)
-			if e.marker == markerNone {
-				read.keyTypes = including(read.keyTypes, e.keyType)
-			}
+			read.add(e)
 		}
 	}
 	if len(read.entries)-read.index.size > maxUnindexed {

@@ -17,6 +17,12 @@ type table struct {
 	keyTypes []string
 }
 
+func (t *table) add(e entry) {
+	if t.entries = append(t.entries, e); e.marker == markerNone {
+		t.keyTypes = including(t.keyTypes, e.keyType)
+	}
+}
+
 // index never changes, as logins share it. It holds places in the table.
 type index struct {
 	size   int
@@ -44,7 +50,7 @@ func indexOf(entries []entry) index {
 }
 
 // candidates yields the entries with the marker that may cover the name.
-func (t table) candidates(marker, name string) iter.Seq[*entry] {
+func (t *table) candidates(marker, name string) iter.Seq[*entry] {
 	lists := [][]int{t.index.marked}
 	if marker == markerNone {
 		lists = [][]int{t.index.byName[name], t.index.unnamed}
