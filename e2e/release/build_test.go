@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,18 +35,12 @@ func buildAll() error {
 	return errors.Join(err, goInstall())
 }
 
-// installVersion stays the same for a checkout, so that only the packages which changed are compiled again.
-func installVersion() string {
-	return fmt.Sprintf("v0.0.1-tree%x", crc32.ChecksumIEEE([]byte(labtest.Root())))
-}
+// installVersion is new for each test run, as Go caches a version's files, and even the list of them.
+func installVersion() string { return "v0.0.1-" + filepath.Base(built()) }
 
 // goInstall tags the working tree in a new repository, and installs from there. One program is enough,
 // as the packaged worker is built from the same files.
 func goInstall() error {
-	// A run that was cut short may have left its snapshot.
-	if err := forgetModule(); err != nil {
-		return err
-	}
 	repository := built("rivet.git")
 	env := []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_DIR=" + repository, "GIT_WORK_TREE=" + labtest.Root()}
 	for _, arguments := range [][]string{
