@@ -179,7 +179,7 @@ func TestATimeoutStopsABlockAndReplaysAlike(t *testing.T) {
 	d.advance()
 	d.crash()
 	d.step()
-	assert.Equal(t, wire.Progress{Done: true, Unwanted: []string{hanging}, Logged: 3}, d.last)
+	assert.Equal(t, wire.Progress{Done: true, Unwanted: []string{hanging}, Logged: 3, Chains: true}, d.last)
 	assert.JSONEq(t, `["bolt/future-timeout-error", "slow", "error"]`, d.value())
 	assert.Equal(t, 2, d.turn.Started)
 }
