@@ -45,6 +45,27 @@ func TestADamagedValueFailsItsTargetInsteadOfBeingRetried(t *testing.T) {
 	assert.Equal(t, map[string]wire.Status{"a": wire.Success, "b": wire.Failure, "c": wire.Success}, r.Statuses(run.ID))
 }
 
+func TestOutputStaysOnItsTargetWhileTheStoreCannotSayWhetherItHasIt(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Files{"inventory.yaml": "config: {transport: local}\ntargets: [a]\n"})
+	db, err := sql.Open("sqlite", r.Store.Location+"?_pragma=busy_timeout(30000)")
+	require.NoError(t, err)
+	defer db.Close()
+	run := r.Prepare("flicker")
+	// The first attempt cannot store its result. The second can read its claim, and no result.
+	var attempts atomic.Int32
+	onStart(run, "RunCommand", func() {
+		if rename := map[int32]string{1: "steps RENAME TO away", 3: "away RENAME TO steps"}[attempts.Add(1)]; rename != "" {
+			_, err := db.Exec("ALTER TABLE " + rename)
+			assert.NoError(t, err)
+		}
+	})
+	run.Start(workflows.RunCommand, workflows.RunCommandInput{Fleet: everyTarget, Command: "echo kept"}).Wait().Expect(workflows.Completed)
+
+	assert.EqualValues(t, 3, attempts.Load())
+	assert.Contains(t, string(r.Results(run.ID)["a"].Value), `"stdout":"kept\n"`)
+}
+
 func TestBookkeepingOutlastsALongOutageOfTheStore(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, nil)

@@ -106,8 +106,11 @@ func (v *visit) make(ctx context.Context, position int, take func(context.Contex
 // conduct takes a step unless an earlier attempt has, and returns the result that stands.
 func (v *visit) conduct(ctx context.Context, take func() error) (record.Result, error) {
 	if v.attempt.Number > 1 {
-		if result, err := v.stored(ctx); !errors.Is(err, store.ErrNotFound) {
+		result, err := v.stored(ctx)
+		if err == nil { // In an outage, the spool may be all that there is of the result.
 			v.tidy(ctx)
+		}
+		if !errors.Is(err, store.ErrNotFound) {
 			return result, err
 		}
 	}
