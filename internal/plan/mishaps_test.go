@@ -1,8 +1,11 @@
 package plan_test
 
 import (
+	"database/sql"
 	"os"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,6 +39,32 @@ func TestAPlanDoesNotGoOnFromAStoreThatIsBehind(t *testing.T) {
 		assert.EqualValues(t, "rivet/store-behind", d.failure().Kind)
 		assert.Empty(t, d.Read("calls"))
 	})
+}
+
+func TestAStoreThatIsRestoredDuringATurnEndsThePlanAndStopsNoPart(t *testing.T) {
+	for name, next := range map[string]string{"it writes": "ctrl::sleep(60)", "it reads": "$said.first['stdout']"} {
+		t.Run(name, func(t *testing.T) {
+			d := newDriver(t, `plan demo() { $said = run_command('one', 'a') demo::hold() `+next+` }`, nil)
+			d.Write(function("hold", `def hold; File.write('held', 'x'); sleep 0.01 until File.exist?('restored'); end`))
+			d.advance()
+			d.echo(0)
+			db, err := sql.Open("sqlite", d.Store.Location+"?_pragma=busy_timeout(30000)")
+			require.NoError(t, err)
+			defer db.Close()
+			var restoring sync.WaitGroup
+			restoring.Go(func() {
+				defer d.Write("restored", "")
+				assert.Eventually(t, func() bool { return d.Read("held") != "" }, time.Minute, 10*time.Millisecond)
+				_, err := db.Exec(`DELETE FROM plan_log; DELETE FROM steps`)
+				assert.NoError(t, err)
+			})
+			progress := d.advance()
+			restoring.Wait()
+			require.True(t, progress.Done)
+			assert.Equal(t, fault.OutcomeUnknown, progress.Error.Kind)
+			assert.Empty(t, progress.Unwanted)
+		})
+	}
 }
 
 func TestNoFunctionBeginsOnceACancelIsAccepted(t *testing.T) {

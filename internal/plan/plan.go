@@ -90,7 +90,7 @@ func (r *Runner) Advance(ctx context.Context, at step.Attempt, turn wire.Advance
 // advance replaces an evaluator that is lost, for as long as each gets further than the last.
 func (r *Runner) advance(ctx context.Context, root *scope.Root, held *seat, turn wire.Advance) (wire.Progress, error) {
 	const maxLosses = 3
-	for losses, reached := 0, 0; ; {
+	for losses, reached, missed := 0, 0, false; ; {
 		rows, err := root.Store.PlanLogRows(ctx, root.Run.ID)
 		if err != nil {
 			return wire.Progress{}, err
@@ -126,7 +126,10 @@ func (r *Runner) advance(ctx context.Context, root *scope.Root, held *seat, turn
 			salvage(ctx, e)
 		}
 		held.drop()
-		if !errors.Is(err, errLost) && !errors.Is(err, store.ErrLogMoved) {
+		if errors.Is(err, store.ErrNotFound) && !missed {
+			// A store that was restored during the turn shows as behind in the next. An error would stop the open parts.
+			missed = true
+		} else if !errors.Is(err, errLost) && !errors.Is(err, store.ErrLogMoved) {
 			return progress, err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 const patience = 30 * time.Second
 
 // Closing checks a run that is about to end, and fails it if the store is behind. It reads history
-// only if a target would be reported as not tried, or a plan has not come to a sound end of its own.
+// only if a target would be reported as skipped, or a plan has not come to a sound end of its own.
 func Closing(ctx context.Context, records *store.Store, history History, run record.Run, closing wire.Closing) (wire.Closing, error) {
 	if run.Root != run.ID || !run.Status.IsOpen() {
 		return closing, nil
@@ -37,6 +37,11 @@ func Closing(ctx context.Context, records *store.Store, history History, run rec
 			return closing, err
 		}
 		doubtful = problem != nil || outcome == nil
+		for i := 0; i < len(parts) && !doubtful; i++ {
+			if doubtful, err = wasCutShort(ctx, records, parts[i]); err != nil {
+				return closing, err
+			}
+		}
 	}
 	if doubtful {
 		bounded, stop := context.WithTimeout(ctx, patience)

@@ -69,6 +69,16 @@ func ClosingPart(ctx context.Context, records *store.Store, part record.Run, clo
 	return closing, err
 }
 
+// wasCutShort reports whether a part has ended with skipped targets that ClosingPart could not check.
+// Only its history says whether they were skipped, or their results lost.
+func wasCutShort(ctx context.Context, records *store.Store, part record.Run) (bool, error) {
+	if part.Status != wire.Cancelled && part.Status != wire.Failed {
+		return false, nil
+	}
+	items, err := records.Items(ctx, part)
+	return slices.ContainsFunc(items, func(item record.Item) bool { return item.Status == wire.Skipped }), err
+}
+
 func closePart(ctx context.Context, records *store.Store, part record.Run) error {
 	written, err := WriteOff(ctx, records, part, "the workflow "+part.ID+" ended without a result for this target")
 	if err != nil {

@@ -51,10 +51,14 @@ func Run(ctx context.Context, records *store.Store, history History, root record
 	if err != nil {
 		return Finding{}, err
 	}
-	// A part is closed after its results are stored, and a plan may have thousands.
+	// A plan may have thousands of parts, and few need their histories read.
 	settled := map[string]bool{}
 	for _, part := range parts {
-		settled[part.WorkflowID] = !part.Status.IsOpen()
+		cut, err := wasCutShort(ctx, records, part)
+		if err != nil {
+			return Finding{}, err
+		}
+		settled[part.WorkflowID] = !part.Status.IsOpen() && !cut
 	}
 	// History is read before the results, so that a step which ends meanwhile is not taken for lost.
 	calls, err := history.Calls(ctx, engine.Ref{WorkflowID: root.WorkflowID, Execution: root.Execution, Continues: root.Command.Branches()}, settled)

@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -179,5 +180,35 @@ func TestAPartDoesNotEndWithLostResultsAsSkipped(t *testing.T) {
 			assert.Equal(t, []string{"b"}, unknown)
 			assert.NotNil(t, reconcile.Noted(root))
 		})
+	}
+}
+
+// partsHistory has calls only for a reader who opens their part's workflow.
+type partsHistory struct{ history }
+
+func (h partsHistory) Calls(_ context.Context, _ engine.Ref, settled map[string]bool) ([]engine.Call, error) {
+	return slices.DeleteFunc(slices.Clone(h.history), func(call engine.Call) bool { return settled[call.Run] }), nil
+}
+
+func TestAPartThatWasCutShortIsCheckedAsItsPlanEnds(t *testing.T) {
+	for _, lost := range []bool{true, false} {
+		records, _ := openRun(t)
+		ctx := t.Context()
+		plan, err := records.CreateRun(ctx, record.Run{ID: "plan", Root: "plan", Command: wire.RunPlan})
+		require.NoError(t, err)
+		part, err := records.CreateRun(ctx, record.Run{ID: "plan.1", WorkflowID: "plan.1", Root: "plan", Command: wire.Apply})
+		require.NoError(t, err)
+		require.NoError(t, records.FixTargets(ctx, part.ID, []record.Entry{{Member: wire.Member{Name: "a"}, Target: &target.Target{}}}))
+		require.NoError(t, records.FinishRun(ctx, part.ID, wire.Cancelled, 1, record.Ending{}))
+		_, err = records.CommitPlan(ctx, plan.ID, 0, store.PlanCommit{Outcome: &record.PlanOutcome{}})
+		require.NoError(t, err)
+
+		taken := partsHistory{history{{Run: part.ID, Step: wire.StepApply, Reported: lost}}}
+		closing, err := reconcile.Closing(ctx, records, taken, plan, wire.Closing{Status: wire.Completed})
+		require.NoError(t, err)
+		_, unknown, err := records.Unfinished(ctx, part, record.Retrying{})
+		require.NoError(t, err)
+		assert.Equal(t, lost, closing.Status == wire.Failed)
+		assert.Equal(t, lost, slices.Equal(unknown, []string{"a"}))
 	}
 }

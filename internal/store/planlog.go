@@ -50,10 +50,14 @@ func (s *Store) CommitPlan(ctx context.Context, run string, sequence int, commit
 	sealed := s.sealer.seal(planLogContent.at(run, sequence), text)
 	err = s.transactWithEvents(ctx, func(tx *sql.Tx) ([]record.Event, error) {
 		var finished int64
-		if err := tx.QueryRowContext(ctx, `SELECT finished_at FROM runs WHERE id = $1`, run).Scan(&finished); err != nil {
+		var follows bool
+		if err := tx.QueryRowContext(ctx, `SELECT finished_at, EXISTS (SELECT 1 FROM plan_log WHERE run = $1 AND sequence = $2)
+			FROM runs WHERE id = $1`, run, sequence-1).Scan(&finished, &follows); err != nil {
 			return nil, err
 		} else if finished > 0 {
 			return nil, ErrRunClosed
+		} else if sequence > 0 && !follows {
+			return nil, ErrLogMoved // The store was restored, and a row past the gap would hide that.
 		}
 		added, err := changedRows(tx.ExecContext(ctx,
 			`INSERT INTO plan_log (run, sequence, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, run, sequence, sealed))
