@@ -104,7 +104,8 @@ func (a *Activities) Register(registry Registry) {
 	plans := &plan.Runner{Steps: a.steps, Limits: plan.DefaultLimits()}
 	advance := inScope(a, func(in wire.Advance) string { return in.Run }, a.afterClosingParts(plans.Advance))
 	register(wire.AdvancePlan, advance)
-	register(wire.TakeSmallPart, a.withNextTurn(inScope(a, func(in wire.SmallPart) string { return in.Run }, a.takeSmallPart), advance))
+	takeSmall := inScope(a, func(in wire.SmallPart) string { return in.Run }, a.takeSmallPart)
+	register(wire.TakeSmallPart, a.withNextTurn(a.unlessForgotten(takeSmall), advance))
 	register(wire.RecordFailure, inScope(a, func(in wire.Mishap) string { return in.Run }, a.steps.Fail))
 
 	for _, taken := range wire.TerraformSteps() {

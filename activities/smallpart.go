@@ -12,13 +12,15 @@ import (
 	"github.com/rivet/rivet/internal/record"
 	"github.com/rivet/rivet/internal/scope"
 	"github.com/rivet/rivet/internal/step"
+	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
 
+type smallTaker = func(context.Context, wire.SmallPart) (wire.Closed, error)
+
 // withNextTurn lets a part take its root's next turn, which spares an activity and a workflow task.
 // Whenever it does not, or the turn fails, the workflow asks for that turn as usual.
-func (a *Activities) withNextTurn(
-	take func(context.Context, wire.SmallPart) (wire.Closed, error), advance func(context.Context, wire.Advance) (wire.Progress, error),
+func (a *Activities) withNextTurn(take smallTaker, advance func(context.Context, wire.Advance) (wire.Progress, error),
 ) func(context.Context, wire.SmallPart) (wire.SmallEnding, error) {
 	return func(ctx context.Context, part wire.SmallPart) (wire.SmallEnding, error) {
 		closed, err := take(ctx, part)
@@ -29,6 +31,22 @@ func (a *Activities) withNextTurn(
 			return wire.SmallEnding{Turned: true, Progress: progress}, nil
 		}
 		return wire.SmallEnding{}, nil
+	}
+}
+
+// unlessForgotten lets a part end that a restored store no longer has. The next turn then ends the
+// plan, whose other parts run to their ends. An error would stop those midway.
+func (a *Activities) unlessForgotten(take smallTaker) smallTaker {
+	return func(ctx context.Context, part wire.SmallPart) (wire.Closed, error) {
+		closed, err := take(ctx, part)
+		if err == nil {
+			return closed, nil
+		}
+		_, rootErr := a.store.RunOfWorkflow(ctx, activity.GetInfo(ctx).WorkflowExecution.ID)
+		if _, partErr := a.store.Run(ctx, part.Run); rootErr == nil && errors.Is(partErr, store.ErrNotFound) {
+			return wire.Closed{}, nil
+		}
+		return closed, err
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/testsuite"
 
+	"github.com/rivet/rivet/internal/record"
+	"github.com/rivet/rivet/internal/store"
 	"github.com/rivet/rivet/internal/wire"
 )
 
@@ -71,4 +73,29 @@ func TestAPartTakesTheNextTurnOnlyIfTemporalWould(t *testing.T) {
 		assert.Zero(t, ending, name)
 		assert.Zero(t, turns, name)
 	}
+}
+
+func TestOnlyAPartThatItsStoreHasForgottenEndsWithoutItsError(t *testing.T) {
+	t.Parallel()
+	records, err := store.Open(t.Context(), store.Config{Project: "demo", Dir: t.TempDir()})
+	require.NoError(t, err)
+	defer records.Close()
+	env := (&testsuite.WorkflowTestSuite{}).NewTestActivityEnvironment()
+	var root string
+	env.RegisterActivityWithOptions((&Activities{store: records}).unlessForgotten(func(ctx context.Context, _ wire.SmallPart) (wire.Closed, error) {
+		root = activity.GetInfo(ctx).WorkflowExecution.ID
+		return wire.Closed{}, assert.AnError
+	}), activity.RegisterOptions{Name: "part"})
+	take := func() error {
+		_, err := env.ExecuteActivity("part", wire.SmallPart{Run: "plan.1"})
+		return err
+	}
+
+	require.Error(t, take(), "a store without the root is another one")
+	_, err = records.CreateRun(t.Context(), record.Run{ID: "plan", Root: "plan", WorkflowID: root})
+	require.NoError(t, err)
+	require.NoError(t, take())
+	_, err = records.CreateRun(t.Context(), record.Run{ID: "plan.1", Root: "plan"})
+	require.NoError(t, err)
+	require.Error(t, take())
 }
